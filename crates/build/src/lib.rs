@@ -1,0 +1,1 @@
+//! The pipeline from recipe to wheel, and the compiler shim.

@@ -1,0 +1,1 @@
+//! The door to the machine: processes, environment, sandbox, downloads and the store.

@@ -1,0 +1,1 @@
+//! The provenance statement and the record inside a wheel.

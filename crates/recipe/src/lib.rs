@@ -1,0 +1,1 @@
+//! Recipe, toolchain and lock files as types, and the matrix as cells.

@@ -1,0 +1,1 @@
+//! Pinned sources, patches and tree digests.

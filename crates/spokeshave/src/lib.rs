@@ -1,0 +1,1 @@
+//! Builds reproducible GPU wheels from TOML recipes.

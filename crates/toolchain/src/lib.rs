@@ -1,0 +1,1 @@
+//! Python environments, compilers and GPU SDKs.

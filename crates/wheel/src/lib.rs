@@ -1,0 +1,1 @@
+//! Reads and normalises wheels.
