@@ -1,1 +1,36 @@
-//! The door to the machine: processes, environment, sandbox, downloads and the store.
+//! The only door to the machine: processes, the environment as a value, the sandbox, downloads and the store.
+//!
+//! Everything here blocks, and is `Send + Sync`. Nothing prints.
+
+mod cancel;
+mod download;
+mod env;
+mod error;
+pub mod files;
+mod host;
+mod lock;
+mod process;
+mod redact;
+mod sandbox;
+mod store;
+mod sys;
+mod temp;
+mod workspace;
+
+pub use cancel::{cancel, is_cancelled};
+pub use download::Retries;
+pub use env::Env;
+pub use error::HostError;
+pub use host::Host;
+pub use lock::FileLock;
+pub use process::{Invocation, Output};
+pub use redact::redact;
+pub use sandbox::Sandbox;
+pub use store::{Blob, Store};
+pub use temp::TempFolder;
+pub use workspace::Workspace;
+
+/// Call once, first thing in `main`: fixes the umask at 022 and keeps orphaned descendants within reach of [`cancel`].
+pub fn prepare_process() {
+    sys::prepare_process();
+}

@@ -1,0 +1,44 @@
+//! The process-wide stop switch, and the list of children that it ends.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::HostError;
+use crate::sys::{self, Tree};
+
+/// How often a wait looks at the switch.
+pub(crate) const POLL: Duration = Duration::from_millis(25);
+
+static CANCELLED: AtomicBool = AtomicBool::new(false);
+static RUNNING: Mutex<BTreeMap<u32, Tree>> = Mutex::new(BTreeMap::new());
+
+/// Ends every process tree that we started, and aborts downloads and lock waits. There is no way back: later runs
+/// fail with [`HostError::Cancelled`].
+pub fn cancel() {
+    CANCELLED.store(true, Ordering::SeqCst);
+    sys::end_all(&mut running());
+}
+
+pub fn is_cancelled() -> bool {
+    CANCELLED.load(Ordering::SeqCst)
+}
+
+pub(crate) fn check() -> Result<(), HostError> {
+    if is_cancelled() { Err(HostError::Cancelled) } else { Ok(()) }
+}
+
+pub(crate) fn sleep(duration: Duration) -> Result<(), HostError> {
+    let end = Instant::now() + duration;
+    while Instant::now() < end {
+        check()?;
+        std::thread::sleep(POLL.min(duration));
+    }
+    check()
+}
+
+/// Our children by process id. Hold this while starting one, so that [`cancel`] cannot miss it.
+pub(crate) fn running() -> MutexGuard<'static, BTreeMap<u32, Tree>> {
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}

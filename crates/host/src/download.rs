@@ -1,0 +1,219 @@
+//! Downloads. A failed one starts again from its first byte, so a file never mixes two responses.
+
+use std::io::Write;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use camino::Utf8Path;
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, StatusCode};
+use sha2::{Digest, Sha256};
+use tokio::runtime::Runtime;
+use url::Url;
+
+use crate::{Blob, Env, Host, HostError, cancel, files, redact};
+
+/// The longest `Retry-After` that we honour.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// How hard to try on a bad network.
+#[derive(Clone, Copy, Debug)]
+pub struct Retries {
+    pub attempts: u32,
+    /// The pause after the first failure. It doubles each time.
+    pub pause: Duration,
+    /// How long a server may stay silent.
+    pub stall: Duration,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self { attempts: 5, pause: Duration::from_millis(400), stall: Duration::from_secs(60) }
+    }
+}
+
+impl Retries {
+    /// Sleeps after failed attempt number `attempt`, counted from 1. Fails only when cancelled.
+    pub fn back_off(&self, attempt: u32) -> Result<(), HostError> {
+        cancel::sleep(self.pause.saturating_mul(2u32.saturating_pow(attempt.saturating_sub(1))).min(LONGEST_PAUSE))
+    }
+}
+
+enum Failure {
+    Passing { reason: String, retry_after: Duration },
+    Final(HostError),
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Passing { reason: describe(error), retry_after: Duration::ZERO }
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Final(error.into())
+    }
+}
+
+impl Host {
+    /// Fetches an `https`, `http` or `file` URL. `progress` gets the bytes so far and the total, if known.
+    ///
+    /// Check the blob's digest, then give it to [`crate::Store::keep_blob`].
+    pub fn download(&self, url: &str, progress: &dyn Fn(u64, Option<u64>)) -> Result<Blob, HostError> {
+        cancel::check()?;
+        let parsed = Url::parse(url).map_err(|error| bad_url(url, &error.to_string()))?;
+        let folder = self.store.temp_dir()?;
+        let path = folder.path().join("download");
+        let sha256 = match parsed.scheme() {
+            "file" => copy_local(&parsed, &path, progress)?,
+            "http" | "https" => self.retry(&parsed, &path, progress)?,
+            scheme => return Err(bad_url(url, &format!("the scheme `{scheme}` is not supported"))),
+        };
+        Ok(Blob::new(sha256, path, folder))
+    }
+
+    fn retry(&self, url: &Url, path: &Utf8Path, progress: &dyn Fn(u64, Option<u64>)) -> Result<String, HostError> {
+        let (runtime, client) = (runtime()?, self.client()?);
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let outcome = runtime.block_on(async {
+                tokio::select! {
+                    outcome = attempt(client, url, path, progress) => outcome,
+                    () = cancelled() => Err(Failure::Final(HostError::Cancelled)),
+                }
+            });
+            match outcome {
+                Ok(sha256) => return Ok(sha256),
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Passing { reason, .. }) if attempts >= self.retries.attempts => {
+                    return Err(HostError::Network { url: redact(url.as_str()), attempts, reason });
+                }
+                Err(Failure::Passing { retry_after, .. }) => {
+                    cancel::sleep(retry_after.min(LONGEST_PAUSE))?;
+                    self.retries.back_off(attempts)?;
+                }
+            }
+        }
+    }
+
+    fn client(&self) -> Result<&Client, HostError> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        // An error only says that a provider is installed already.
+        #[allow(deprecated, reason = "the alternative, aws-lc, adds minutes of C compilation to the first build")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let bundle = self.env.non_empty("SSL_CERT_FILE").map(fs_err::read).transpose();
+        let bundle = bundle.map_err(|error| HostError::NetworkSettings { reason: error.to_string() })?;
+        let build = || {
+            let extra = Certificate::from_pem_bundle(&bundle.unwrap_or_default())?;
+            let builder = || {
+                let builder = Client::builder().user_agent(concat!("spokeshave/", env!("CARGO_PKG_VERSION")));
+                with_proxies(builder.connect_timeout(self.retries.stall).read_timeout(self.retries.stall), &self.env)
+            };
+            // A machine with no certificates of its own can still use plain HTTP and the bundle.
+            builder()?.tls_certs_merge(extra.clone()).build().or_else(|_| builder()?.tls_certs_only(extra).build())
+        };
+        let client = build().map_err(|error| HostError::NetworkSettings { reason: describe(error) })?;
+        Ok(self.client.get_or_init(|| client))
+    }
+}
+
+fn with_proxies(mut builder: ClientBuilder, env: &Env) -> reqwest::Result<ClientBuilder> {
+    let setting = |name: &str| env.non_empty(name).or_else(|| env.non_empty(&name.to_uppercase()));
+    // Windows keeps a proxy in its own settings, which reqwest uses unless we name one.
+    if !cfg!(windows) {
+        builder = builder.no_proxy();
+    }
+    let exceptions = setting("no_proxy").unwrap_or_default();
+    // In reqwest a lone `*` covers names but not addresses.
+    if exceptions.trim() == "*" {
+        return Ok(builder.no_proxy());
+    }
+    let proxies = [
+        setting("https_proxy").map(Proxy::https),
+        setting("http_proxy").map(Proxy::http),
+        setting("all_proxy").map(Proxy::all),
+    ];
+    for proxy in proxies.into_iter().flatten() {
+        builder = builder.proxy(proxy?.no_proxy(NoProxy::from_string(exceptions)));
+    }
+    Ok(builder)
+}
+
+/// A runtime of our own, so that callers need none and pooled connections outlive each call.
+fn runtime() -> std::io::Result<&'static Runtime> {
+    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
+    let runtime =
+        RUNTIME.get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+    runtime.as_ref().map_err(|error| std::io::Error::other(format!("failed to start the download thread: {error}")))
+}
+
+async fn cancelled() {
+    while !cancel::is_cancelled() {
+        tokio::time::sleep(cancel::POLL).await;
+    }
+}
+
+async fn attempt(
+    client: &Client,
+    url: &Url,
+    path: &Utf8Path,
+    progress: &dyn Fn(u64, Option<u64>),
+) -> Result<String, Failure> {
+    // reqwest sends the URL's credentials as basic auth, and drops them on a redirect to another host.
+    let mut response = client.get(url.clone()).send().await?;
+    check_status(url, &response)?;
+    let total = response.content_length();
+    let (mut file, mut hasher, mut done) = (fs_err::File::create(path)?, Sha256::new(), 0);
+    progress(done, total);
+    while let Some(chunk) = response.chunk().await? {
+        file.write_all(&chunk)?;
+        hasher.update(&chunk);
+        done += chunk.len() as u64;
+        progress(done, total);
+    }
+    Ok(hex::encode(hasher.finalize()))
+}
+
+fn check_status(url: &Url, response: &Response) -> Result<(), Failure> {
+    let (url, status) = (redact(url.as_str()), response.status());
+    if status.is_success() {
+        Ok(())
+    } else if matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE) {
+        Err(Failure::Final(HostError::Gone { url, reason: status.to_string() }))
+    } else if status.is_server_error() || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT)
+    {
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = Duration::from_secs(seconds.unwrap_or(0));
+        Err(Failure::Passing { reason: format!("the server answered {status}"), retry_after })
+    } else {
+        Err(Failure::Final(HostError::Refused { url, status: status.to_string() }))
+    }
+}
+
+fn copy_local(url: &Url, to: &Utf8Path, progress: &dyn Fn(u64, Option<u64>)) -> Result<String, HostError> {
+    let from = url.to_file_path().map_err(|()| bad_url(url.as_str(), "it is not an absolute path on this machine"))?;
+    if !from.is_file() {
+        return Err(HostError::Gone { url: redact(url.as_str()), reason: "no such file".to_owned() });
+    }
+    let sha256 = files::copy_hashing(&mut fs_err::File::open(from)?, &mut fs_err::File::create(to)?)?;
+    let size = fs_err::metadata(to)?.len();
+    progress(size, Some(size));
+    Ok(sha256)
+}
+
+fn bad_url(url: &str, reason: &str) -> HostError {
+    // In a URL that does not parse, a password may hold the characters at which `redact` stops.
+    let url = url.rsplit_once('@').map_or_else(|| url.to_owned(), |(_, rest)| format!("...@{rest}"));
+    HostError::BadUrl { url, reason: reason.to_owned() }
+}
+
+/// The innermost cause, which is the one that says what happened.
+fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    redact(&causes.last().map(ToString::to_string).unwrap_or_default())
+}

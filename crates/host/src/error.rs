@@ -1,0 +1,88 @@
+use camino::Utf8PathBuf;
+use miette::Diagnostic;
+use thiserror::Error;
+
+use crate::Sandbox;
+
+/// What the machine refused. URLs and command lines in here are already redacted.
+#[derive(Debug, Error, Diagnostic)]
+pub enum HostError {
+    #[error(transparent)]
+    #[diagnostic(code(host::io), help("check the path's permissions and the free space on its disk"))]
+    Io(#[from] std::io::Error),
+
+    #[error("interrupted")]
+    #[diagnostic(code(host::cancelled))]
+    Cancelled,
+
+    #[error("the path `{path}` is not valid UTF-8")]
+    #[diagnostic(code(machine::path), help("rename it, or work in another folder"))]
+    NotUtf8 { path: String },
+
+    #[error("found no home folder to keep the store in")]
+    #[diagnostic(code(machine::home), help("set `SPOKESHAVE_HOME` to a folder that you can write to"))]
+    NoHome,
+
+    #[error("cannot write to the store at `{root}`")]
+    #[diagnostic(code(machine::store), help("set `SPOKESHAVE_HOME` to a folder that you can write to"))]
+    StoreUnusable { root: Utf8PathBuf, source: std::io::Error },
+
+    #[error("cannot find the program `{program}`")]
+    #[diagnostic(code(machine::program), help("install it, or add its folder to `PATH`"))]
+    MissingProgram { program: Utf8PathBuf },
+
+    #[error("cannot start `{program}` in `{cwd}`")]
+    #[diagnostic(code(machine::spawn), help("check that the folder exists and that the program runs on this machine"))]
+    Spawn { program: Utf8PathBuf, cwd: Utf8PathBuf, source: std::io::Error },
+
+    #[error("`{command}` {}", ending(*code, stderr))]
+    #[diagnostic(code(host::failed), help("run that command yourself to see all that it prints"))]
+    Failed { command: String, code: Option<i32>, stderr: String },
+
+    #[error("cannot download `{url}`: {reason}")]
+    #[diagnostic(code(input::url), help("give a full URL that starts with `https://`, `http://` or `file://`"))]
+    BadUrl { url: String, reason: String },
+
+    #[error("`{url}` does not exist ({reason})")]
+    #[diagnostic(code(input::gone), help("check the address; if the file was withdrawn, pin another or use a mirror"))]
+    Gone { url: String, reason: String },
+
+    #[error("the server refused `{url}` ({status})")]
+    #[diagnostic(code(machine::refused), help("check the credentials for this server and for your proxy"))]
+    Refused { url: String, status: String },
+
+    #[error("cannot download `{url}` in {attempts} attempts: {reason}")]
+    #[diagnostic(
+        code(machine::network),
+        help("check the network and try again; behind a proxy, set `HTTPS_PROXY` and perhaps `SSL_CERT_FILE`")
+    )]
+    Network { url: String, attempts: u32, reason: String },
+
+    #[error("cannot set up downloads: {reason}")]
+    #[diagnostic(code(machine::network_settings), help("correct or unset the proxy variables and `SSL_CERT_FILE`"))]
+    NetworkSettings { reason: String },
+
+    #[error("the sandbox `{sandbox}` needs `{program}`, which is not on `PATH`")]
+    #[diagnostic(code(machine::sandbox), help("install it or build without a sandbox; the wheel is the same"))]
+    MissingSandbox { sandbox: Sandbox, program: &'static str },
+
+    #[error("cannot build at `{path}`: {reason}")]
+    #[diagnostic(
+        code(machine::workspace),
+        help(
+            "every build uses this path, so that wheels come out the same: move away what is there, or use a sandbox"
+        )
+    )]
+    WorkspaceTaken { path: Utf8PathBuf, reason: String },
+}
+
+impl From<walkdir::Error> for HostError {
+    fn from(error: walkdir::Error) -> Self {
+        Self::Io(error.into())
+    }
+}
+
+fn ending(code: Option<i32>, stderr: &str) -> String {
+    let how = code.map_or_else(|| "was ended by a signal".to_owned(), |code| format!("failed with exit code {code}"));
+    if stderr.is_empty() { how } else { format!("{how}:\n{stderr}") }
+}

@@ -1,0 +1,74 @@
+use std::fs::{File, TryLockError};
+use std::io;
+use std::sync::Arc;
+
+use camino::Utf8Path;
+
+use crate::files::{create_parent, naming};
+use crate::{HostError, cancel, sys};
+
+/// An exclusive lock between threads and processes, held until it is dropped or its process ends.
+#[derive(Debug)]
+pub struct FileLock {
+    pub(crate) file: Arc<File>,
+}
+
+impl FileLock {
+    /// Waits for the lock, making its file and folder if need be. `on_wait` is called once if someone else has it.
+    pub fn acquire(path: &Utf8Path, on_wait: &dyn Fn()) -> Result<Self, HostError> {
+        cancel::check()?;
+        if let Some(lock) = Self::try_acquire(path)? {
+            return Ok(lock);
+        }
+        on_wait();
+        loop {
+            cancel::sleep(cancel::POLL)?;
+            if let Some(lock) = Self::try_acquire(path)? {
+                return Ok(lock);
+            }
+        }
+    }
+
+    /// Takes the lock if it is free.
+    pub fn try_acquire(path: &Utf8Path) -> io::Result<Option<Self>> {
+        create_parent(path)?;
+        loop {
+            let file = sys::open_lock(path).map_err(naming("open the lock", path))?;
+            match file.try_lock() {
+                Ok(()) if sys::is_still_at(&file, path) => return Ok(Some(Self { file: Arc::new(file) })),
+                // Its last holder removed it, and a lock on a file that others cannot open keeps nobody out.
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::Error(error)) => return Err(naming("lock", path)(error)),
+            }
+        }
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        // Closing would not do: a straggler that inherited the file would keep the lock.
+        let _ = self.file.unlock();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+    use crate::files::tests::scratch;
+
+    #[test]
+    fn a_second_taker_is_told_and_waits() {
+        let (_guard, dir) = scratch();
+        let path = dir.join("new/lock");
+        let first = FileLock::acquire(&path, &|| panic!("nobody has it")).unwrap();
+        let (waiting, told) = mpsc::channel();
+        let second = std::thread::spawn(move || FileLock::acquire(&path, &|| waiting.send(()).unwrap()));
+        told.recv().unwrap();
+        assert!(!second.is_finished());
+        drop(first);
+        assert!(second.join().unwrap().is_ok());
+    }
+}

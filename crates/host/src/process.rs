@@ -1,0 +1,329 @@
+//! Commands as data, and the running of them.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, PipeReader, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::sys::{self, Tree};
+use crate::{Env, FileLock, HostError, cancel, redact};
+
+/// How long a child's pipes may stay open after it exits, before we end whatever holds them.
+const STRAGGLER_GRACE: Duration = Duration::from_secs(1);
+/// How many of stderr's last lines an error quotes.
+const QUOTED_LINES: usize = 20;
+
+/// A command to run. `env` is the child's whole environment.
+#[derive(Clone)]
+pub struct Invocation {
+    pub program: Utf8PathBuf,
+    pub args: Vec<String>,
+    pub env: Env,
+    pub cwd: Utf8PathBuf,
+    /// Positions in `args` that Windows gets unquoted.
+    raw: BTreeSet<usize>,
+    pub(crate) input: Input,
+}
+
+#[derive(Clone)]
+pub(crate) enum Input {
+    Nothing,
+    Bytes(Vec<u8>),
+    Lock(Arc<File>),
+}
+
+/// What a finished command left. `code` is `None` if a signal ended it.
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Output {
+    pub fn success(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    pub fn stdout_text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+
+    pub fn stderr_text(&self) -> String {
+        String::from_utf8_lossy(&self.stderr).into_owned()
+    }
+
+    /// The last lines of stderr, redacted, to quote in an error.
+    pub fn stderr_end(&self) -> String {
+        let text = self.stderr_text();
+        let lines: Vec<&str> = text.trim().lines().collect();
+        redact(&lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n"))
+    }
+}
+
+impl Invocation {
+    pub fn new(program: impl AsRef<Utf8Path>, env: &Env, cwd: impl AsRef<Utf8Path>) -> Self {
+        Self {
+            program: program.as_ref().to_owned(),
+            args: Vec::new(),
+            env: env.clone(),
+            cwd: cwd.as_ref().to_owned(),
+            raw: BTreeSet::new(),
+            input: Input::Nothing,
+        }
+    }
+
+    pub fn arg(self, arg: impl AsRef<str>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    /// An argument that Windows gets unquoted, for `cmd /c`.
+    pub fn raw_arg(mut self, arg: impl AsRef<str>) -> Self {
+        self.raw.insert(self.args.len());
+        self.arg(arg)
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<str>) -> Self {
+        self.env.set(name, value.as_ref());
+        self
+    }
+
+    /// What the child reads, instead of nothing. Replaces [`Invocation::holding`].
+    pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Input::Bytes(bytes.into());
+        self
+    }
+
+    /// The child inherits the lock as its empty stdin, so that if we are killed our orphans keep it until they end.
+    pub fn holding(mut self, lock: &FileLock) -> Self {
+        self.input = Input::Lock(Arc::clone(&lock.file));
+        self
+    }
+
+    /// Runs the command and collects what it prints. A failing exit code is not an error.
+    pub fn output(&self) -> Result<Output, HostError> {
+        let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
+        let child = self.start(self.detached()?.stdout_file(stdout_end).stderr_file(stderr_end), Tree::detached)?;
+        let mut printed = [Vec::new(), Vec::new()];
+        let code = child.drain([stdout, stderr], &mut |pipe, bytes| printed[pipe].extend_from_slice(bytes))?;
+        let [stdout, stderr] = printed;
+        Ok(Output { code, stdout, stderr })
+    }
+
+    /// Runs the command for its trimmed stdout. A failure is an error that quotes the end of stderr.
+    pub fn read(&self) -> Result<String, HostError> {
+        let output = self.output()?;
+        if !output.success() {
+            return Err(HostError::Failed {
+                command: self.to_string(),
+                code: output.code,
+                stderr: output.stderr_end(),
+            });
+        }
+        Ok(output.stdout_text().trim().to_owned())
+    }
+
+    /// Runs the command and hands over each line of stdout and stderr, merged, with its ending.
+    pub fn stream(&self, on_line: &mut dyn FnMut(&[u8])) -> Result<Option<i32>, HostError> {
+        let (pipe, pipe_end) = io::pipe()?;
+        let expression = self.detached()?.stdout_file(pipe_end.try_clone()?).stderr_file(pipe_end);
+        let mut line = Vec::new();
+        let code = self.start(expression, Tree::detached)?.drain([pipe], &mut |_, bytes| {
+            for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+                line.extend_from_slice(piece);
+                if line.ends_with(b"\n") {
+                    on_line(&line);
+                    line.clear();
+                }
+            }
+        });
+        if !line.is_empty() {
+            on_line(&line);
+        }
+        code
+    }
+
+    /// Runs the command as if it were us: with our stdin, stdout, stderr and process group.
+    pub fn passthrough(&self) -> Result<Option<i32>, HostError> {
+        self.start(self.expression()?, Tree::attached)?.wait()
+    }
+
+    fn expression(&self) -> io::Result<duct::Expression> {
+        // Looked up here so that the child's `PATH` decides on every OS.
+        let is_bare = !self.program.as_str().contains(std::path::is_separator);
+        let found = is_bare.then(|| self.env.which(self.program.as_str())).flatten();
+        let (args, raw) = (self.args.clone(), self.raw.clone());
+        #[allow(clippy::disallowed_methods, reason = "this is the door")]
+        let expression = duct::cmd(found.as_ref().unwrap_or(&self.program).as_str(), [""; 0])
+            .before_spawn(move |command| {
+                for (position, arg) in args.iter().enumerate() {
+                    if raw.contains(&position) {
+                        sys::push_raw_arg(command, arg);
+                    } else {
+                        command.arg(arg);
+                    }
+                }
+                Ok(())
+            })
+            .full_env(self.env.iter())
+            .dir(&self.cwd)
+            .unchecked();
+        Ok(match &self.input {
+            Input::Nothing => expression,
+            Input::Bytes(bytes) => expression.stdin_bytes(bytes.clone()),
+            Input::Lock(file) => match sys::inheritable_lock(file)? {
+                Some(file) => expression.stdin_file(file),
+                None => expression,
+            },
+        })
+    }
+
+    fn detached(&self) -> io::Result<duct::Expression> {
+        // In duct the inner redirection wins, so the null stdin is only a default.
+        Ok(self.expression()?.stdin_null().before_spawn(|command| {
+            sys::detach(command);
+            Ok(())
+        }))
+    }
+
+    /// Takes the expression by value because it owns our copies of the pipes' writing ends, which must close.
+    fn start(&self, expression: duct::Expression, track: fn(u32) -> Tree) -> Result<Child, HostError> {
+        let mut running = cancel::running();
+        cancel::check()?;
+        let handle = expression.start().map_err(|source| {
+            let program = self.program.clone();
+            if source.kind() == io::ErrorKind::NotFound && self.cwd.is_dir() && !program.is_file() {
+                HostError::MissingProgram { program }
+            } else {
+                HostError::Spawn { program, cwd: self.cwd.clone(), source }
+            }
+        })?;
+        let pid = *handle.pids().first().ok_or_else(|| io::Error::other("the child has no process id"))?;
+        running.insert(pid, track(pid));
+        Ok(Child { handle, pid })
+    }
+}
+
+impl fmt::Display for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words = std::iter::once(self.program.as_str()).chain(self.args.iter().map(String::as_str));
+        f.write_str(&words.map(|word| quote(redact(word))).collect::<Vec<_>>().join(" "))
+    }
+}
+
+impl fmt::Debug for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{self}` in `{}`", self.cwd)
+    }
+}
+
+fn quote(word: String) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-+=/\\.,:@%".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// A started command, on the list that `cancel` goes through.
+struct Child {
+    handle: duct::Handle,
+    pid: u32,
+}
+
+impl Child {
+    /// Passes on what comes out of the pipes, with each one's position, until the child is done.
+    fn drain<const N: usize>(
+        &self,
+        pipes: [PipeReader; N],
+        on_bytes: &mut dyn FnMut(usize, &[u8]),
+    ) -> Result<Option<i32>, HostError> {
+        let (sender, chunks) = mpsc::channel();
+        let abandoned = Arc::new(AtomicBool::new(false));
+        for (position, pipe) in pipes.into_iter().enumerate() {
+            let (sender, abandoned) = (sender.clone(), Arc::clone(&abandoned));
+            std::thread::Builder::new().spawn(move || pump(position, pipe, &sender, &abandoned))?;
+        }
+        drop(sender);
+        let mut exited: Option<Instant> = None;
+        while !cancel::is_cancelled() {
+            match chunks.recv_timeout(cancel::POLL) {
+                Ok((position, bytes)) => on_bytes(position, &bytes),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            match exited {
+                None => exited = self.handle.try_wait()?.map(|_| Instant::now()),
+                Some(time) if time.elapsed() < STRAGGLER_GRACE => {}
+                Some(_) => {
+                    self.end_tree();
+                    break;
+                }
+            }
+        }
+        abandoned.store(true, Ordering::SeqCst);
+        chunks.try_iter().for_each(|(position, bytes)| on_bytes(position, &bytes));
+        self.wait()
+    }
+
+    fn wait(&self) -> Result<Option<i32>, HostError> {
+        let code = self.handle.wait()?.status.code();
+        cancel::check()?;
+        Ok(code)
+    }
+
+    fn end_tree(&self) {
+        let tree = cancel::running().remove(&self.pid);
+        if let Some(tree) = tree {
+            tree.end();
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // It still runs only if we leave by an error or a panic.
+        if matches!(self.handle.try_wait(), Ok(None)) {
+            self.end_tree();
+            let _ = self.handle.kill();
+        }
+        cancel::running().remove(&self.pid);
+    }
+}
+
+fn pump(position: usize, mut pipe: PipeReader, sender: &Sender<(usize, Vec<u8>)>, abandoned: &AtomicBool) {
+    let mut buffer = vec![0; 64 * 1024];
+    while !abandoned.load(Ordering::SeqCst) {
+        match pipe.read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Ok(length) if length > 0 && sender.send((position, buffer[..length].to_vec())).is_ok() => {}
+            _ => return,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shows_as_a_shell_line_without_credentials() {
+        let command = Invocation::new("uv", &Env::native(), ".").args(["--index=https://u:p@h/x", "it's", "a b", ""]);
+        assert_eq!(command.to_string(), r"uv --index=https://h/x 'it'\''s' 'a b' ''");
+    }
+
+    #[test]
+    fn a_missing_program_is_told_from_a_missing_folder() {
+        let run = |cwd| Invocation::new("no-such-program", &Env::native(), cwd).output().unwrap_err();
+        assert!(matches!(run("."), HostError::MissingProgram { .. }));
+        assert!(matches!(run("no-such-folder"), HostError::Spawn { .. }));
+    }
+}

@@ -1,0 +1,182 @@
+//! The store: `blobs/SHA256` files, `KIND/KEY` folders, `locks/` and `tmp/`. Whatever has a name in it is complete,
+//! because it got there by one rename, and any number of runs may share it.
+
+use std::sync::{Arc, Once};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::{FileLock, HostError, TempFolder, files};
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: Utf8PathBuf,
+    swept: Arc<Once>,
+}
+
+/// A downloaded file that is not yet in the store. Dropping it removes it.
+#[derive(Debug)]
+pub struct Blob {
+    pub sha256: String,
+    path: Utf8PathBuf,
+    _folder: TempFolder,
+}
+
+impl Blob {
+    pub(crate) fn new(sha256: String, path: Utf8PathBuf, folder: TempFolder) -> Self {
+        Self { sha256, path, _folder: folder }
+    }
+
+    pub fn path(&self) -> &Utf8Path {
+        &self.path
+    }
+}
+
+impl Store {
+    /// A store at an absolute path. Creates nothing.
+    pub fn new(root: impl Into<Utf8PathBuf>) -> Self {
+        Self { root: root.into(), swept: Arc::new(Once::new()) }
+    }
+
+    pub fn root(&self) -> &Utf8Path {
+        &self.root
+    }
+
+    /// The file with this digest, hashed afresh. A damaged one is removed and reported absent.
+    pub fn blob(&self, sha256: &str) -> Result<Option<Utf8PathBuf>, HostError> {
+        let sha256 = sha256.to_ascii_lowercase();
+        let path = self.root.join("blobs").join(&sha256);
+        // The digest comes from a recipe, and must not lead us to remove some other file.
+        if !sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) || !path.is_file() {
+            return Ok(None);
+        }
+        if files::sha256_file(&path)? == sha256 {
+            return Ok(Some(path));
+        }
+        files::remove_tree(&path)?;
+        Ok(None)
+    }
+
+    /// Files a download under its digest.
+    pub fn keep_blob(&self, blob: Blob) -> Result<Utf8PathBuf, HostError> {
+        let path = self.root.join("blobs").join(&blob.sha256);
+        files::create_parent(&path)?;
+        // Windows may refuse to replace a copy that another run is reading.
+        if let Err(error) = fs_err::rename(blob.path(), &path) {
+            return self.blob(&blob.sha256)?.ok_or(error.into());
+        }
+        Ok(path)
+    }
+
+    /// A new folder on the store's disk. The first call also sweeps away those of killed runs.
+    pub fn temp_dir(&self) -> Result<TempFolder, HostError> {
+        let parent = self.root.join("tmp");
+        self.swept.call_once(|| TempFolder::sweep(&parent));
+        TempFolder::create(&parent).map_err(|source| self.unusable(source))
+    }
+
+    /// A finished folder. `kind` and `key` are plain file names.
+    pub fn entry(&self, kind: &str, key: &str) -> Option<Utf8PathBuf> {
+        Some(self.root.join(kind).join(key)).filter(|path| path.is_dir())
+    }
+
+    /// The finished folder, which `make` fills if there is none. `make` gets an empty folder at another path, and
+    /// others who want the same entry wait for it.
+    pub fn entry_or_make<E: From<HostError>>(
+        &self,
+        kind: &str,
+        key: &str,
+        make: impl FnOnce(&Utf8Path) -> Result<(), E>,
+    ) -> Result<Utf8PathBuf, E> {
+        if let Some(path) = self.entry(kind, key) {
+            return Ok(path);
+        }
+        let _lock = self.lock(kind, key)?;
+        if let Some(path) = self.entry(kind, key) {
+            return Ok(path);
+        }
+        let temp = self.temp_dir()?;
+        make(temp.path())?;
+        let path = self.root.join(kind).join(key);
+        files::create_parent(&path).and_then(|()| fs_err::rename(temp.path(), &path)).map_err(HostError::from)?;
+        Ok(path)
+    }
+
+    /// Removes an entry in one step. Absent is fine.
+    pub fn discard(&self, kind: &str, key: &str) -> Result<(), HostError> {
+        let _lock = self.lock(kind, key)?;
+        if let Some(path) = self.entry(kind, key) {
+            fs_err::rename(path, self.temp_dir()?.path().join("discarded"))?;
+        }
+        Ok(())
+    }
+
+    fn lock(&self, kind: &str, key: &str) -> Result<FileLock, HostError> {
+        FileLock::acquire(&self.root.join("locks").join(kind).join(key), &|| {}).map_err(|error| match error {
+            HostError::Io(source) => self.unusable(source),
+            other => other,
+        })
+    }
+
+    fn unusable(&self, source: std::io::Error) -> HostError {
+        HostError::StoreUnusable { root: self.root.clone(), source }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::files::tests::scratch;
+
+    #[test]
+    fn racing_threads_make_an_entry_once() {
+        let (_guard, dir) = scratch();
+        let (store, made) = (Store::new(dir), AtomicUsize::new(0));
+        let make = |dir: &Utf8Path| {
+            made.fetch_add(1, Ordering::SeqCst);
+            files::write_atomic(dir.join("f"), b"x")
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| assert!(store.entry_or_make("kind", "key", make).unwrap().join("f").is_file()));
+            }
+        });
+        assert_eq!(made.into_inner(), 1);
+        store.discard("kind", "key").unwrap();
+        assert_eq!(store.entry("kind", "key"), None);
+    }
+
+    #[test]
+    fn a_failed_make_leaves_nothing() {
+        let (_guard, dir) = scratch();
+        let store = Store::new(&dir);
+        assert!(store.entry_or_make("kind", "key", |_| Err(HostError::Cancelled)).is_err());
+        assert_eq!(store.entry("kind", "key"), None);
+        assert_eq!(dir.join("tmp").read_dir().unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_later_run_sweeps_dead_temp_folders_and_spares_live_ones() {
+        let (_guard, dir) = scratch();
+        let live = Store::new(&dir).temp_dir().unwrap();
+        files::write_atomic(dir.join("tmp/dead/f"), b"").unwrap();
+        files::write_atomic(dir.join("tmp/dead.lock"), b"").unwrap();
+        Store::new(&dir).temp_dir().unwrap();
+        assert!(live.path().is_dir());
+        assert_eq!(dir.join("tmp").read_dir().unwrap().count(), 2);
+    }
+
+    #[test]
+    fn a_damaged_blob_is_removed_but_no_other_file() {
+        let (_guard, dir) = scratch();
+        let (store, sha256) = (Store::new(&dir), files::sha256_bytes(b"good"));
+        let path = dir.join("blobs").join(&sha256);
+        files::write_atomic(&path, b"good").unwrap();
+        assert_eq!(store.blob(&sha256).unwrap(), Some(path.clone()));
+        files::write_atomic(&path, b"bad").unwrap();
+        files::write_atomic(dir.join("other"), b"").unwrap();
+        assert_eq!([store.blob(&sha256).unwrap(), store.blob("../other").unwrap()], [None, None]);
+        assert!(!path.exists() && dir.join("other").exists());
+    }
+}

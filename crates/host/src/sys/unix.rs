@@ -1,0 +1,179 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{File, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
+use rustix::process::{self, Pid, Signal, WaitOptions};
+
+/// A process stuck in a driver may never die, so we stop waiting for it.
+const KILL_PATIENCE: Duration = Duration::from_secs(3);
+
+pub(crate) fn prepare_process() {
+    process::umask(Mode::from_raw_mode(0o022));
+    // Where this is refused, only daemons escape `cancel`.
+    #[cfg(target_os = "linux")]
+    let _ = process::set_child_subreaper(Some(process::getpid()));
+}
+
+/// Gives the child a session of its own. That marks its descendants even when they change process group, as ninja's
+/// do, and leaves them no terminal to prompt on.
+#[allow(unsafe_code)]
+pub(crate) fn detach(command: &mut Command) {
+    // SAFETY: between fork and exec we make one async-signal-safe system call, and allocate nothing.
+    unsafe { command.pre_exec(|| process::setsid().map(drop).map_err(io::Error::from)) };
+}
+
+pub(crate) fn push_raw_arg(command: &mut Command, arg: &str) {
+    command.arg(arg);
+}
+
+/// A child and its descendants.
+pub(crate) struct Tree(i32);
+
+impl Tree {
+    pub(crate) fn detached(pid: u32) -> Self {
+        Self(pid.cast_signed())
+    }
+
+    pub(crate) fn attached(pid: u32) -> Self {
+        Self(pid.cast_signed())
+    }
+
+    pub(crate) fn end(self) {
+        end_processes(|process| process.session == self.0);
+        self.end_group();
+    }
+
+    /// All that can be done where there is no `/proc`.
+    fn end_group(&self) {
+        if let Some(group) = Pid::from_raw(self.0) {
+            let _ = process::kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
+pub(crate) fn end_all(trees: &mut BTreeMap<u32, Tree>) {
+    let roots: BTreeSet<i32> = trees.values().map(|tree| tree.0).collect();
+    let me = std::process::id().cast_signed();
+    let my_session = Process::read(me).map(|process| process.session);
+    // A child in our own session that we did not start is the shell's, such as the `tee` in `> >(tee log)`.
+    let adopted = |process: &Process| process.parent == me && Some(process.session) != my_session;
+    end_processes(|process| roots.contains(&process.id) || roots.contains(&process.session) || adopted(process));
+    trees.values().for_each(Tree::end_group);
+    for orphan in Process::all().iter().filter(|process| adopted(process) && !roots.contains(&process.id)) {
+        if let Some(pid) = Pid::from_raw(orphan.id) {
+            let _ = process::waitpid(Some(pid), WaitOptions::NOHANG);
+        }
+    }
+}
+
+/// Kills the chosen processes and their descendants, again and again, because they may fork while we look.
+fn end_processes(chosen: impl Fn(&Process) -> bool) {
+    let deadline = Instant::now() + KILL_PATIENCE;
+    loop {
+        let mut others: Vec<Process> = Process::all().into_iter().filter(|process| process.alive).collect();
+        let mut doomed = BTreeSet::new();
+        while let Some(index) = others.iter().position(|process| chosen(process) || doomed.contains(&process.parent)) {
+            doomed.insert(others.swap_remove(index).id);
+        }
+        if doomed.is_empty() || Instant::now() > deadline {
+            return;
+        }
+        for pid in doomed.into_iter().filter_map(Pid::from_raw) {
+            let _ = process::kill_process(pid, Signal::KILL);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+struct Process {
+    id: i32,
+    parent: i32,
+    session: i32,
+    alive: bool,
+}
+
+impl Process {
+    fn all() -> Vec<Self> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::read(entry.file_name().to_str()?.parse().ok()?)).collect()
+    }
+
+    fn read(id: i32) -> Option<Self> {
+        let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The program's name is in brackets and may hold anything. Then come state, parent, group and session.
+        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+        let alive = !matches!(fields.next()?, "Z" | "X");
+        Some(Self { id, alive, parent: fields.next()?.parse().ok()?, session: fields.nth(1)?.parse().ok()? })
+    }
+}
+
+/// A handle through which a child shares the lock on `file`.
+pub(crate) fn inheritable_lock(file: &File) -> io::Result<Option<File>> {
+    file.try_clone().map(Some)
+}
+
+/// Opens a lock file that another user may have made.
+pub(crate) fn open_lock(path: &Utf8Path) -> io::Result<File> {
+    // In a sticky folder Linux refuses O_CREAT on another user's file, so creating is a separate attempt.
+    match File::create_new(path) {
+        Ok(file) => {
+            let _ = file.set_permissions(Permissions::from_mode(0o644));
+            return Ok(file);
+        }
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+        Err(_) => {}
+    }
+    let flags = OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NONBLOCK;
+    let open = |access| rustix::fs::open(path.as_std_path(), flags | access, Mode::empty());
+    // NFS locks only what is open for writing; local disks lock anything.
+    Ok(open(OFlags::RDWR).or_else(|_| open(OFlags::RDONLY))?.into())
+}
+
+pub(crate) fn is_still_at(file: &File, path: &Utf8Path) -> bool {
+    let id = |metadata: Metadata| (metadata.dev(), metadata.ino());
+    path.symlink_metadata().is_ok_and(|there| file.metadata().is_ok_and(|ours| id(ours) == id(there)))
+}
+
+pub(crate) fn lock_beside(folder: &Utf8Path) -> Utf8PathBuf {
+    format!("{folder}.lock").into()
+}
+
+pub(crate) fn is_ours(metadata: &Metadata) -> bool {
+    metadata.uid() == process::geteuid().as_raw()
+}
+
+pub(crate) fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    fs_err::os::unix::fs::symlink(target, link)
+}
+
+pub(crate) fn is_executable(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o100 != 0
+}
+
+pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs_err::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Only folders matter here, and a file may be a hard link into the store, whose mode must stay.
+pub(crate) fn make_removable(path: &Path, metadata: &Metadata) -> io::Result<()> {
+    if metadata.is_dir() { set_mode(path, 0o700) } else { Ok(()) }
+}
+
+pub(crate) fn set_mtime(path: &Path, since_epoch: Duration) -> io::Result<()> {
+    let time = Timespec::try_from(since_epoch).map_err(io::Error::other)?;
+    let times = Timestamps { last_access: time, last_modification: time };
+    Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+}
+
+pub(crate) fn free_space(path: &Path) -> Option<u64> {
+    let disk = rustix::fs::statvfs(path).ok()?;
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+}

@@ -1,0 +1,139 @@
+use std::collections::BTreeMap;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle, RawHandle};
+use std::os::windows::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::ptr::null_mut;
+use std::time::{Duration, UNIX_EPOCH};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use win32job::{ExtendedLimitInfo, Job};
+
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+const PROCESS_TERMINATE: u32 = 0x1;
+const PROCESS_SET_QUOTA: u32 = 0x100;
+const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
+const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
+
+#[allow(unsafe_code)]
+#[link(name = "kernel32")]
+unsafe extern "system" {
+    fn OpenProcess(access: u32, inherit: i32, pid: u32) -> RawHandle;
+    fn GetDiskFreeSpaceExW(path: *const u16, available: *mut u64, total: *mut u64, free: *mut u64) -> i32;
+}
+
+pub(crate) fn prepare_process() {
+    if let Some(job) = kill_on_close_job() {
+        let _ = job.assign_current_process();
+        // Windows closes the handle when we end, however that happens.
+        job.into_handle();
+    }
+}
+
+fn kill_on_close_job() -> Option<Job> {
+    Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close()).ok()
+}
+
+/// Keeps the console's Ctrl-C from the child: ending it is our decision.
+pub(crate) fn detach(command: &mut Command) {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+}
+
+pub(crate) fn push_raw_arg(command: &mut Command, arg: &str) {
+    command.raw_arg(arg);
+}
+
+/// A child and its descendants, which end when this is dropped.
+pub(crate) struct Tree(Option<Job>);
+
+impl Tree {
+    /// What the child starts before it joins the job is left to the job of `prepare_process`.
+    #[allow(unsafe_code)]
+    pub(crate) fn detached(pid: u32) -> Self {
+        // SAFETY: the call takes plain integers. duct holds the process open, so the id cannot have been reused.
+        let handle = unsafe { OpenProcess(PROCESS_SET_QUOTA | PROCESS_TERMINATE, 0, pid) };
+        if handle.is_null() {
+            return Self(None);
+        }
+        // SAFETY: the handle is valid and nothing else owns it.
+        let process = unsafe { OwnedHandle::from_raw_handle(handle) };
+        Self(kill_on_close_job().filter(|job| job.assign_process(process.as_raw_handle() as isize).is_ok()))
+    }
+
+    pub(crate) fn attached(_pid: u32) -> Self {
+        Self(None)
+    }
+
+    pub(crate) fn end(self) {
+        drop(self.0);
+    }
+}
+
+pub(crate) fn end_all(trees: &mut BTreeMap<u32, Tree>) {
+    trees.clear();
+}
+
+/// Windows locks belong to one process. No orphan needs one, because our job ends them with us.
+pub(crate) fn inheritable_lock(_file: &File) -> io::Result<Option<File>> {
+    Ok(None)
+}
+
+/// Opens a lock file that another user may have made.
+pub(crate) fn open_lock(path: &Utf8Path) -> io::Result<File> {
+    let writable = File::options().read(true).write(true).create(true).truncate(false).open(path);
+    writable.or_else(|error| File::open(path).map_err(|_| error))
+}
+
+pub(crate) fn is_still_at(_file: &File, path: &Utf8Path) -> bool {
+    path.exists()
+}
+
+/// Ordinary users may make folders in a drive's root, but not files.
+pub(crate) fn lock_beside(folder: &Utf8Path) -> Utf8PathBuf {
+    Utf8PathBuf::from(format!("{folder}.lock")).join("lock")
+}
+
+/// Access lists decide here: another user's folder shows when it cannot be removed.
+pub(crate) fn is_ours(_metadata: &Metadata) -> bool {
+    true
+}
+
+pub(crate) fn symlink(_target: &Path, link: &Path) -> io::Result<()> {
+    let message = format!("cannot make the link `{}`: on Windows that needs a privilege", link.display());
+    Err(io::Error::new(io::ErrorKind::Unsupported, message))
+}
+
+pub(crate) fn is_executable(_metadata: &Metadata) -> bool {
+    false
+}
+
+pub(crate) fn set_mode(_path: &Path, _mode: u32) -> io::Result<()> {
+    Ok(())
+}
+
+#[allow(clippy::permissions_set_readonly_false, reason = "the lint is about Unix")]
+pub(crate) fn make_removable(path: &Path, metadata: &Metadata) -> io::Result<()> {
+    let mut permissions = metadata.permissions();
+    permissions.set_readonly(false);
+    fs_err::set_permissions(path, permissions)
+}
+
+pub(crate) fn set_mtime(path: &Path, since_epoch: Duration) -> io::Result<()> {
+    let time = UNIX_EPOCH.checked_add(since_epoch).ok_or(io::ErrorKind::InvalidInput)?;
+    let flags = FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT;
+    File::options().access_mode(FILE_WRITE_ATTRIBUTES).custom_flags(flags).open(path)?.set_modified(time)
+}
+
+#[allow(unsafe_code)]
+pub(crate) fn free_space(path: &Path) -> Option<u64> {
+    let wide: Vec<u16> = path.as_os_str().encode_wide().chain([0]).collect();
+    let mut available = 0;
+    // SAFETY: `wide` ends in NUL and outlives the call, and the two outputs that we do not want may be null.
+    let done = unsafe { GetDiskFreeSpaceExW(wide.as_ptr(), &raw mut available, null_mut(), null_mut()) };
+    (done != 0).then_some(available)
+}

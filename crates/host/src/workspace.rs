@@ -1,0 +1,112 @@
+//! A cell's folder at the canonical path: a private mount with a sandbox, a real folder taken in turn without one.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::process::Input;
+use crate::sandbox::{Devices, Mounts};
+use crate::{FileLock, Host, HostError, Invocation, Sandbox, files, sys};
+
+/// An empty folder that commands see at the canonical path. Removed on drop.
+#[derive(Debug)]
+pub struct Workspace {
+    canonical: Utf8PathBuf,
+    place: Place,
+}
+
+#[derive(Debug)]
+enum Place {
+    Mounted(Box<Mounts>),
+    Real(FileLock),
+}
+
+impl Workspace {
+    /// `on_wait` is called once if another run has the canonical path, which happens only without a sandbox.
+    pub fn open(host: &Host, sandbox: Sandbox, canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<Self, HostError> {
+        // It would be hidden by the mount, or cleared as a leftover.
+        let ours = [("the store", host.store.root()), ("the current folder", &host.cwd), ("this program", &host.exe)];
+        if let Some((what, _)) = ours.iter().find(|(_, path)| path.starts_with(canonical)) {
+            return Err(taken(canonical, &format!("{what} is inside it")));
+        }
+        let place = match Mounts::prepare(host, sandbox, canonical)? {
+            Some(mounts) => Place::Mounted(Box::new(mounts)),
+            None => Place::Real(claim(canonical, on_wait).map_err(|error| match error {
+                HostError::Io(error) => taken(canonical, &error.to_string()),
+                other => other,
+            })?),
+        };
+        Ok(Self { canonical: canonical.to_owned(), place })
+    }
+
+    /// Where we read and write the folder.
+    pub fn outside(&self) -> &Utf8Path {
+        match &self.place {
+            Place::Mounted(mounts) => &mounts.folder,
+            Place::Real(_) => &self.canonical,
+        }
+    }
+
+    /// Where wrapped commands see the folder: the canonical path.
+    pub fn inside(&self) -> &Utf8Path {
+        &self.canonical
+    }
+
+    /// Lets wrapped commands write to another folder, such as a compile cache. Makes it if need be.
+    pub fn allow_writes(&mut self, dir: &Utf8Path) -> Result<(), HostError> {
+        fs_err::create_dir_all(dir)?;
+        if let Place::Mounted(mounts) = &mut self.place {
+            mounts.writable.push(files::canonicalize(dir)?);
+        }
+        Ok(())
+    }
+
+    /// Makes a command run inside; with a sandbox, it has no network. Its paths are inside paths.
+    pub fn wrap(&self, command: Invocation) -> Invocation {
+        self.enter(command, Devices::Minimal)
+    }
+
+    /// [`Workspace::wrap`] with the host's `/dev`, for tests that need the GPU.
+    pub fn wrap_with_devices(&self, command: Invocation) -> Invocation {
+        self.enter(command, Devices::Host)
+    }
+
+    fn enter(&self, mut command: Invocation, devices: Devices) -> Invocation {
+        // Both sandboxes set it, and a build must see the same environment without them.
+        if cfg!(unix) {
+            command.env.set("PWD", command.cwd.as_str());
+        }
+        let (command, lock) = match &self.place {
+            Place::Mounted(mounts) => (mounts.wrap(command, devices), &mounts.temp.lock),
+            Place::Real(lock) => (command, lock),
+        };
+        // If we are killed, the next run must not clear the folder under our orphans.
+        if matches!(command.input, Input::Nothing) { command.holding(lock) } else { command }
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if matches!(self.place, Place::Real(_)) {
+            // What resists is a leftover, which the next run clears or reports.
+            let _ = files::remove_tree(&self.canonical);
+        }
+    }
+}
+
+/// Waits for our turn, then makes the real folder afresh. The lock is beside it so that every user and store shares it.
+fn claim(canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<FileLock, HostError> {
+    let lock = FileLock::acquire(&sys::lock_beside(canonical), on_wait)?;
+    match canonical.symlink_metadata() {
+        Ok(found) if found.is_symlink() => return Err(taken(canonical, "it is a symlink")),
+        Ok(found) if !found.is_dir() => return Err(taken(canonical, "it is not a folder")),
+        Ok(found) if !sys::is_ours(&found) => return Err(taken(canonical, "it belongs to another user")),
+        Ok(_) => files::remove_tree(canonical)?,
+        Err(_) => {}
+    }
+    // Fails if anything has appeared there since we looked.
+    fs_err::create_dir(canonical)?;
+    Ok(lock)
+}
+
+fn taken(path: &Utf8Path, reason: &str) -> HostError {
+    HostError::WorkspaceTaken { path: path.to_owned(), reason: reason.to_owned() }
+}
