@@ -1,0 +1,120 @@
+//! Streams a layout into the archive, and writes RECORD.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::num::NonZero;
+use std::thread;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use camino::Utf8Path;
+use tempfile::SpooledTempFile;
+
+use super::layout::{Contents, Layout};
+use super::{Normalize, run_path};
+use crate::zip::{CopyError, ZipWriter};
+use crate::{Member, Wheel, WheelError};
+
+const ELF: &[u8] = b"\x7fELF";
+/// Scripts, ELF, and Mach-O thin and fat.
+const EXECUTABLE_STARTS: [&[u8]; 4] = [b"#!", ELF, b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+/// Larger ELF files are edited on disk.
+const ELF_IN_MEMORY: usize = 8 << 20;
+
+/// Returns the SHA-256 of RECORD. `folder` holds `out`, and takes scratch files.
+pub(super) fn pack(
+    wheel: &Wheel,
+    layout: &Layout<'_>,
+    options: &Normalize,
+    out: &mut File,
+    folder: &Utf8Path,
+) -> Result<String, WheelError> {
+    let threads = NonZero::new(options.threads).or_else(|| thread::available_parallelism().ok());
+    let zip = ZipWriter::new(BufWriter::new(out), options.epoch, threads.map_or(1, NonZero::get))
+        .map_err(|source| write_error(folder, source))?;
+    let mut packer = Packer { wheel, folder, scripts: layout.path_in("data", "scripts/"), zip, record: String::new() };
+
+    for (path, member) in &layout.payload {
+        packer.copy(path, member)?;
+    }
+    for (path, contents) in &layout.dist_info {
+        let path = layout.path_in("dist-info", path);
+        match contents {
+            Contents::Copied(member) => packer.copy(&path, member)?,
+            Contents::Written(bytes) => drop(packer.write(&path, bytes)?),
+        }
+    }
+    let path = layout.path_in("dist-info", "RECORD");
+    let record = format!("{}{},,\n", packer.record, csv_field(&path));
+    let digest = packer.write(&path, record.as_bytes())?;
+    packer.zip.finish().map_err(|source| write_error(folder, source))?;
+    Ok(hex::encode(digest))
+}
+
+struct Packer<'a> {
+    wheel: &'a Wheel,
+    folder: &'a Utf8Path,
+    scripts: String,
+    zip: ZipWriter<BufWriter<&'a mut File>>,
+    record: String,
+}
+
+impl Packer<'_> {
+    fn write(&mut self, path: &str, bytes: &[u8]) -> Result<[u8; 32], WheelError> {
+        self.add(path, bytes, bytes.len() as u64, bytes)
+            .map_err(|(CopyError::Read(source) | CopyError::Write(source))| write_error(self.folder, source))
+    }
+
+    fn copy(&mut self, path: &str, member: &Member) -> Result<(), WheelError> {
+        let (wheel, folder) = (self.wheel, self.folder);
+        let copy_error = |error| match error {
+            CopyError::Read(source) => wheel.read_error(member, source),
+            CopyError::Write(source) => write_error(folder, source),
+        };
+        let mut reader = wheel.reader(member)?;
+        let mut start = vec![0; member.size.min(4) as usize];
+        reader.read_exact(&mut start).map_err(|source| wheel.read_error(member, source))?;
+        let data = start.as_slice().chain(reader);
+        if start != ELF {
+            return self.add(path, &start, member.size, data).map(drop).map_err(copy_error);
+        }
+        // The dynamic section lies after the strings that it points to, so one pass cannot edit them.
+        let mut elf = spool(data, folder).map_err(copy_error)?;
+        let edits = run_path::edits(&mut elf)
+            .map_err(|run_path::Entangled(run_path)| WheelError::RunPath { member: member.name.clone(), run_path })?;
+        edits
+            .iter()
+            .try_for_each(|edit| edit.apply(&mut elf))
+            .and_then(|()| elf.rewind())
+            .map_err(|source| write_error(folder, source))?;
+        self.add(path, &start, member.size, elf).map(drop).map_err(copy_error)
+    }
+
+    /// The mode goes by place and first bytes. The raw wheel's would carry the builder's umask and operating system.
+    fn add(&mut self, path: &str, start: &[u8], size: u64, data: impl Read) -> Result<[u8; 32], CopyError> {
+        let executable =
+            path.starts_with(&self.scripts) || EXECUTABLE_STARTS.iter().any(|magic| start.starts_with(magic));
+        let digest = self.zip.add(path, if executable { 0o755 } else { 0o644 }, size, data)?;
+        self.record += &format!("{},sha256={},{size}\n", csv_field(path), URL_SAFE_NO_PAD.encode(digest));
+        Ok(digest)
+    }
+}
+
+fn spool(mut data: impl Read, folder: &Utf8Path) -> Result<SpooledTempFile, CopyError> {
+    let mut file = tempfile::spooled_tempfile_in(ELF_IN_MEMORY, folder);
+    let mut buffer = vec![0; 1 << 18];
+    loop {
+        match data.read(&mut buffer).map_err(CopyError::Read)? {
+            0 => return Ok(file),
+            count => file.write_all(&buffer[..count]).map_err(CopyError::Write)?,
+        }
+    }
+}
+
+fn csv_field(text: &str) -> String {
+    if text.contains([',', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text.to_owned() }
+}
+
+fn write_error(folder: &Utf8Path, source: io::Error) -> WheelError {
+    WheelError::Write { folder: folder.into(), source }
+}

@@ -1,0 +1,103 @@
+//! Deflates chunks on a pool of threads. A chunk's output depends on that chunk alone.
+
+use std::io;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use zlib_rs::{Deflate, DeflateFlush, Status};
+
+/// Everything that decides the compressed bytes, for provenance.
+pub const COMPRESSOR: &str = "zlib-rs 0.6.10, level 6, 1048576-byte chunks";
+const LEVEL: i32 = 6;
+const WINDOW_BITS: u8 = 15;
+pub(super) const CHUNK: u64 = 1 << 20;
+
+struct Job {
+    chunk: Vec<u8>,
+    flush: DeflateFlush,
+    done: Sender<io::Result<Vec<u8>>>,
+}
+
+pub(super) struct Pool {
+    /// Dropped first, which tells the workers to stop.
+    jobs: Option<Sender<Job>>,
+    workers: Vec<JoinHandle<()>>,
+}
+
+/// A chunk that is being deflated.
+pub(super) struct Ticket(Receiver<io::Result<Vec<u8>>>);
+
+impl Pool {
+    pub(super) fn new(threads: usize) -> io::Result<Self> {
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let queue = Arc::new(Mutex::new(queue));
+        let spawn = |_| {
+            let queue = Arc::clone(&queue);
+            thread::Builder::new().name("deflate".into()).spawn(move || {
+                let next = || queue.lock().ok()?.recv().ok();
+                while let Some(job) = next() {
+                    // Nobody is waiting if the writer has failed.
+                    let _ = job.done.send(deflate(&job.chunk, job.flush));
+                }
+            })
+        };
+        Ok(Self { jobs: Some(jobs), workers: (0..threads).map(spawn).collect::<io::Result<_>>()? })
+    }
+
+    /// `SyncFlush` ends a chunk on a byte boundary, so that chunks join into one stream; the last takes `Finish`.
+    pub(super) fn submit(&self, chunk: Vec<u8>, flush: DeflateFlush) -> Ticket {
+        let (done, result) = mpsc::channel();
+        if let Some(jobs) = &self.jobs {
+            // A job that no worker can take is dropped, and its ticket reports that.
+            let _ = jobs.send(Job { chunk, flush, done });
+        }
+        Ticket(result)
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.jobs = None;
+        for worker in self.workers.drain(..) {
+            let _ = worker.join();
+        }
+    }
+}
+
+impl Ticket {
+    pub(super) fn wait(self) -> io::Result<Vec<u8>> {
+        self.0.recv().map_err(|_| io::Error::other("a compression thread stopped"))?
+    }
+}
+
+/// The most that `size` bytes can become. Deflate stores what it cannot shrink, at a few bytes a block.
+pub(super) fn bound(size: u64) -> u64 {
+    size.saturating_add(size / 256 + 64)
+}
+
+/// One call on a fresh compressor: zlib-rs's output varies with how the input is split, and with earlier use.
+fn deflate(chunk: &[u8], flush: DeflateFlush) -> io::Result<Vec<u8>> {
+    let mut compressor = Deflate::new(LEVEL, false, WINDOW_BITS);
+    let mut out = vec![0; bound(chunk.len() as u64) as usize];
+    let status = compressor.compress(chunk, &mut out, flush).map_err(|error| io::Error::other(error.as_str()))?;
+    let written = compressor.total_out() as usize;
+    if status == Status::BufError || written == out.len() {
+        return Err(io::Error::other("a chunk outgrew its buffer"));
+    }
+    out.truncate(written);
+    Ok(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_compressor_is_named_truthfully() {
+        let lock = include_str!("../../../../Cargo.lock");
+        let mut lines = lock.lines().skip_while(|line| *line != r#"name = "zlib-rs""#);
+        let version = lines.nth(1).unwrap().split('"').nth(1).unwrap();
+        assert_eq!(COMPRESSOR, format!("zlib-rs {version}, level {LEVEL}, {CHUNK}-byte chunks"));
+    }
+}
