@@ -1,0 +1,107 @@
+use std::cell::Cell;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use spokeshave_host::{Blob, HostError, files};
+
+use crate::Machine;
+
+const WHOLE: &str = "200 OK\r\nContent-Length: 5\r\n\r\nhello";
+const CUT: &str = "200 OK\r\nContent-Length: 50\r\n\r\nhello and more";
+/// Sent, after which the connection stays open.
+const STALLED: &str = "200 OK\r\nContent-Length: 5\r\n\r\nhe";
+const BUSY: &str = "503 Busy\r\nContent-Length: 0\r\n\r\n";
+
+/// Answers one connection with each response. Returns its address and the requests, in lower case.
+fn serve(responses: &[&str]) -> (String, Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let responses: Vec<String> = responses.iter().map(ToString::to_string).collect();
+    let (sender, requests) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut stalled = Vec::new();
+        for response in responses {
+            let (mut stream, _) = listener.accept().unwrap();
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+            let _ = sender.send(lines.collect::<Vec<_>>().join("\n").to_lowercase());
+            write!(stream, "HTTP/1.1 {}", response.replacen("\r\n", "\r\nConnection: close\r\n", 1)).unwrap();
+            if response == STALLED {
+                stalled.push(stream);
+            }
+        }
+    });
+    (address, requests)
+}
+
+fn get(machine: &Machine, url: &str) -> Result<Blob, HostError> {
+    machine.host.download(url, &|_, _| {})
+}
+
+#[test]
+fn retries_from_the_start_after_cuts_stalls_and_busy_servers() {
+    let mut machine = Machine::new();
+    machine.host.retries.attempts = 5;
+    machine.host.retries.stall = Duration::from_secs(2);
+    let (address, _) = serve(&[CUT, BUSY, "429 Slow\r\nContent-Length: 0\r\n\r\n", STALLED, WHOLE]);
+    let last = Cell::new((0, None));
+    let blob = machine.host.download(&format!("http://{address}/x"), &|done, total| last.set((done, total))).unwrap();
+    assert_eq!((blob.sha256.as_str(), last.get()), (files::sha256_bytes(b"hello").as_str(), (5, Some(5))));
+    let (store, sha256) = (&machine.host.store, blob.sha256.clone());
+    assert_eq!(store.blob(&sha256).unwrap(), None);
+    let kept = store.keep_blob(blob).unwrap();
+    assert_eq!(store.blob(&sha256).unwrap(), Some(kept));
+}
+
+#[test]
+fn gone_refused_and_down_are_different_errors() {
+    let machine = Machine::new();
+    let fail = |responses: &[&str]| {
+        let error = get(&machine, &format!("http://me:secret@{}/x", serve(responses).0)).unwrap_err();
+        assert!(!format!("{error} {error:?}").contains("secret"));
+        error
+    };
+    assert!(matches!(fail(&["404 No\r\n\r\n"]), HostError::Gone { .. }));
+    assert!(matches!(fail(&["403 No\r\n\r\n"]), HostError::Refused { .. }));
+    assert!(matches!(fail(&[BUSY, BUSY, CUT, CUT]), HostError::Network { attempts: 4, .. }));
+    assert!(matches!(get(&machine, "x.tar.gz"), Err(HostError::BadUrl { .. })));
+}
+
+#[test]
+fn credentials_go_as_basic_auth_to_their_own_host_only() {
+    let (mirror, mirror_requests) = serve(&[WHOLE]);
+    let (address, requests) = serve(&[&format!("302 Found\r\nLocation: http://{mirror}/y\r\n\r\n")]);
+    get(&Machine::new(), &format!("http://me:p%40ss@{address}/x")).unwrap();
+    assert!(requests.recv().unwrap().contains(&"authorization: Basic bWU6cEBzcw==".to_lowercase()));
+    assert!(!mirror_requests.recv().unwrap().contains("authorization"));
+}
+
+#[test]
+fn honours_the_proxy_and_its_exceptions() {
+    for (exceptions, is_proxied) in [("", true), ("127.0.0.1", false), ("*", false)] {
+        let ((proxy, proxied), (origin, direct)) = (serve(&[WHOLE]), serve(&[WHOLE]));
+        let mut machine = Machine::new();
+        machine.host.env.set("HTTP_PROXY", format!("http://{proxy}"));
+        machine.host.env.set("no_proxy", exceptions);
+        get(&machine, &format!("http://{origin}/x")).unwrap();
+        assert_eq!((proxied.try_recv().is_ok(), direct.try_recv().is_ok()), (is_proxied, !is_proxied));
+    }
+}
+
+#[test]
+fn reads_file_urls() {
+    let machine = Machine::new();
+    std::fs::write(machine.dir.join("a b"), "hello").unwrap();
+    let blob = get(&machine, &format!("file://{}/a%20b", machine.dir)).unwrap();
+    assert_eq!(std::fs::read(blob.path()).unwrap(), b"hello");
+    assert!(matches!(get(&machine, &format!("file://{}/absent", machine.dir)), Err(HostError::Gone { .. })));
+}
+
+#[test]
+fn works_from_a_blocking_task() {
+    let url = format!("http://{}/x", serve(&[WHOLE]).0);
+    let runtime = tokio::runtime::Builder::new_multi_thread().build().unwrap();
+    let task = runtime.spawn_blocking(move || get(&Machine::new(), &url).map(|blob| blob.sha256));
+    assert_eq!(runtime.block_on(task).unwrap().unwrap(), files::sha256_bytes(b"hello"));
+}
