@@ -1,1 +1,24 @@
 //! Pinned sources, patches and tree digests.
+//!
+//! Git, archives and local folders all become a list of paths with content digests, beside the contents filed by
+//! digest. Nothing is written under a name that a source chose until that list is checked, and the tree digest does not
+//! depend on what this machine's file system can hold.
+
+mod archive;
+mod checkout;
+mod error;
+mod fetch;
+mod git;
+mod ignore;
+mod intake;
+mod local;
+mod patch;
+mod paths;
+mod tree;
+
+pub use error::SourceError;
+pub use fetch::{Fetch, Fetched, Pin};
+pub use intake::{MAX_BYTES, MAX_ENTRIES};
+pub use local::tree_digest;
+pub use patch::Patch;
+pub use paths::MAX_PATH_BYTES;

@@ -1,0 +1,85 @@
+//! A commit and its submodules as a tree. Blobs are read raw, so no setting, attribute, hook or filter can change them.
+
+mod remote;
+mod submodules;
+
+use std::collections::BTreeMap;
+
+use git2::{Oid, Repository};
+use spokeshave_host::redact;
+
+pub(crate) use submodules::Selection;
+
+use crate::fetch::Manifest;
+use crate::intake::Intake;
+use crate::{Fetch, SourceError, paths};
+
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+/// The LFS specification keeps pointers under this size.
+const LFS_POINTER_BYTES: usize = 1024;
+
+/// A repository's commit, and where in the source it goes.
+struct Checkout {
+    path: String,
+    url: String,
+    commit: Oid,
+}
+
+pub(crate) fn read(
+    fetch: &Fetch,
+    url: &str,
+    commit: &str,
+    selection: &Selection,
+    intake: &mut Intake,
+) -> Result<Manifest, SourceError> {
+    let mut pending = vec![Checkout { path: String::new(), url: url.to_owned(), commit: commit.parse()? }];
+    let (mut submodules, mut offered) = (BTreeMap::new(), Vec::new());
+    while let Some(checkout) = pending.pop() {
+        let scratch = fetch.host.store.temp_dir()?;
+        let repository = remote::fetch(fetch, &checkout.url, checkout.commit, scratch.path())?;
+        let tree = repository.find_commit(checkout.commit)?.tree()?;
+        for (path, commit) in read_files(&repository, tree.id(), &checkout, intake)? {
+            offered.push(path.clone());
+            if selection.wants(&path) {
+                let url = submodules::url(&repository, &tree, &checkout, &path, scratch.path())?;
+                submodules.insert(path.clone(), commit.to_string());
+                pending.push(Checkout { path, url, commit });
+            }
+        }
+    }
+    selection.check_against(&offered)?;
+    Ok(Manifest { tree: intake.finish()?, commit: Some(commit.to_owned()), submodules })
+}
+
+/// Takes in one repository's files. Returns its submodules, which are empty folders so far.
+fn read_files(
+    repository: &Repository,
+    root: Oid,
+    checkout: &Checkout,
+    intake: &mut Intake,
+) -> Result<Vec<(String, Oid)>, SourceError> {
+    let mut gitlinks = Vec::new();
+    let mut pending = vec![(checkout.path.clone(), root)];
+    while let Some((folder, id)) = pending.pop() {
+        intake.folder(folder.as_bytes())?;
+        for entry in &repository.find_tree(id)? {
+            let path = intake.clean(&[paths::join(&folder, "").as_bytes(), entry.name_bytes()].concat())?;
+            match entry.filemode() {
+                0o040_000 => pending.push((path, entry.id())),
+                0o160_000 => {
+                    intake.folder(path.as_bytes())?;
+                    gitlinks.push((path, entry.id()));
+                }
+                0o120_000 => intake.link(path.as_bytes(), repository.find_blob(entry.id())?.content())?,
+                mode => {
+                    let blob = repository.find_blob(entry.id())?;
+                    if blob.size() < LFS_POINTER_BYTES && blob.content().starts_with(LFS_POINTER) {
+                        return Err(SourceError::Lfs { url: redact(&checkout.url), path });
+                    }
+                    intake.file(path.as_bytes(), mode & 0o100 != 0, &mut blob.content())?;
+                }
+            }
+        }
+    }
+    Ok(gitlinks)
+}

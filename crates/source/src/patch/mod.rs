@@ -1,0 +1,122 @@
+//! Patches: always `-p1`, with offsets but no fuzz, and all or nothing.
+
+mod apply;
+mod hunks;
+mod parse;
+
+use camino::Utf8Path;
+use spokeshave_host::files;
+
+use crate::SourceError;
+
+/// A well-formed patch file: `git diff`, `git format-patch` or `diff -u`, with any text before the first diff.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Patch {
+    name: String,
+    text: Vec<u8>,
+}
+
+impl Patch {
+    /// `name` is for messages.
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, SourceError> {
+        let patch = Self { name: name.to_owned(), text: canonical(bytes) };
+        patch.changes()?;
+        Ok(patch)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The patch with LF endings and no byte order mark: the same however Windows saved it.
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// The digest of [`Patch::text`].
+    pub fn sha256(&self) -> String {
+        files::sha256_bytes(&self.text)
+    }
+
+    /// Changes the tree in `dir`, or leaves it as it was. Each file keeps its own line endings.
+    pub fn apply(&self, dir: &Utf8Path) -> Result<(), SourceError> {
+        apply::apply(&self.name, &self.changes()?, dir)
+    }
+
+    fn changes(&self) -> Result<Vec<parse::Change<'_>>, SourceError> {
+        parse::changes(&self.text).map_err(|reason| SourceError::BadPatch { patch: self.name.clone(), reason })
+    }
+}
+
+fn canonical(bytes: &[u8]) -> Vec<u8> {
+    // What `git diff > file` writes in Windows PowerShell.
+    if let Some(utf16) = bytes.strip_prefix(b"\xff\xfe") {
+        let units: Vec<u16> = utf16.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair)).collect();
+        if let Ok(text) = String::from_utf16(&units) {
+            return canonical(text.as_bytes());
+        }
+    }
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let mut text = Vec::with_capacity(bytes.len());
+    for line in lines(bytes) {
+        text.extend_from_slice(without_ending(line));
+        text.push(b'\n');
+    }
+    text
+}
+
+/// Lines with their endings.
+fn lines(bytes: &[u8]) -> Vec<&[u8]> {
+    bytes.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+/// Every CR goes, because converting a patch to a CRLF file can double them.
+fn without_ending(mut line: &[u8]) -> &[u8] {
+    while let [rest @ .., b'\r' | b'\n'] = line {
+        line = rest;
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PATCH: &str = "Why.\n\n--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n-é\r\n+b\r\n c\n";
+
+    #[test]
+    fn every_way_that_windows_saves_it_gives_the_same_text() {
+        let crlf = PATCH.replace('\n', "\r\n");
+        let utf16: Vec<u8> = format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let original = Patch::parse("p", PATCH.as_bytes()).unwrap();
+        for copy in [crlf.as_bytes(), format!("\u{feff}{crlf}").as_bytes(), &utf16, original.text()] {
+            assert_eq!(Patch::parse("p", copy).unwrap(), original);
+        }
+    }
+
+    #[test]
+    fn nothing_is_skipped_in_silence() {
+        let header = "--- a/f\n+++ b/f\n";
+        let hunk = "@@ -1 +1 @@\n-a\n+b\n";
+        for (text, reason) in [
+            (String::new(), "holds no diff"),
+            ("Just words.\n".to_owned(), "holds no diff"),
+            (format!("{hunk}{header}{hunk}"), "line 1: a hunk"),
+            (format!("{header}{hunk}words\n@@ -5 +5 @@\n-c\n+d\n"), "line 7: a hunk"),
+            (format!("{header}{hunk}+one too many\n"), "line 6: the hunk is longer"),
+            (format!("{header}@@ -1,2 +1,2 @@\n-a\n+b\n"), "the diff at line 1"),
+            (format!("{header}{hunk}--- a/g\n+++ b/g\n"), "line 6"),
+            (format!("Binary files a/x and b/x differ\n{header}{hunk}"), "without its data"),
+            (format!("{header}@@ -1 +1 @@\n-a\r\n+a\n"), "only line endings"),
+            (format!("--- f\n+++ f\n{hunk}"), "`a/`"),
+            (format!("--- a/../f\n+++ b/../f\n{hunk}"), "outside"),
+            (format!("--- /f\n+++ /f\n{hunk}"), "outside"),
+            (format!("--- a/.git/f\n+++ b/.git/f\n{hunk}"), "`.git`"),
+            ("diff --git a/f b/g\nrename from f\nrename to ../g\n".to_owned(), "outside"),
+            (format!("diff --git a/f b/f\nindex 1..2 160000\n{header}{hunk}"), "links or submodules"),
+        ] {
+            let error = Patch::parse("p", text.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(reason), "{text}\n{error}");
+        }
+    }
+}
