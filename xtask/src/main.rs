@@ -1,1 +1,44 @@
-fn main() {}
+//! `cargo xtask <command>` is `spokeshave <command>`, plus this repository's chores.
+#![expect(clippy::print_stderr, reason = "chores are a command line too")]
+
+mod lint;
+mod repository;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::repository::{Repository, Result};
+
+/// Chores of the spokeshave repository. Any other command goes to spokeshave.
+#[derive(Parser)]
+#[command(name = "cargo xtask", disable_help_subcommand = true)]
+enum Chore {
+    /// Run the tests
+    Test(test::Args),
+    /// Run rustfmt, clippy, ruff and mypy
+    Lint,
+}
+
+fn main() -> ExitCode {
+    let is_chore = std::env::args_os().nth(1).is_some_and(|word| Chore::command().find_subcommand(word).is_some());
+    if !is_chore {
+        return spokeshave::main();
+    }
+    match run(Chore::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(chore: Chore) -> Result {
+    let repository = Repository::find()?;
+    match chore {
+        Chore::Test(args) => test::run(&repository, &args),
+        Chore::Lint => lint::run(&repository),
+    }
+}

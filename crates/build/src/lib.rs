@@ -1,1 +1,32 @@
 //! The pipeline from recipe to wheel, and the compiler shim.
+
+mod catalogue;
+mod compile;
+mod diagnose;
+mod dist;
+mod error;
+mod event;
+mod job;
+mod log;
+mod pins;
+mod pipeline;
+mod project;
+mod requirements;
+mod schedule;
+mod session;
+pub mod shim;
+mod site;
+
+pub use catalogue::Catalogue;
+pub use error::BuildError;
+pub use event::{Event, Reporter};
+pub use pins::{Pins, Relock};
+pub use project::Project;
+pub use schedule::{Compiles, Delivered, Outcome, build};
+pub use session::{Options, Session};
+
+/// The set of rules that decide a wheel's bytes: the build path, the environment, the shim's flags and the container.
+/// Provenance records the number, and a release that changes any of them must keep this set beside the new one.
+const RULES: u32 = 1;
+
+type Result<T, E = BuildError> = std::result::Result<T, E>;

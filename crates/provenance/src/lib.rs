@@ -1,1 +1,21 @@
-//! The provenance statement and the record inside a wheel.
+//! What is said about a wheel: a small record inside it, and a full statement beside it.
+
+mod record;
+mod statement;
+
+pub use record::{PatchDigest, Record, SourceRecord};
+pub use statement::{Conditions, File, Inputs, Run, Statement};
+
+/// The format number of the record and of the statement's parameters.
+pub const FORMAT: u32 = 1;
+
+/// The name of the statement that lies beside a wheel.
+pub fn statement_name(wheel_file: &str) -> String {
+    format!("{wheel_file}.provenance.json")
+}
+
+fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
+    let mut text = serde_json::to_vec_pretty(value).expect("maps have text keys");
+    text.push(b'\n');
+    text
+}

@@ -1,1 +1,60 @@
-//! Recipe, toolchain and lock files as types, and the matrix as cells.
+//! Recipe, toolchain and lock files as types, and the matrix as cells. Nothing here touches the machine.
+
+mod cell;
+mod digest;
+mod document;
+mod label;
+mod list;
+mod lock;
+mod plan;
+mod platform;
+mod recipe;
+mod source;
+mod target;
+mod template;
+mod toolchain;
+mod torch;
+
+pub use cell::{Cell, Selector};
+pub use digest::{CommitId, Sha256};
+pub use document::{Document, Problem, nearest};
+pub use list::List;
+pub use lock::{CellLock, Lock, LockedPackage};
+pub use pep440_rs::{Version, VersionSpecifiers};
+pub use plan::{CellPlan, plan};
+pub use platform::{Os, PythonVersion};
+pub use recipe::{Build, FlagRule, Method, Package, Recipe, Status, Verify};
+pub use source::{Origin, Source, with_tree_digest};
+pub use target::{GpuTarget, TargetSet};
+pub use template::{Template, Values};
+pub use toolchain::{Backend, Channel, Compiler, Identity, Platform, Sdk, SdkKind, Toolchain};
+pub use torch::TorchVersion;
+
+/// A distribution's name as indexes compare it: lower case, with each run of `-_.` as one `-`.
+pub fn normalize_name(name: &str) -> String {
+    let parts: Vec<&str> = name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect();
+    parts.join("-").to_ascii_lowercase()
+}
+
+/// The normalised name of the distribution that a requirement such as `Torch[a]>=2` asks for.
+pub fn requirement_name(requirement: &str) -> String {
+    let mut parts = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    normalize_name(parts.next().unwrap_or_default())
+}
+
+/// Serde through `FromStr` and `Display`, so that a bad value's message carries its place in the file.
+macro_rules! serde_as_text {
+    ($type:ty, $expecting:literal) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_any($crate::document::TextVisitor::new($expecting))
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;

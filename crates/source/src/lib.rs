@@ -14,6 +14,7 @@ mod intake;
 mod local;
 mod patch;
 mod paths;
+mod repository;
 mod tree;
 
 pub use error::SourceError;
@@ -22,3 +23,4 @@ pub use intake::{MAX_BYTES, MAX_ENTRIES};
 pub use local::tree_digest;
 pub use patch::Patch;
 pub use paths::MAX_PATH_BYTES;
+pub use repository::head_commit;

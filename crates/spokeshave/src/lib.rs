@@ -1,1 +1,71 @@
-//! Builds reproducible GPU wheels from TOML recipes.
+//! The command line. It is the only crate that prints.
+#![expect(clippy::print_stderr, reason = "this crate is the program's voice")]
+
+mod commands;
+mod failure;
+mod output;
+mod progress;
+mod selection;
+mod signals;
+
+use std::process::ExitCode;
+
+use camino::Utf8PathBuf;
+use clap::Parser;
+use spokeshave_build::{Catalogue, shim::Shim};
+use spokeshave_host::Host;
+
+use crate::{commands::Command, failure::Exit};
+
+/// Builds reproducible GPU wheels from TOML recipes.
+#[derive(Parser)]
+#[command(name = "spokeshave", version, after_help = "Example:\n  spokeshave build --recipe sage1-rocm")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON document on stdout
+    #[arg(long, global = true)]
+    json: bool,
+    /// The folder that holds `recipes/` [default: the nearest one upwards, or the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    root: Option<Utf8PathBuf>,
+}
+
+/// What every command gets.
+struct Context {
+    host: Host,
+    catalogue: Catalogue,
+    json: bool,
+}
+
+/// Runs the program: as a compiler when it was started under a compiler's name, and else as the command line.
+pub fn main() -> ExitCode {
+    let host = match Host::capture() {
+        Ok(host) => host,
+        Err(error) => return failure::print(&error).into(),
+    };
+    if let Some(shim) = Shim::detect(&host.exe) {
+        let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+        return match shim.run(&host, &args) {
+            Ok(code) => u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from),
+            Err(error) => failure::print(&error).into(),
+        };
+    }
+    let Cli { command, json, root } = Cli::parse();
+    spokeshave_host::prepare_process();
+    let context = Context { catalogue: Catalogue::find(&host, root.as_deref()), host, json };
+    match signals::until_interrupted(move || command.run(context)) {
+        Ok(exit) => exit,
+        Err(_) if spokeshave_host::is_cancelled() => {
+            eprintln!("interrupted");
+            Exit::Interrupted
+        }
+        Err(error) => {
+            if json {
+                output::json(&serde_json::json!({ "error": failure::to_json(&error) }));
+            }
+            failure::print(&error)
+        }
+    }
+    .into()
+}

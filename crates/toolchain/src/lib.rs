@@ -1,1 +1,30 @@
-//! Python environments, compilers and GPU SDKs.
+//! Python environments, compilers and GPU SDKs. Each yields an environment and an identity.
+
+mod activate;
+mod banner;
+mod cuda;
+mod environment;
+mod error;
+mod gcc;
+mod index;
+mod layout;
+mod python;
+mod resolve;
+mod rocm_system;
+mod sdk_view;
+mod torch;
+mod uv;
+
+pub use activate::{Active, Found, Tool, ToolKind};
+pub use environment::Environment;
+pub use error::ToolchainError;
+pub use layout::Layout;
+pub use python::Interpreter;
+pub use resolve::Request;
+pub use torch::TorchBuild;
+pub use uv::Uv;
+
+/// The time of every source, header and wheel member: 2020-01-01, well inside what ZIP and Windows can hold.
+pub const EPOCH: u64 = 1_577_836_800;
+
+type Result<T, E = ToolchainError> = std::result::Result<T, E>;

@@ -1,0 +1,31 @@
+# Sourced by each setup.sh, whose one argument is the folder to fill.
+set -euo pipefail
+HERE=$(dirname "$(readlink -f "$0")")
+DIR=$(realpath -m "${1:?usage: setup.sh DIR}")
+mkdir -p "$DIR"
+
+# Installs the Debian packages that are missing.
+apt_install() {
+  local missing=() package sudo=()
+  for package; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  "${sudo[@]}" apt-get -qq -o DPkg::Lock::Timeout=600 update
+  "${sudo[@]}" apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+conda_create() {
+  command -v micromamba >/dev/null || { echo "error: micromamba is not on PATH; install it" >&2; exit 1; }
+  MAMBA_ROOT_PREFIX=$DIR/mamba micromamba create -q -y -c conda-forge "$@"
+}
+
+pip_into() {
+  python3 -m pip install -q --no-warn-conflicts --root-user-action ignore --upgrade --target "$@"
+}
+
+# Ends the script if DIR was filled by these very scripts. `finish` records that it was.
+stamp() { find "$HERE" -type f | LC_ALL=C sort | xargs -d '\n' cat | sha256sum; }
+stop_if_current() { [ "$(cat "$DIR/stamp" 2>/dev/null)" != "$(stamp)" ] || exit 0; }
+finish() { stamp > "$DIR/stamp"; }

@@ -1,0 +1,70 @@
+//! Recipes, locks, patches and toolchain files: the root's own, or else the ones built into the program.
+
+use std::{collections::BTreeSet, io::ErrorKind};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Host, files};
+use spokeshave_recipe::Document;
+
+use crate::Result;
+
+const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
+
+#[derive(Debug, Clone)]
+pub struct Catalogue {
+    pub root: Utf8PathBuf,
+    /// The root came from `--root`, so a recipe's own place does not change it.
+    pub(crate) chosen: bool,
+}
+
+impl Catalogue {
+    /// The chosen root, or the nearest folder upwards that holds `recipes/`, or the current one.
+    pub fn find(host: &Host, chosen: Option<&Utf8Path>) -> Self {
+        let nearest =
+            || host.cwd.ancestors().find(|folder| folder.join("recipes").is_dir()).unwrap_or(&host.cwd).to_owned();
+        Self { root: chosen.map_or_else(nearest, |root| host.cwd.join(root)), chosen: chosen.is_some() }
+    }
+
+    /// The names of the `.toml` files in `recipes` or `toolchains`.
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let local = self.root.join(folder).read_dir_utf8().into_iter().flatten().flatten();
+        let local = local.map(|entry| entry.file_name().to_owned());
+        let built_in =
+            BUILT_IN.iter().filter_map(|(path, _)| Some(path.strip_prefix(folder)?.strip_prefix('/')?.to_owned()));
+        let names: BTreeSet<String> =
+            local.chain(built_in).filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned())).collect();
+        names.into_iter().collect()
+    }
+
+    /// `path` is relative to the root, or absolute.
+    pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match fs_err::read(self.root.join(path)) {
+            Ok(bytes) => Ok(Some(bytes)),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Ok(BUILT_IN.iter().find(|(name, _)| *name == path).map(|(_, bytes)| bytes.to_vec()))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) fn document(&self, path: &str) -> Result<Option<Document>> {
+        Ok(self.read(path)?.map(|bytes| Document::decode(path, &bytes)).transpose()?)
+    }
+
+    pub(crate) fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let file = self.root.join(path);
+        fs_err::create_dir_all(file.parent().unwrap_or(&self.root))?;
+        Ok(files::write_atomic(file, bytes)?)
+    }
+
+    /// Copies a built-in recipe into the root with its lock and patches, so that its pins can be written.
+    pub(crate) fn adopt(&self, name: &str) -> Result<()> {
+        let starts = [format!("recipes/{name}."), format!("patches/{name}/")];
+        for (path, bytes) in BUILT_IN.iter().filter(|(path, _)| starts.iter().any(|start| path.starts_with(start))) {
+            if !self.root.join(path).exists() {
+                self.write(path, bytes)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! Runs a cell's steps and its build backend, up to the raw wheel.
+
+use std::{sync::mpsc, thread, time::Duration};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::Invocation;
+use spokeshave_recipe::{Method, Os, Problem, Template};
+use spokeshave_toolchain::{Layout, ToolchainError, TorchBuild};
+
+use crate::{
+    BuildError, Event, Result, Session, diagnose,
+    job::Job,
+    log::Log,
+    shim::{Entry, Journal},
+    site::Site,
+};
+
+pub(crate) struct Compilation<'a> {
+    session: &'a Session<'a>,
+    job: &'a Job,
+    site: &'a Site,
+    log: &'a mut Log,
+    journal: Journal,
+    pub(crate) compiles: usize,
+    missing_compiler: Option<String>,
+}
+
+impl<'a> Compilation<'a> {
+    pub(crate) fn new(session: &'a Session<'a>, job: &'a Job, site: &'a Site, log: &'a mut Log) -> Self {
+        Self {
+            session,
+            job,
+            site,
+            log,
+            journal: Journal::new(&site.layout.outside),
+            compiles: 0,
+            missing_compiler: None,
+        }
+    }
+
+    pub(crate) fn raw_wheel(&mut self) -> Result<Utf8PathBuf> {
+        let (job, site) = (self.job, self.site);
+        for (name, value) in site.active.env.iter() {
+            self.log.line(&format!("{name}={value}"))?;
+        }
+        self.check_torch()?;
+        for step in &job.plan.build.steps {
+            let command = self.step(step)?;
+            self.run(&format!("step `{}`", step[0]), command)?;
+        }
+        self.run("the build", self.backend()?)?;
+        self.check_torch()?;
+
+        let out = site.layout.outside(Layout::OUTPUT);
+        let files = out.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
+        match files.filter(|path| path.extension() == Some("whl")).collect::<Vec<_>>().as_slice() {
+            [wheel] => Ok(wheel.clone()),
+            wheels => Err(BuildError::failed(
+                format!("the build made {} wheels, not one", wheels.len()),
+                format!("see what it did in `{}`", self.log.path),
+            )),
+        }
+    }
+
+    fn step(&self, words: &[Template]) -> Result<Invocation> {
+        let Site { layout, active, .. } = self.site;
+        let words = words.iter().map(|word| word.expand(&active.values)).collect::<Result<Vec<_>, _>>()?;
+        let program = &words[0];
+        if program.contains(['/', '\\']) {
+            return Ok(self.site.command(&layout.inside(&self.site.project).join(program)).args(&words[1..]));
+        }
+        // The build's PATH names folders as the sandbox shows them, so look where they really are.
+        let separator = if layout.os == Os::Windows { ';' } else { ':' };
+        let folders = active.env.get("PATH").unwrap_or_default().split(separator);
+        let mut candidates =
+            folders.map(|folder| Utf8Path::new(folder).join(layout.os.exe(program.trim_end_matches(".exe"))));
+        let real = |path: &Utf8Path| {
+            path.strip_prefix(&layout.inside).map_or(path.to_owned(), |rest| layout.outside.join(rest))
+        };
+        let found = candidates.find(|path| real(path).symlink_metadata().is_ok()).ok_or_else(|| {
+            let message = format!("the step's program `{program}` is not in the build's environment");
+            Problem::new(message, "add the package that has it to `build.requires`")
+        })?;
+        Ok(self.site.command(&found).args(&words[1..]))
+    }
+
+    fn backend(&self) -> Result<Invocation> {
+        let build = &self.job.plan.build;
+        let out = self.site.layout.inside(Layout::OUTPUT);
+        if build.method == Method::SetupPy {
+            return Ok(self.site.python().args(["setup.py", "bdist_wheel", "--dist-dir", out.as_str()]));
+        }
+        // Isolated mode would also drop PYTHONHASHSEED, and `-m` lets the source's folders shadow pip's modules.
+        let start_pip = "import runpy, sys; del sys.path[0]; runpy.run_module('pip', run_name='__main__')";
+        let mut pip =
+            self.site.python().args(["-c", start_pip, "wheel", ".", "--verbose", "--wheel-dir", out.as_str()]);
+        for (name, value) in &build.config_settings {
+            pip = pip.arg(format!("--config-settings={name}={}", value.expand(&self.site.active.values)?));
+        }
+        Ok(pip.args(["--no-deps", "--no-build-isolation", "--no-cache-dir"]))
+    }
+
+    fn run(&mut self, what: &str, command: Invocation) -> Result<()> {
+        let (session, id) = (self.session, &self.job.plan.cell.id);
+        session.stage(id, &format!("running {what}"));
+        self.log.line(&format!("$ {command}"))?;
+        let command = self.site.workspace.wrap(command);
+        let Self { log, journal, compiles, missing_compiler, .. } = self;
+        let succeeded = thread::scope(|scope| {
+            let (running, ended) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                let mut last_round = false;
+                while !last_round {
+                    last_round = ended.recv_timeout(Duration::from_millis(200)) != Err(mpsc::RecvTimeoutError::Timeout);
+                    for entry in journal.news() {
+                        match entry {
+                            Entry::Compiled { file, seconds } => {
+                                *compiles += 1;
+                                session.reporter.report(Event::Compiled {
+                                    subject: id,
+                                    file: &file,
+                                    seconds,
+                                    count: *compiles,
+                                });
+                            }
+                            Entry::NoCompiler { name } => *missing_compiler = Some(name),
+                        }
+                    }
+                }
+            });
+            let succeeded = log.run(&command);
+            drop(running);
+            succeeded
+        })?;
+        if succeeded { Ok(()) } else { Err(self.failure(what)) }
+    }
+
+    fn failure(&self, what: &str) -> BuildError {
+        let toolchain = &self.job.plan.build.toolchain;
+        match &self.missing_compiler {
+            Some(name) if self.job.plan.platform.compiler == spokeshave_recipe::Compiler::None => Problem::new(
+                format!("the build calls `{name}`, but toolchain `{toolchain}` has no compiler"),
+                "set `build.toolchain = \"cc\"`",
+            )
+            .into(),
+            Some(name) => ToolchainError::missing(
+                format!("the build calls `{name}`, but no C++ compiler was found on PATH"),
+                "install g++ (on Debian and Ubuntu, `build-essential`)",
+            )
+            .into(),
+            None => diagnose::failure(what, &self.log.path),
+        }
+    }
+
+    fn check_torch(&mut self) -> Result<()> {
+        let Some(locked) = self.job.lock.package("torch") else { return Ok(()) };
+        let torch = TorchBuild::read(&self.site.workspace.wrap(self.site.python().args(TorchBuild::PROBE)))?;
+        self.log.line(&format!("torch {} is a {} build", torch.version, torch.backend()))?;
+        Ok(torch.check(&locked.version, self.job.plan.backend(), self.site.active.cuda_version.as_deref())?)
+    }
+}

@@ -1,0 +1,95 @@
+//! Finds the first real error in a log, and the cure for a known one.
+
+use std::io::{BufRead, BufReader};
+
+use camino::Utf8Path;
+use serde::Deserialize;
+
+use crate::BuildError;
+
+const LINES_SHOWN: usize = 4;
+const LONGEST_LINE: usize = 300;
+/// From the most telling kind of line to the least: a compiler's or linker's, Python's, and a front end's summary.
+const ERROR_SIGNS: [&[&str]; 3] = [
+    &[
+        ": error",
+        ": fatal error",
+        "fatal   :",
+        "undefined reference",
+        "CMake Error",
+        "cannot find -l",
+        "ERROR: Problem",
+    ],
+    &["Error: ", "Exception: "],
+    &["error: ", "ERROR: "],
+];
+
+#[derive(Deserialize)]
+struct Signatures {
+    signature: Vec<Signature>,
+}
+
+#[derive(Deserialize)]
+struct Signature {
+    signs: Vec<String>,
+    cure: String,
+}
+
+pub(crate) fn failure(what: &str, log: &Utf8Path) -> BuildError {
+    let lines =
+        fs_err::File::open(log).into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+    let (excerpt, cure) = read(lines.map(|line| String::from_utf8_lossy(&line).into_owned()));
+    let cure = cure.unwrap_or_else(|| "fix this with a patch or in the recipe's `[build]`".to_owned());
+    BuildError::failed(format!("{what} failed:\n{excerpt}"), format!("{cure}\nthe full log is `{log}`"))
+}
+
+fn read(log: impl Iterator<Item = String>) -> (String, Option<String>) {
+    let Signatures { signature: known } = toml::from_str(include_str!("signatures.toml")).expect("a tested file");
+    let mut matched = known.len();
+    let mut excerpt = Vec::new();
+    let mut rank = ERROR_SIGNS.len();
+    for line in log.filter(|line| !line.starts_with("# ")) {
+        let line = line.trim_end();
+        let has = |sign: &str| line.contains(sign);
+        matched = known[..matched].iter().position(|known| known.signs.iter().any(|sign| has(sign))).unwrap_or(matched);
+        if let Some(better) = ERROR_SIGNS[..rank].iter().position(|signs| signs.iter().any(|sign| has(sign))) {
+            (rank, excerpt) = (better, Vec::new());
+        }
+        // With no error line at all, the log's end is the best there is.
+        if rank == ERROR_SIGNS.len() && excerpt.len() == LINES_SHOWN {
+            excerpt.remove(0);
+        }
+        // Only a compiler follows its error with lines that explain it.
+        let room = if rank == 0 || rank == ERROR_SIGNS.len() { LINES_SHOWN } else { 1 };
+        if excerpt.len() < room {
+            excerpt.push(line.chars().take(LONGEST_LINE).collect::<String>());
+        }
+    }
+    (excerpt.join("\n"), known.into_iter().nth(matched).map(|signature| signature.cure))
+}
+
+#[cfg(test)]
+mod tests {
+    fn read(log: &str) -> (String, Option<String>) {
+        super::read(log.lines().map(str::to_owned))
+    }
+
+    #[test]
+    fn a_compiler_error_outranks_what_python_says_of_it() {
+        let (excerpt, cure) =
+            read("# CFLAGS=x: error\nValueError: harmless\na.c:1:2: error: no\n 1 | x\nerror: command failed");
+        assert_eq!((excerpt.as_str(), cure), ("a.c:1:2: error: no\n 1 | x\nerror: command failed", None));
+    }
+
+    #[test]
+    fn the_most_telling_signature_gives_the_cure() {
+        let (excerpt, cure) = read("Guessing wheel URL: x\nTraceback\nURLError: <urlopen error>\nerror: subprocess");
+        assert_eq!(excerpt, "URLError: <urlopen error>");
+        assert!(cure.unwrap().contains("FORCE_BUILD"));
+    }
+
+    #[test]
+    fn a_log_without_an_error_line_shows_its_end() {
+        assert_eq!(read("1\n2\n3\n4\n5\n6").0, "3\n4\n5\n6");
+    }
+}

@@ -1,0 +1,70 @@
+//! Finished wheels: kept in the store by fingerprint, and delivered to the output folder.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{FileLock, Host, files};
+use spokeshave_provenance::{Statement, statement_name};
+use spokeshave_recipe::{Document, Sha256};
+
+use crate::{BuildError, Result};
+
+const KIND: &str = "wheels";
+const STATEMENT: &str = "provenance.json";
+
+/// A wheel and its provenance in the store.
+pub(crate) struct Kept {
+    folder: Utf8PathBuf,
+    pub(crate) statement: Statement,
+}
+
+impl Kept {
+    /// A damaged entry counts as absent, so that the cell is built again.
+    pub(crate) fn find(host: &Host, fingerprint: &Sha256) -> Option<Self> {
+        let folder = host.store.entry(KIND, fingerprint.as_str())?;
+        let file = Document::decode(STATEMENT, &fs_err::read(folder.join(STATEMENT)).ok()?).ok()?;
+        let statement = Statement::parse(&file).ok()?;
+        holds(&folder.join(statement.wheel_file()), statement.wheel_sha256()).then_some(Self { folder, statement })
+    }
+
+    /// Moves the wheel from `folder` into the store, in place of any earlier one.
+    pub(crate) fn keep(host: &Host, folder: &Utf8Path, statement: &Statement) -> Result<Self> {
+        let fingerprint = &statement.conditions().fingerprint;
+        host.store.discard(KIND, fingerprint.as_str())?;
+        host.store.entry_or_make(KIND, fingerprint.as_str(), |entry| {
+            fs_err::rename(folder.join(statement.wheel_file()), entry.join(statement.wheel_file()))?;
+            Ok::<_, BuildError>(files::write_atomic(entry.join(STATEMENT), &statement.to_json())?)
+        })?;
+        Self::find(host, fingerprint)
+            .ok_or_else(|| BuildError::failed("the wheel vanished from the store", "check the disk, and build again"))
+    }
+
+    /// At every moment, a wheel in `out` is whole and has provenance that describes it.
+    pub(crate) fn deliver(&self, host: &Host, out: &Utf8Path) -> Result<Utf8PathBuf> {
+        let name = self.statement.wheel_file();
+        let (wheel, beside) = (out.join(name), out.join(statement_name(name)));
+        fs_err::create_dir_all(out)?;
+        let _turn = take_turn(host, &wheel)?;
+        let in_place = holds(&wheel, self.statement.wheel_sha256());
+        if !in_place && wheel.exists() {
+            fs_err::remove_file(&wheel)?;
+        }
+        let statement = self.statement.to_json();
+        if fs_err::read(&beside).ok().as_ref() != Some(&statement) {
+            files::write_atomic(&beside, &statement)?;
+        }
+        if !in_place {
+            files::copy_atomic(self.folder.join(name), &wheel)?;
+        }
+        Ok(wheel)
+    }
+}
+
+fn holds(file: &Utf8Path, sha256: &str) -> bool {
+    files::sha256_file(file).is_ok_and(|found| found == sha256)
+}
+
+/// Keeps other runs from writing `file` meanwhile. The lock lies in the store, so the user's folders stay clean.
+pub(crate) fn take_turn(host: &Host, file: &Utf8Path) -> Result<FileLock> {
+    let turns = host.store.root().join("turns");
+    fs_err::create_dir_all(&turns)?;
+    Ok(FileLock::acquire(&turns.join(&Sha256::of(file.as_str()).as_str()[..16]), &|| ())?)
+}

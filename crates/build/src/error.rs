@@ -1,0 +1,74 @@
+use miette::Diagnostic;
+use spokeshave_host::HostError;
+use spokeshave_recipe::Problem;
+use spokeshave_source::SourceError;
+use spokeshave_toolchain::ToolchainError;
+use spokeshave_wheel::WheelError;
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum BuildError {
+    #[error("{what}")]
+    #[diagnostic(code(build::failed))]
+    Failed {
+        what: String,
+        #[help]
+        cure: String,
+    },
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Input(#[from] Problem),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Host(#[from] HostError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Source(#[from] SourceError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Toolchain(#[from] ToolchainError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Wheel(#[from] WheelError),
+    /// One failure, such as a wrong digest, that stops several cells.
+    #[error("{0}")]
+    #[diagnostic(forward(0))]
+    Shared(SharedError),
+}
+
+#[derive(Debug, Clone)]
+pub struct SharedError(std::sync::Arc<BuildError>);
+
+impl BuildError {
+    pub(crate) fn failed(what: impl Into<String>, cure: impl Into<String>) -> Self {
+        Self::Failed { what: what.into(), cure: cure.into() }
+    }
+
+    /// The machine lacks something.
+    pub fn missing(what: impl Into<String>, cure: impl Into<String>) -> Self {
+        ToolchainError::missing(what, cure).into()
+    }
+
+    pub(crate) fn share(self) -> SharedError {
+        SharedError(self.into())
+    }
+}
+
+impl std::ops::Deref for SharedError {
+    type Target = BuildError;
+
+    fn deref(&self) -> &BuildError {
+        &self.0
+    }
+}
+
+impl std::fmt::Display for SharedError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl From<std::io::Error> for BuildError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Host(error.into())
+    }
+}

@@ -1,0 +1,182 @@
+//! Pins a project's inputs: fetches its source, and writes the digest and locks that are missing.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, OnceLock, PoisonError},
+};
+
+use camino::Utf8PathBuf;
+use spokeshave_recipe::{CellLock, CellPlan, Origin, Os, Problem, with_tree_digest};
+use spokeshave_source::{Fetch, Fetched, Pin};
+use spokeshave_toolchain::Request;
+
+use crate::{
+    BuildError, Event, Project, Result, Session,
+    error::SharedError,
+    job::Job,
+    requirements::{self, Declared},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Relock {
+    /// Only a cell that has no lock, or whose requirements changed.
+    IfStale,
+    Always,
+}
+
+pub struct Pins<'a> {
+    pub(crate) session: &'a Session<'a>,
+    pub project: Project,
+    /// Folders of ours that a local source must not take in.
+    own_folders: Vec<Utf8PathBuf>,
+    source: OnceLock<Result<Fetched, SharedError>>,
+    /// By list of patches, since a patch can change the requirements.
+    declared: Mutex<BTreeMap<Vec<String>, Declared>>,
+    asked_for_by_backend: OnceLock<Vec<String>>,
+}
+
+impl<'a> Pins<'a> {
+    /// Writes a git source's tree digest into the recipe, if it lacks one.
+    pub fn new(session: &'a Session<'a>, project: Project, out: Option<Utf8PathBuf>) -> Result<Self> {
+        let root = &project.catalogue.root;
+        let mut own_folders =
+            vec![session.host.store.root().to_owned(), root.join("dist"), root.join(project.lock_path())];
+        own_folders.extend(out);
+        let (source, asked_for_by_backend) = (OnceLock::new(), OnceLock::new());
+        let mut pins = Self { session, project, own_folders, source, declared: Mutex::default(), asked_for_by_backend };
+        if matches!(pins.project.recipe.source.origin, Origin::Git { tree_sha256: None, .. }) {
+            pins.may_write("the recipe has no `tree-sha256`")?;
+            let file = with_tree_digest(&pins.project.recipe.file, &pins.source()?.tree_sha256)?;
+            pins.write(&file.name, &file.text)?;
+            session.note(&format!("wrote `tree-sha256` into `{}`", file.name));
+            pins.project = Project::from_file(pins.project.catalogue, file)?;
+        }
+        Ok(pins)
+    }
+
+    /// The source, fetched and checked on first use.
+    pub fn source(&self) -> Result<&Fetched> {
+        let fetched = self.source.get_or_init(|| self.fetch().map_err(BuildError::share));
+        fetched.as_ref().map_err(|error| BuildError::Shared(error.clone()))
+    }
+
+    fn fetch(&self) -> Result<Fetched> {
+        let Session { host, options, reporter, .. } = self.session;
+        let subject = &self.project.recipe.name;
+        self.session.stage(subject, "fetching the source");
+        let pin = match self.project.recipe.source.origin.clone() {
+            Origin::Git { url, commit, tree_sha256, submodules } => {
+                // A local repository is named relative to the root, like a `path` source.
+                let local = self.project.catalogue.root.join(&url);
+                let url = if !url.contains(':') && local.exists() { local.into_string() } else { url };
+                Pin::Git {
+                    url,
+                    commit: commit.to_string(),
+                    tree_sha256: tree_sha256.map(|sum| sum.to_string()),
+                    submodules,
+                }
+            }
+            Origin::Archive { url, sha256, commit } => {
+                Pin::Archive { url, sha256: sha256.to_string(), commit: commit.map(|commit| commit.to_string()) }
+            }
+            Origin::Pypi { name, version, sha256 } => {
+                let url = if options.offline || host.store.blob(sha256.as_str())?.is_some() {
+                    format!("{name}=={version}")
+                } else {
+                    self.session.uv.sdist_url(
+                        &name,
+                        &version,
+                        &self.session.any_python(self.project.plans[0].cell.python)?,
+                    )?
+                };
+                Pin::Archive { url, sha256: sha256.to_string(), commit: None }
+            }
+            Origin::Path { path } => {
+                Pin::Path { dir: self.project.catalogue.root.join(path), exclude: self.own_folders.clone() }
+            }
+        };
+        let progress = |done, total| reporter.report(Event::Download { subject, done, total });
+        Ok(Fetch { host, offline: options.offline, progress: &progress }.fetch(&pin)?)
+    }
+
+    /// The cell's lock, and whether it had to be written.
+    pub fn lock(&self, plan: &CellPlan, relock: Relock) -> Result<(CellLock, bool)> {
+        let id = &plan.cell.id;
+        let declared = self.declared(plan)?;
+        let mut request = Request::new(plan, &declared.requires)?;
+        let digest = request.digest();
+        let known = self.project.lock.cells.get(id);
+        if let Some(current) = known.filter(|lock| lock.request == digest && relock == Relock::IfStale) {
+            return Ok((current.clone(), false));
+        }
+        let state = if known.is_some() { "is out of date for" } else { "lacks" };
+        self.may_write(&format!("`{}` {state} cell `{id}`", self.project.lock_path()))?;
+        if declared.backend_asks_for_more {
+            request.build.extend_from_slice(self.ask_backend(plan, &declared)?);
+        }
+        self.session.stage(id, "locking");
+        let lock = self.session.uv.lock(&request, &self.session.any_python(plan.cell.python)?)?;
+        let lock = CellLock { request: digest, ..lock };
+        self.save(id, &lock)?;
+        Ok((lock.clone(), known != Some(&lock)))
+    }
+
+    fn declared(&self, plan: &CellPlan) -> Result<Declared> {
+        if plan.build.requires.is_some() {
+            return Ok(Declared::default());
+        }
+        let mut known = self.declared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(declared) = known.get(&plan.source.patches) {
+            return Ok(declared.clone());
+        }
+        let scratch = self.session.host.store.temp_dir()?;
+        let folder =
+            crate::site::lay_source(self.source()?, &self.project.patches(plan)?, plan, &scratch.path().join("s"))?;
+        let declared = Declared::read(&folder)?;
+        known.insert(plan.source.patches.clone(), declared.clone());
+        Ok(declared)
+    }
+
+    /// Asks once, in a cell that can run here, and gives every cell the same answer.
+    fn ask_backend(&self, plan: &CellPlan, declared: &Declared) -> Result<&[String]> {
+        if let Some(known) = self.asked_for_by_backend.get() {
+            return Ok(known);
+        }
+        let mut answer = Vec::new();
+        for plan in std::iter::once(plan).chain(&self.project.plans).filter(|plan| plan.cell.os == Os::NATIVE) {
+            let Some(python) = self.session.uv.installed_python(Some(plan.cell.python))? else { continue };
+            self.session.stage(&plan.cell.id, "asking the build backend for its requirements");
+            let lock = self.session.uv.lock(&Request::new(plan, &declared.requires)?, &python)?;
+            answer = requirements::ask_backend(self, &Job::new(self, plan, lock, python)?, declared)?;
+            break;
+        }
+        Ok(self.asked_for_by_backend.get_or_init(|| answer))
+    }
+
+    /// Reads the file again first: another run may have locked other cells meanwhile.
+    fn save(&self, id: &str, cell: &CellLock) -> Result<()> {
+        let path = self.project.lock_path();
+        let _turn = crate::dist::take_turn(self.session.host, &self.project.catalogue.root.join(&path))?;
+        let mut lock = self.project.read_lock()?;
+        lock.cells.insert(id.to_owned(), cell.clone());
+        lock.cells.retain(|id, _| self.project.plans.iter().any(|plan| plan.cell.id == *id));
+        self.write(&path, &lock.to_text())
+    }
+
+    fn may_write(&self, what: &str) -> Result<()> {
+        if !self.session.options.locked {
+            return Ok(());
+        }
+        let help = format!("run `spokeshave lock --recipe {}`, and commit what it writes", self.project.recipe.name);
+        Err(Problem::new(format!("{what}, and `--locked` forbids writing it"), help).into())
+    }
+
+    fn write(&self, path: &str, text: &str) -> Result<()> {
+        let Project { catalogue, recipe, .. } = &self.project;
+        if !catalogue.root.join(&recipe.file.name).exists() {
+            catalogue.adopt(&recipe.name)?;
+            self.session.note(&format!("copied the built-in recipe to `{}`", catalogue.root.join(&recipe.file.name)));
+        }
+        catalogue.write(path, text.as_bytes())
+    }
+}

@@ -1,0 +1,90 @@
+//! A recipe with all that belongs to it: its toolchain file, cells, lock and patches.
+
+use camino::Utf8Path;
+use spokeshave_host::Host;
+use spokeshave_recipe::{CellPlan, Document, Lock, Origin, Problem, Recipe, Toolchain, Version, nearest, plan};
+use spokeshave_source::Patch;
+
+use crate::{Catalogue, Result};
+
+pub struct Project {
+    pub catalogue: Catalogue,
+    pub recipe: Recipe,
+    pub toolchain: Toolchain,
+    pub plans: Vec<CellPlan>,
+    pub lock: Lock,
+}
+
+impl Project {
+    /// `wanted` is a recipe's name or the path of its file. Nothing is fetched and nothing runs.
+    pub fn open(host: &Host, catalogue: &Catalogue, wanted: &str) -> Result<Self> {
+        let mut catalogue = catalogue.clone();
+        let is_path = wanted.contains(['/', '\\']) || wanted.ends_with(".toml");
+        let mut path = format!("recipes/{wanted}.toml");
+        if is_path {
+            let file = host.cwd.join(wanted);
+            let holder = file.parent().filter(|folder| folder.ends_with("recipes")).and_then(Utf8Path::parent);
+            if let Some(root) = holder.filter(|_| !catalogue.chosen) {
+                catalogue.root = root.to_owned();
+            }
+            path = file.strip_prefix(&catalogue.root).unwrap_or(&file).to_string();
+        }
+        let Some(file) = catalogue.document(&path)? else {
+            let names = catalogue.names("recipes");
+            let help =
+                if is_path { "check the path".to_owned() } else { nearest(wanted, names.iter().map(|name| &**name)) };
+            return Err(Problem::new(format!("there is no recipe `{wanted}`"), help).into());
+        };
+        Self::from_file(catalogue, file)
+    }
+
+    pub(crate) fn from_file(catalogue: Catalogue, file: Document) -> Result<Self> {
+        let name = Utf8Path::new(&file.name).file_stem().unwrap_or_default().to_owned();
+        let recipe = Recipe::parse(&name, file)?;
+        let wanted = &recipe.build.toolchain;
+        let names = catalogue.names("toolchains");
+        let found =
+            names.contains(wanted).then(|| catalogue.document(&format!("toolchains/{wanted}.toml"))).transpose()?;
+        let toolchain = Toolchain::parse(found.flatten().ok_or_else(|| {
+            let help = nearest(wanted, names.iter().map(String::as_str));
+            recipe.file.problem(&["build", "toolchain"], format!("there is no toolchain `{wanted}`"), help)
+        })?)?;
+        let plans = plan(&recipe, &toolchain)?;
+        let mut project = Self { catalogue, recipe, toolchain, plans, lock: Lock::default() };
+        project.lock = project.read_lock()?;
+        Ok(project)
+    }
+
+    pub(crate) fn lock_path(&self) -> String {
+        Utf8Path::new(&self.recipe.file.name).with_extension("lock").into_string()
+    }
+
+    pub(crate) fn read_lock(&self) -> Result<Lock> {
+        Ok(self.catalogue.document(&self.lock_path())?.map(|file| Lock::parse(&file)).transpose()?.unwrap_or_default())
+    }
+
+    /// Whether the source's digest and every cell's lock are written down.
+    pub fn is_locked(&self) -> bool {
+        !matches!(self.recipe.source.origin, Origin::Git { tree_sha256: None, .. })
+            && self.plans.iter().all(|plan| self.lock.cells.contains_key(&plan.cell.id))
+    }
+
+    /// The version of a cell's wheel. A torch series stays a series until the cell is locked.
+    pub fn version(&self, plan: &CellPlan) -> Result<Version> {
+        let locked = self.lock.cells.get(&plan.cell.id).and_then(|lock| lock.torch());
+        let current = locked.filter(|locked| plan.cell.torch.as_ref().is_some_and(|wanted| wanted.covers(locked)));
+        Ok(plan.version(current.as_ref())?)
+    }
+
+    pub(crate) fn patches(&self, plan: &CellPlan) -> Result<Vec<Patch>> {
+        let read = |name: &String| {
+            let path = format!("patches/{}/{name}", self.recipe.name);
+            let bytes = self.catalogue.read(&path)?.ok_or_else(|| {
+                let help = "put the file there, or take it off the list";
+                self.recipe.file.problem(&["source", "patches"], format!("the patch `{path}` does not exist"), help)
+            })?;
+            Ok(Patch::parse(name, &bytes)?)
+        };
+        plan.source.patches.iter().map(read).collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! Builds a set of cells. One that fails stops no other, and cells whose wheel is the same share one build.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Serialize;
+use spokeshave_host::{HostError, is_cancelled};
+use spokeshave_recipe::{CellPlan, Sha256};
+use spokeshave_toolchain::Interpreter;
+use spokeshave_wheel::WheelName;
+
+use crate::{BuildError, Event, Pins, Relock, Result, dist::Kept, job::Job, log::Log, pipeline};
+
+pub struct Outcome {
+    pub id: String,
+    pub result: Result<Delivered>,
+    pub log: Option<Utf8PathBuf>,
+    pub time: Duration,
+}
+
+#[derive(Debug, Clone)]
+pub struct Delivered {
+    pub wheel: Utf8PathBuf,
+    pub sha256: String,
+    /// The wheel came from the store or from another cell.
+    pub reused: bool,
+    /// The cell whose build also serves this one.
+    pub same_as: Option<String>,
+    pub compiles: Compiles,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Compiles {
+    pub run: usize,
+    pub cached: usize,
+}
+
+/// Builds the cells into `out`, and returns their outcomes in the same order.
+pub fn build(pins: &Pins, plans: &[&CellPlan], out: &Utf8Path) -> Result<Vec<Outcome>> {
+    let mut groups: BTreeMap<Sha256, Vec<&CellPlan>> = BTreeMap::new();
+    let mut order = Vec::new();
+    for plan in plans {
+        let key = apart_from_python(plan);
+        if !groups.contains_key(&key) {
+            order.push(key.clone());
+        }
+        groups.entry(key).or_default().push(plan);
+    }
+    let mut outcomes = BTreeMap::new();
+    for group in order.iter().filter_map(|key| groups.remove(key)) {
+        outcomes.extend(build_group(pins, group, out)?.into_iter().map(|outcome| (outcome.id.clone(), outcome)));
+    }
+    Ok(plans.iter().filter_map(|plan| outcomes.remove(&plan.cell.id)).collect())
+}
+
+/// Equal for cells that differ in nothing but their Python.
+fn apart_from_python(plan: &CellPlan) -> Sha256 {
+    let CellPlan { cell, source, build, added_requires, .. } = plan;
+    Sha256::of_json(&(&cell.torch, &cell.targets, source, build, added_requires))
+}
+
+/// Oldest Python first, because an abi3 wheel serves the later ones. A cell whose Python is not installed goes last:
+/// another cell's wheel may serve it, and then nothing is downloaded.
+fn build_group(pins: &Pins, mut group: Vec<&CellPlan>, out: &Utf8Path) -> Result<Vec<Outcome>> {
+    group.sort_by_key(|plan| plan.cell.python);
+    let mut queue: std::collections::VecDeque<_> = group.into_iter().map(|plan| (plan, false)).collect();
+    let mut outcomes: Vec<Outcome> = Vec::new();
+    while let Some((plan, put_off)) = queue.pop_front() {
+        let (started, id, uv) = (Instant::now(), &plan.cell.id, &pins.session.uv);
+        let mut log = None;
+        let result = match serving(&outcomes, plan) {
+            Some(shared) => Ok(shared),
+            None => {
+                let python = if put_off {
+                    uv.python(plan.cell.python).map(Some)
+                } else {
+                    uv.installed_python(Some(plan.cell.python))
+                };
+                let Some(python) = python.transpose() else {
+                    queue.push_back((plan, true));
+                    continue;
+                };
+                python.map_err(Into::into).and_then(|python| build_cell(pins, plan, python, out, &mut log))
+            }
+        };
+        if is_cancelled() {
+            return Err(HostError::Cancelled.into());
+        }
+        let outcome = Outcome { id: id.clone(), result, log, time: started.elapsed() };
+        pins.session.reporter.report(Event::Finished(&outcome));
+        outcomes.push(outcome);
+    }
+    Ok(outcomes)
+}
+
+fn serving(earlier: &[Outcome], plan: &CellPlan) -> Option<Delivered> {
+    earlier.iter().find_map(|outcome| {
+        let delivered = outcome.result.as_ref().ok().filter(|delivered| delivered.same_as.is_none())?;
+        let name: WheelName = delivered.wheel.file_name()?.parse().ok()?;
+        let same_as = Some(outcome.id.clone());
+        let shared = Delivered { reused: true, same_as, compiles: Compiles::default(), ..delivered.clone() };
+        name.supports_python(plan.cell.python.minor).then_some(shared)
+    })
+}
+
+fn build_cell(
+    pins: &Pins,
+    plan: &CellPlan,
+    python: Interpreter,
+    out: &Utf8Path,
+    log_path: &mut Option<Utf8PathBuf>,
+) -> Result<Delivered> {
+    let session = pins.session;
+    let deliver = |kept: Kept, reused, run| {
+        let (wheel, sha256) = (kept.deliver(session.host, out)?, kept.statement.wheel_sha256().to_owned());
+        Ok(Delivered { wheel, sha256, reused, same_as: None, compiles: Compiles { run, cached: 0 } })
+    };
+    let kept = |job: &Job| Kept::find(session.host, &job.fingerprint()).filter(|_| !session.options.no_cache);
+
+    // A wheel made from this very lock proves that the lock is current, so the source need not be opened.
+    let written = pins.project.lock.cells.get(&plan.cell.id);
+    let known = written.map(|lock| Job::new(pins, plan, lock.clone(), python.clone())).transpose()?;
+    if let Some(kept) = known.as_ref().and_then(kept) {
+        return deliver(kept, true, 0);
+    }
+    pins.source()?;
+    let (lock, _) = pins.lock(plan, Relock::IfStale)?;
+    let job = match known.filter(|job| job.lock == lock) {
+        Some(job) => job,
+        None => Job::new(pins, plan, lock, python)?,
+    };
+    if let Some(kept) = kept(&job) {
+        return deliver(kept, true, 0);
+    }
+
+    let mut log =
+        Log::create(log_path.insert(Log::path(session.host, &pins.project.recipe.name, &plan.cell.id)).clone())?;
+    let folder = session.host.store.temp_dir()?;
+    let product = pipeline::run(pins, &job, &mut log, folder.path()).inspect_err(|error: &BuildError| {
+        // The error itself is returned, so a log that cannot take it loses nothing.
+        let _ = log.line(&format!("failed: {error}"));
+    })?;
+    deliver(Kept::keep(session.host, folder.path(), &product.statement)?, false, product.compiles)
+}

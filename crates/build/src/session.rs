@@ -1,0 +1,64 @@
+//! What one run of the program shares between its cells.
+
+use std::sync::OnceLock;
+
+use spokeshave_host::{Host, Sandbox};
+use spokeshave_recipe::{Os, PythonVersion};
+use spokeshave_toolchain::{Interpreter, Uv};
+
+use crate::{Event, Reporter, Result};
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Refuse to write a lock or a digest.
+    pub locked: bool,
+    pub offline: bool,
+    /// Reuse no wheel and no object.
+    pub no_cache: bool,
+    /// `None` takes the best one that works here.
+    pub sandbox: Option<Sandbox>,
+}
+
+pub struct Session<'a> {
+    pub(crate) host: &'a Host,
+    pub(crate) options: Options,
+    pub(crate) uv: Uv,
+    pub(crate) reporter: &'a dyn Reporter,
+    sandbox: OnceLock<Sandbox>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(host: &'a Host, options: Options, reporter: &'a dyn Reporter) -> Self {
+        Self { host, uv: Uv::new(host, options.offline), options, reporter, sandbox: OnceLock::new() }
+    }
+
+    pub(crate) fn stage(&self, subject: &str, doing: &str) {
+        self.reporter.report(Event::Stage { subject, doing });
+    }
+
+    pub(crate) fn note(&self, text: &str) {
+        self.reporter.report(Event::Note(text));
+    }
+
+    pub(crate) fn sandbox(&self) -> Result<Sandbox> {
+        if let Some(known) = self.sandbox.get() {
+            return Ok(*known);
+        }
+        let sandbox = match self.options.sandbox {
+            Some(chosen) => chosen.trial(self.host).map(|()| chosen)?,
+            None => Sandbox::detect(self.host),
+        };
+        if self.options.sandbox.is_none() && sandbox == Sandbox::None && Os::NATIVE == Os::Linux {
+            self.note("neither bubblewrap nor `unshare` works here, so builds run without a sandbox");
+        }
+        Ok(*self.sandbox.get_or_init(|| sandbox))
+    }
+
+    /// An interpreter for uv's own use, where the series does not matter. `fallback` is downloaded if there is none.
+    pub(crate) fn any_python(&self, fallback: PythonVersion) -> Result<Interpreter> {
+        match self.uv.installed_python(None)? {
+            Some(found) => Ok(found),
+            None => Ok(self.uv.python(fallback)?),
+        }
+    }
+}

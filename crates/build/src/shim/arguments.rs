@@ -1,0 +1,73 @@
+//! A compiler's command line, split into inputs and options with their values.
+
+use spokeshave_toolchain::ToolKind;
+
+const SOURCE_ENDINGS: [&str; 10] = ["c", "cc", "cpp", "cxx", "c++", "C", "cu", "hip", "s", "S"];
+/// Options whose value is the next argument.
+const WITH_VALUE: &str = "-o -I -L -l -D -U -x -MF -MT -MQ -include -isystem -iquote -idirafter -isysroot -imacros -B -T \
+    -u -z --param -Xlinker -Xassembler -Xpreprocessor -Xclang -mllvm -target -rpath -Xarch_host -Xarch_device \
+    -Xoffload-linker -resource-dir --sysroot --offload-arch";
+const NVCC_WITH_VALUE: &str = "--output-file -gencode --generate-code -arch --gpu-architecture -code --gpu-code -t --threads \
+    -ccbin --compiler-bindir -Xcompiler --compiler-options --linker-options -Xptxas --ptxas-options -Xcudafe -Xfatbin \
+    -Xnvlink --dependency-output -std --std -rdc -cudart --cudart -optf --options-file -odir --output-directory \
+    -diag-suppress --diag-suppress -Werror -maxrregcount --maxrregcount --default-stream --use-local-env-dir";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Argument {
+    Source(String),
+    /// An object, a library or a response file.
+    Input(String),
+    Flag(String),
+    Pair(String, String),
+}
+
+impl Argument {
+    /// The value, if this is one of the named options, written as `-a VALUE` or `-a=VALUE`.
+    pub(super) fn value_of(&self, names: &[&str]) -> Option<&str> {
+        let (name, value) = match self {
+            Self::Pair(name, value) => (name.as_str(), value.as_str()),
+            Self::Flag(flag) => flag.split_once('=')?,
+            Self::Source(_) | Self::Input(_) => return None,
+        };
+        names.contains(&name).then_some(value)
+    }
+
+    pub(super) fn is_flag(&self, names: &[&str]) -> bool {
+        matches!(self, Self::Flag(flag) if names.contains(&flag.as_str()))
+    }
+
+    pub(super) fn output(&self) -> Option<&str> {
+        self.value_of(&["-o", "--output-file"])
+    }
+
+    pub(super) fn words(&self) -> Vec<String> {
+        match self {
+            Self::Source(word) | Self::Input(word) | Self::Flag(word) => vec![word.clone()],
+            Self::Pair(name, value) => vec![name.clone(), value.clone()],
+        }
+    }
+}
+
+pub(super) fn parse(kind: ToolKind, words: impl IntoIterator<Item = String>) -> Vec<Argument> {
+    let extra = if kind == ToolKind::Nvcc { NVCC_WITH_VALUE } else { "" };
+    let takes_value =
+        |word: &str| WITH_VALUE.split_whitespace().chain(extra.split_whitespace()).any(|name| name == word);
+    let mut words = words.into_iter();
+    let mut arguments = Vec::new();
+    while let Some(word) = words.next() {
+        let value = if takes_value(&word) { words.next() } else { None };
+        arguments.push(match value {
+            Some(value) => Argument::Pair(word, value),
+            None if word.starts_with('-') => Argument::Flag(word),
+            None if word.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending)) => {
+                Argument::Source(word)
+            }
+            None => Argument::Input(word),
+        });
+    }
+    arguments
+}
+
+pub(super) fn words(arguments: &[Argument]) -> Vec<String> {
+    arguments.iter().flat_map(Argument::words).collect()
+}

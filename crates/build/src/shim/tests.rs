@@ -1,0 +1,99 @@
+use spokeshave_toolchain::ToolKind::{self, Gcc, Hipcc, Nvcc};
+
+use super::*;
+
+/// The calls for a command line, with seeds as `N`.
+fn calls(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> {
+    let settings = Settings {
+        root: "/r".into(),
+        tools: Vec::new(),
+        python: "3.12".parse().unwrap(),
+        python_headers: "/home/me/py/include/python3.12".into(),
+        path_maps: Vec::new(),
+        targets: targets.parse().unwrap_or_default(),
+        rules: serde_json::from_str(rules).unwrap(),
+    };
+    let words: Vec<String> = line.split(' ').map(Into::into).collect();
+    let calls = rewrite::plan(&settings, kind, "/r/src".into(), &words).unwrap_or_default();
+    calls.iter().map(|call| call.args.join(" ").replace('\\', "/")).collect()
+}
+
+fn masked(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> {
+    let mask = |word: &str| match word.split_once("seed=").or(word.split_once("cuid=")) {
+        Some(_) => "SEED".to_owned(),
+        None if word.starts_with("/r/obj/") => format!("OBJ{}", &word[15..]),
+        None => word.to_owned(),
+    };
+    calls(kind, targets, rules, line)
+        .iter()
+        .map(|call| call.split(' ').map(mask).collect::<Vec<_>>().join(" "))
+        .collect()
+}
+
+#[test]
+fn queries_and_probes_pass_through() {
+    for line in ["--version", "-v", "-dumpfullversion -dumpversion", "-E a.c", "-c build/CMakeFiles/CMakeScratch/t/a.c"]
+    {
+        assert!(calls(Gcc, "", "[]", line).is_empty(), "{line}");
+    }
+}
+
+#[test]
+fn python_paths_lose_their_version_and_native_tuning_goes() {
+    let line = "-I/home/me/py/include/python3.12 -I /r/env/lib/python3.12/site-packages/t -march=native -c a.c -o a.o";
+    assert_eq!(masked(Gcc, "", "[]", line), ["-I/r/include -I /r/env/lib/python/site-packages/t -c a.c -o a.o SEED"]);
+}
+
+#[test]
+fn every_spelling_of_an_outside_runpath_is_dropped() {
+    let spellings = "-Wl,-rpath,/py/lib -Wl,--rpath=/py/lib -Wl,-R/py/lib -Wl,-rpath -Wl,/py/lib -rpath /py/lib \
+                     -Xlinker -rpath -Xlinker /py/lib -Wl,-O1,-rpath,$ORIGIN:/py/lib,-rpath-link,/x -Wl,-rpath,/r/src/b::";
+    assert_eq!(
+        calls(Gcc, "", "[]", &format!("-shared a.o {spellings}")),
+        ["-shared a.o -Wl,-O1,-rpath=$ORIGIN,-rpath-link,/x -Wl,-rpath=/r/src/b::"]
+    );
+}
+
+#[test]
+fn nvcc_gets_the_cells_targets_in_order() {
+    let line = "-c k.cu -o k.o -gencode arch=compute_75,code=sm_75 -gencode=arch=compute_90a,code=sm_90a --threads 4 -arch=native";
+    assert_eq!(
+        masked(Nvcc, "120 90", "[]", line),
+        ["-c k.cu -o OBJ/k.o -gencode=arch=compute_90a,code=sm_90a -gencode=arch=compute_120,code=sm_120 \
+          --objdir-as-tempdir SEED"]
+    );
+}
+
+#[test]
+fn a_hip_call_that_compiles_and_links_is_split() {
+    let line = "--offload-arch=native --offload-arch=gfx90a:xnack- -O3 --shared -o x.so a.hip b.hip c.o";
+    let targets = "--offload-arch=gfx1201 --offload-arch=gfx90a:xnack-";
+    assert_eq!(
+        masked(Hipcc, "gfx90a gfx1201", "[]", line),
+        [
+            format!("-O3 a.hip -c -o OBJ/a.o {targets} SEED"),
+            format!("-O3 b.hip -c -o OBJ/b.o {targets} SEED"),
+            format!("-O3 --shared -o x.so OBJ/a.o OBJ/b.o c.o {targets}"),
+        ]
+    );
+}
+
+#[test]
+fn a_seed_follows_the_files_but_not_the_python() {
+    let call = |line| calls(Hipcc, "gfx1201", "[]", line);
+    let usual = call("-c a.hip -o build/temp.linux-x86_64-cpython-312/a.o");
+    assert_eq!(usual, call("-c a.hip -o /r/src/build/temp.linux-x86_64-/a.o"));
+    assert_ne!(usual, call("-c a.hip -o build/temp.linux-x86_64-cpython-312/a_half.o"));
+}
+
+#[test]
+fn rules_change_only_their_files() {
+    let rules = r#"[{"files": "csrc/*sm90*", "targets": "90a", "remove": ["-std=*"], "add": ["-std=c++20"]}]"#;
+    assert_eq!(
+        masked(Nvcc, "80 90", rules, "-std=c++17 -c /r/src/csrc/q_sm90.cu"),
+        [
+            "-c /r/src/csrc/q_sm90.cu -o OBJ/q_sm90.o -gencode=arch=compute_90a,code=sm_90a --objdir-as-tempdir SEED -std=c++20"
+        ]
+    );
+    assert!(masked(Nvcc, "80 90", rules, "-std=c++17 -c csrc/q.cu")[0].contains("sm_80 -gencode=arch=compute_90,"));
+}

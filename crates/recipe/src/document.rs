@@ -1,0 +1,165 @@
+//! Text files as people save them, and problems that point into them.
+
+use std::{fmt, marker::PhantomData, ops::Range, str::FromStr};
+
+use miette::{Diagnostic, NamedSource, SourceSpan};
+use serde::de::{self, DeserializeOwned};
+
+/// The only format number that recipes, toolchain files and locks have had.
+pub(crate) const FORMAT: u32 = 1;
+const MAX_BYTES: usize = 16 << 20;
+
+/// A fault in a file that the user wrote.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("{message}")]
+#[diagnostic(code(input::file))]
+pub struct Problem {
+    pub message: String,
+    #[help]
+    pub help: String,
+    #[source_code]
+    file: Option<std::sync::Arc<NamedSource<String>>>,
+    #[label]
+    at: Option<SourceSpan>,
+}
+
+impl Problem {
+    pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { message: message.into(), help: help.into(), file: None, at: None }
+    }
+}
+
+/// A named text with LF line endings and no byte-order mark, however it was saved.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Document {
+    pub name: String,
+    pub text: String,
+}
+
+impl Document {
+    pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, Problem> {
+        if bytes.len() > MAX_BYTES {
+            return Err(Problem::new(format!("`{name}` is larger than 16 MiB"), "check that this is the right file"));
+        }
+        let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+            let units: Vec<u16> = rest.as_chunks::<2>().0.iter().copied().map(unit).collect();
+            String::from_utf16(&units).ok()
+        };
+        let text = match bytes {
+            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+            [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+        };
+        let text = text
+            .filter(|text| !text.contains('\0'))
+            .ok_or_else(|| Problem::new(format!("`{name}` is not UTF-8 or UTF-16 text"), "save it as UTF-8"))?;
+        Ok(Self { name: name.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+    }
+
+    /// Checks the format number first, so that a newer file is not reported as full of unknown keys.
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        #[derive(serde::Deserialize)]
+        struct Header {
+            format: Option<u32>,
+        }
+        match toml::from_str::<Header>(&self.text).map_err(|error| self.toml_problem(&error))?.format {
+            Some(FORMAT) => toml::from_str(&self.text).map_err(|error| self.toml_problem(&error)),
+            Some(other) => Err(self.problem(
+                &["format"],
+                format!("format {other} is unknown to this release, which reads format {FORMAT}"),
+                "upgrade spokeshave",
+            )),
+            None => Err(self.problem(&[], "the `format` number is missing", "make `format = 1` the first line")),
+        }
+    }
+
+    /// A problem at a key, or at the nearest table that is there.
+    pub fn problem(&self, keys: &[&str], message: impl Into<String>, help: impl Into<String>) -> Problem {
+        let mut span = None;
+        if let Ok(parsed) = toml_edit::Document::parse(self.text.as_str()) {
+            let mut item = parsed.as_item();
+            for key in keys {
+                let Some(next) = item.get(key) else { break };
+                item = next;
+                span = item.span().or(span);
+            }
+        }
+        self.problem_at(span, message.into(), help.into())
+    }
+
+    fn problem_at(&self, span: Option<Range<usize>>, message: String, help: String) -> Problem {
+        let message = if span.is_some() { message } else { format!("{}: {message}", self.name) };
+        let file = Some(NamedSource::new(&self.name, self.text.clone()).into());
+        Problem { message, help, file, at: span.map(Into::into) }
+    }
+
+    fn toml_problem(&self, error: &toml::de::Error) -> Problem {
+        let text = error.message();
+        let quoted: Vec<&str> = text.split('`').skip(1).step_by(2).collect();
+        let unknown = [("unknown field", "key"), ("unknown variant", "value")];
+        let (message, help) = match (unknown.iter().find(|(start, _)| text.starts_with(start)), quoted.split_first()) {
+            (Some((_, noun)), Some((found, known))) => {
+                (format!("unknown {noun} `{found}`"), nearest(found, known.iter().copied()))
+            }
+            (None, Some((key, _))) if text.starts_with("missing field") => {
+                (format!("the key `{key}` is missing"), format!("add `{key}`; docs/recipes.md describes it"))
+            }
+            // Our own value types put their next step after a semicolon.
+            _ => match text.split_once("; ") {
+                Some((message, help)) => (message.to_owned(), help.to_owned()),
+                None if text.contains("escape") || text.contains("unicode") => (
+                    text.to_owned(),
+                    "in double quotes a backslash starts an escape: use `/`, or 'single quotes'".to_owned(),
+                ),
+                None => (text.to_owned(), "correct the marked text; docs/recipes.md has the format".to_owned()),
+            },
+        };
+        self.problem_at(error.span(), message, help)
+    }
+}
+
+/// The next step after a misspelt word: the closest known one, or else all of them.
+pub fn nearest<'a>(found: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let found = found.to_lowercase();
+    let closest = known.iter().map(|word| (strsim::damerau_levenshtein(&found, &word.to_lowercase()), word)).min();
+    match closest {
+        Some((distance, word)) if distance <= 2.max(found.len() / 3) => format!("did you mean `{word}`?"),
+        Some(_) => format!("use one of `{}`", known.join("`, `")),
+        None => "remove it".to_owned(),
+    }
+}
+
+pub(crate) struct TextVisitor<T> {
+    expecting: &'static str,
+    value: PhantomData<T>,
+}
+
+impl<T> TextVisitor<T> {
+    pub(crate) fn new(expecting: &'static str) -> Self {
+        Self { expecting, value: PhantomData }
+    }
+}
+
+impl<T: FromStr<Err: fmt::Display>> de::Visitor<'_> for TextVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.expecting)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, _: f64) -> Result<T, E> {
+        Err(E::custom(format!(
+            "without quotes this is a number, in which 3.10 and 3.1 are the same; put it in quotes, as {}",
+            self.expecting
+        )))
+    }
+}

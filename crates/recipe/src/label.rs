@@ -1,0 +1,40 @@
+//! The version of a cell's wheel: upstream's, with a label that names the cell.
+
+use crate::{Backend, CellPlan, Problem, TorchVersion, Version};
+
+impl CellPlan {
+    /// `torch` is the locked version, which says more than the recipe's where that is a series.
+    pub fn version(&self, torch: Option<&TorchVersion>) -> Result<Version, Problem> {
+        let torch = torch.or(self.cell.torch.as_ref());
+        let label = match &self.package.label {
+            Some(template) if template.to_string() == "none" => return Ok(self.package.version.clone()),
+            Some(template) => template.expand(&self.values(torch))?,
+            None => self.default_label(torch),
+        };
+        format!("{}+{label}", self.package.version).parse().map_err(|_| {
+            Problem::new(
+                format!("`{label}` is not a version label"),
+                "let `package.label` give letters and digits, joined by single dots",
+            )
+        })
+    }
+
+    // Dots between words and numbers make `rocm.10` sort above `rocm.7`.
+    fn default_label(&self, torch: Option<&TorchVersion>) -> String {
+        let mut parts = Vec::new();
+        let torch = torch.filter(|_| self.cell.torch.is_some());
+        let named_sdk = self.build.sdk.as_ref().map(|sdk| (self.backend(), sdk.clone().without_local().to_string()));
+        match torch.and_then(TorchVersion::backend).or(named_sdk) {
+            Some((Backend::Rocm, version)) => parts.push(format!("rocm.{version}")),
+            Some((Backend::Cuda, version)) => parts.push(format!("cuda.{version}")),
+            Some((Backend::Cpu, _)) => parts.push("cpu".to_owned()),
+            None => {}
+        }
+        parts.extend(torch.map(|torch| format!("torch.{}", torch.public())));
+        if !self.cell.targets.is_empty() {
+            parts.push(self.cell.targets.label());
+        }
+        parts.push(format!("rev.{}", self.package.revision));
+        parts.join(".")
+    }
+}

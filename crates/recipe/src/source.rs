@@ -1,0 +1,144 @@
+//! The `[source]` table: where the code comes from, and its pin.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CommitId, Document, List, Problem, Sha256, Version};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case")]
+pub enum Origin {
+    /// `submodules` of `None` means all of them.
+    Git {
+        url: String,
+        commit: CommitId,
+        tree_sha256: Option<Sha256>,
+        submodules: Option<Vec<String>>,
+    },
+    Archive {
+        url: String,
+        sha256: Sha256,
+        commit: Option<CommitId>,
+    },
+    Pypi {
+        name: String,
+        version: Version,
+        sha256: Sha256,
+    },
+    Path {
+        path: String,
+    },
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Source {
+    pub origin: Origin,
+    /// The project's folder inside the source.
+    pub subdir: Option<String>,
+    pub patches: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct SourceTable {
+    git: Option<String>,
+    commit: Option<CommitId>,
+    tree_sha256: Option<Sha256>,
+    submodules: Option<List<String>>,
+    url: Option<String>,
+    pypi: Option<String>,
+    sha256: Option<Sha256>,
+    path: Option<String>,
+    subdir: Option<String>,
+    #[serde(default)]
+    patches: List<String>,
+}
+
+impl SourceTable {
+    pub(crate) fn resolve(self, file: &Document) -> Result<Source, Problem> {
+        let present = [
+            ("git", self.git.is_some()),
+            ("url", self.url.is_some()),
+            ("pypi", self.pypi.is_some()),
+            ("path", self.path.is_some()),
+            ("commit", self.commit.is_some()),
+            ("tree-sha256", self.tree_sha256.is_some()),
+            ("submodules", self.submodules.is_some()),
+            ("sha256", self.sha256.is_some()),
+        ];
+        let only = |allowed: &[&str]| match present.iter().find(|(key, is_set)| *is_set && !allowed.contains(key)) {
+            Some((key, _)) => Err(file.problem(
+                &["source", key],
+                format!("`{key}` does not go with `{}`", allowed[0]),
+                format!("a `{}` source takes `{}`", allowed[0], allowed.join("`, `")),
+            )),
+            None => Ok(()),
+        };
+        let missing = |key: &str, help: &str| file.problem(&["source"], format!("the source needs `{key}`"), help);
+        let digest = self.sha256.ok_or_else(|| missing("sha256", "add the archive's digest, as `sha256sum` prints it"));
+        let inside = |key: &str, path: &str| inner_path(file, &["source", key], path);
+
+        let origin = if let Some(url) = self.git {
+            only(&["git", "commit", "tree-sha256", "submodules"])?;
+            let commit = self.commit.ok_or_else(|| missing("commit", "add the full id of the commit to build"))?;
+            let submodules = self.submodules.map(|paths| paths.iter().map(|path| inside("submodules", path)).collect());
+            let (tree_sha256, submodules) = (self.tree_sha256, submodules.transpose()?);
+            Origin::Git { url: public_url(file, "git", &url)?, commit, tree_sha256, submodules }
+        } else if let Some(url) = self.url {
+            only(&["url", "sha256", "commit"])?;
+            Origin::Archive { url: public_url(file, "url", &url)?, sha256: digest?, commit: self.commit }
+        } else if let Some(pin) = self.pypi {
+            only(&["pypi", "sha256"])?;
+            let parsed = pin.split_once("==").filter(|(name, _)| crate::recipe::is_distribution_name(name.trim()));
+            let Some((name, Ok(version))) = parsed.map(|(name, version)| (name.trim(), version.trim().parse())) else {
+                return Err(file.problem(&["source", "pypi"], "this is not one release", "write `NAME==VERSION`"));
+            };
+            Origin::Pypi { name: crate::normalize_name(name), version, sha256: digest? }
+        } else if let Some(path) = self.path {
+            only(&["path"])?;
+            Origin::Path { path: path.trim().replace('\\', "/") }
+        } else {
+            return Err(file.problem(&["source"], "no source is named", "add one of `git`, `url`, `pypi` or `path`"));
+        };
+        Ok(Source {
+            origin,
+            subdir: self.subdir.map(|path| inside("subdir", &path)).transpose()?,
+            patches: self.patches.iter().map(|path| inside("patches", path)).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+/// A recipe is copied whole into the provenance, so it may hold no password.
+fn public_url(file: &Document, key: &str, url: &str) -> Result<String, Problem> {
+    let url = url.trim();
+    let authority = ["http://", "https://"].iter().find_map(|scheme| url.strip_prefix(scheme)?.split('/').next());
+    if authority.is_some_and(|authority| authority.contains('@')) {
+        // No span: the excerpt would print the password.
+        return Err(Problem::new(
+            format!("{}: `source.{key}` holds credentials, and recipes are published with their wheels", file.name),
+            "remove them, and use a git credential helper or a downloaded copy with a `file://` URL",
+        ));
+    }
+    Ok(url.to_owned())
+}
+
+/// A relative path with `/` separators that stays inside its folder.
+pub(crate) fn inner_path(file: &Document, keys: &[&str], path: &str) -> Result<String, Problem> {
+    let slashed = path.trim().replace('\\', "/");
+    let parts: Vec<&str> = slashed.split('/').filter(|part| !["", "."].contains(part)).collect();
+    if slashed.starts_with('/') || slashed.contains(':') || parts.contains(&"..") || parts.is_empty() {
+        return Err(file.problem(
+            keys,
+            format!("`{path}` is not inside its folder"),
+            "write a relative path without `..`",
+        ));
+    }
+    Ok(parts.join("/"))
+}
+
+/// The recipe's text with `tree-sha256` added, and its comments kept.
+pub fn with_tree_digest(file: &Document, digest: &str) -> Result<Document, Problem> {
+    let mut edited: toml_edit::DocumentMut =
+        file.text.parse().map_err(|error| file.problem(&[], format!("{error}"), "correct the recipe"))?;
+    edited["source"]["tree-sha256"] = toml_edit::value(digest);
+    Ok(Document { name: file.name.clone(), text: edited.to_string() })
+}

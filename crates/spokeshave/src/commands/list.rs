@@ -1,0 +1,52 @@
+use serde_json::json;
+use spokeshave_build::Project;
+use spokeshave_recipe::Os;
+
+use super::Result;
+use crate::{
+    Context,
+    failure::{self, Exit},
+    output,
+};
+
+pub(super) fn run(context: &Context) -> Result {
+    let mut exit = Exit::Done;
+    let (mut rows, mut recipes) = (Vec::new(), Vec::new());
+    for name in context.catalogue.names("recipes") {
+        // One broken recipe does not hide the others.
+        let project = match Project::open(&context.host, &context.catalogue, &name) {
+            Ok(project) => project,
+            Err(error) => {
+                exit = failure::print(&error);
+                recipes.push(json!({ "name": name, "error": failure::to_json(&error) }));
+                continue;
+            }
+        };
+        let (recipe, package) = (&project.recipe, &project.recipe.package);
+        let status = |os| match recipe.status.get(&os) {
+            _ if project.plans.iter().all(|plan| plan.cell.os != os) => "-".to_owned(),
+            Some(status) => status.to_string(),
+            None => "untried".to_owned(),
+        };
+        rows.push(vec![
+            name.clone(),
+            format!("{} {}", package.distribution(), package.version),
+            recipe.build.toolchain.clone(),
+            project.plans.len().to_string(),
+            if project.is_locked() { "locked" } else { "not yet locked" }.to_owned(),
+            status(Os::Linux),
+            status(Os::Windows),
+        ]);
+        recipes.push(json!({
+            "name": name, "package": package.distribution(), "version": package.version,
+            "toolchain": recipe.build.toolchain, "cells": project.plans.len(), "locked": project.is_locked(),
+            "status": recipe.status,
+        }));
+    }
+    if context.json {
+        output::json(&json!({ "recipes": recipes }));
+    } else {
+        output::table(&["RECIPE", "PACKAGE", "TOOLCHAIN", "CELLS", "LOCK", "LINUX", "WINDOWS"], rows);
+    }
+    Ok(exit)
+}

@@ -1,0 +1,78 @@
+//! The options that name a recipe and pick some of its cells.
+
+use glob::{MatchOptions, Pattern};
+use spokeshave_build::{BuildError, Project};
+use spokeshave_recipe::{CellPlan, List, Os, Problem, PythonVersion, Selector, TargetSet, TorchVersion};
+
+use crate::Context;
+
+const IDS_SHOWN: usize = 12;
+
+#[derive(clap::Args)]
+pub(crate) struct Selection {
+    /// A recipe's name, or the path of its file
+    #[arg(long, short, value_name = "R")]
+    recipe: String,
+    /// Only cells whose id matches
+    #[arg(long, value_name = "GLOB", help_heading = "Filters")]
+    only: Vec<Pattern>,
+    /// Only this Python
+    #[arg(long, value_name = "V", value_delimiter = ',', help_heading = "Filters")]
+    python: Vec<PythonVersion>,
+    /// Only this torch
+    #[arg(long, value_name = "V", value_delimiter = ',', help_heading = "Filters")]
+    torch: Vec<TorchVersion>,
+    /// Only cells that have this AMD target
+    #[arg(long, value_name = "G", help_heading = "Filters")]
+    gfx: Vec<TargetSet>,
+    /// Only cells that have this NVIDIA target
+    #[arg(long, value_name = "S", help_heading = "Filters")]
+    sm: Vec<TargetSet>,
+    /// Only this system
+    #[arg(long, value_name = "O", value_delimiter = ',', help_heading = "Filters")]
+    os: Vec<Os>,
+}
+
+impl Selection {
+    pub(crate) fn project(&self, context: &Context) -> Result<Project, BuildError> {
+        Project::open(&context.host, &context.catalogue, &self.recipe)
+    }
+
+    pub(crate) fn cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, Problem> {
+        let merged = |sets: &[TargetSet]| sets.iter().flat_map(TargetSet::iter).cloned().collect();
+        let selector = Selector {
+            os: List(self.os.clone()),
+            python: List(self.python.clone()),
+            torch: List(self.torch.clone()),
+            gfx: merged(&self.gfx),
+            sm: merged(&self.sm),
+        };
+        let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+        let named = |id: &str| self.only.is_empty() || self.only.iter().any(|glob| glob.matches_with(id, any_case));
+        let picked: Vec<_> =
+            project.plans.iter().filter(|plan| selector.matches(&plan.cell) && named(&plan.cell.id)).collect();
+        if picked.is_empty() {
+            let ids: Vec<&str> = project.plans.iter().take(IDS_SHOWN).map(|plan| plan.cell.id.as_str()).collect();
+            let more = if project.plans.len() > IDS_SHOWN { "\nand more, which `plan` lists" } else { "" };
+            let help = format!(
+                "filters pick among the matrix's cells; add yours to the recipe, or pick from\n{}{more}",
+                ids.join("\n")
+            );
+            return Err(Problem::new(format!("no cell of `{}` matches the filters", project.recipe.name), help));
+        }
+        Ok(picked)
+    }
+
+    /// The picked cells that this machine can build.
+    pub(crate) fn native_cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, BuildError> {
+        let (native, others): (Vec<_>, Vec<_>) =
+            self.cells(project)?.into_iter().partition(|plan| plan.cell.os == Os::NATIVE);
+        match others.first().filter(|_| native.is_empty()) {
+            None => Ok(native),
+            Some(other) => Err(BuildError::missing(
+                format!("the picked cells are for {}, and this machine runs {}", other.cell.os, Os::NATIVE),
+                format!("build them on {}; `plan` and `lock` work from here", other.cell.os),
+            )),
+        }
+    }
+}

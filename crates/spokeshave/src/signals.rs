@@ -1,0 +1,40 @@
+//! Ctrl-C and its relatives end every process that we started, and then let the work unwind and clean up.
+
+use spokeshave_build::BuildError;
+
+pub(crate) fn until_interrupted<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, BuildError> + Send + 'static,
+) -> Result<T, BuildError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let stop = listen()?;
+        let mut work = tokio::task::spawn_blocking(work);
+        let ended = tokio::select! {
+            ended = &mut work => ended,
+            () = stop => {
+                spokeshave_host::cancel();
+                work.await
+            }
+        };
+        ended.unwrap_or_else(|panicked| std::panic::resume_unwind(panicked.into_panic()))
+    })
+}
+
+#[cfg(unix)]
+fn listen() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    // SIGHUP is left alone: listening for it would undo `nohup`.
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () }
+    })
+}
+
+#[cfg(windows)]
+fn listen() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::windows::{ctrl_break, ctrl_c};
+    let (mut interrupt, mut terminate) = (ctrl_c()?, ctrl_break()?);
+    Ok(async move {
+        tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () }
+    })
+}

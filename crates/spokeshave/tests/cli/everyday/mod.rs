@@ -1,0 +1,1 @@
+//! Tests that need only Rust, git, a C compiler and Python.

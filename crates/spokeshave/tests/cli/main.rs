@@ -1,0 +1,16 @@
+//! Tests through the real binary, with real compilers, pip and uv.
+//!
+//! The tests of a module that is named after a suite are ignored until `cargo xtask test SUITE` has set up its toolchain.
+#![cfg(unix)]
+#![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+mod support;
+
+// Need only Rust, git, a C compiler and Python.
+mod everyday;
+
+mod cuda;
+mod hip;
+mod same_bytes;
+mod sandbox;
+mod slow;

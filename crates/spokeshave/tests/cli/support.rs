@@ -1,0 +1,179 @@
+//! A folder of recipes with a store of its own, and the program run in it.
+
+use std::{collections::BTreeMap, fs, io::Read, process::Command, sync::LazyLock};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+use spokeshave_host::{Host, files};
+
+pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_spokeshave");
+/// Shared by all tests and kept between runs, so that each package is downloaded once.
+const SHARED: &str = env!("CARGO_TARGET_TMPDIR");
+
+/// The series of `python3`, such as `3.12`.
+pub(crate) static PYTHON: LazyLock<String> =
+    LazyLock::new(|| output(Command::new("python3").args(["-c", "import sys; print('%d.%d' % sys.version_info[:2])"])));
+
+/// The folder of a real uv, installed once, which spares each test's empty store the wait.
+pub(crate) static UV_FOLDER: LazyLock<Utf8PathBuf> = LazyLock::new(|| {
+    let pin = repository().join("toolchains/uv.txt");
+    let store = spokeshave_host::Store::new(Utf8Path::new(SHARED).join("tools"));
+    let install = |folder: &Utf8Path| {
+        output(Command::new("python3").args(["-m", "pip", "install", "-q", "-r", pin.as_str(), "--target", folder.as_str()]));
+        Ok::<_, spokeshave_host::HostError>(())
+    };
+    store.entry_or_make("uv", &files::sha256_file(&pin).unwrap()[..16], install).unwrap().join("bin")
+});
+
+pub(crate) fn repository() -> &'static Utf8Path {
+    Utf8Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// A folder that `ci/NAME/setup.sh` filled.
+pub(crate) fn lab(name: &str) -> Utf8PathBuf {
+    let host = Host::capture().unwrap();
+    let folder = host.env.get("SPOKESHAVE_LAB").map_or_else(|| repository().join("target/lab"), Into::into).join(name);
+    assert!(folder.join("stamp").exists(), "`{folder}` is not set up; run this suite with `cargo xtask test`");
+    folder
+}
+
+/// What a command that must succeed printed.
+pub(crate) fn output(command: &mut Command) -> String {
+    let run = Run::of(command);
+    assert_eq!(run.code, Some(0), "{command:?}\n{}{}", run.stdout, run.stderr);
+    run.stdout.trim().to_owned()
+}
+
+pub(crate) struct Shop {
+    pub(crate) root: Utf8PathBuf,
+    /// `SPOKESHAVE_HOME`.
+    pub(crate) home: Utf8PathBuf,
+    /// Holds both, and has room for a test's other files.
+    pub(crate) top: Utf8PathBuf,
+    env: BTreeMap<String, String>,
+    _folder: tempfile::TempDir,
+}
+
+impl Shop {
+    pub(crate) fn new() -> Self {
+        Self::named("root")
+    }
+
+    pub(crate) fn named(root: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let top = files::canonicalize(Utf8Path::from_path(folder.path()).unwrap()).unwrap();
+        let (root, home) = (top.join(root), top.join(format!("{root} store")));
+        fs::create_dir_all(root.join("recipes")).unwrap();
+        let path = format!("{}:{}", *UV_FOLDER, Host::capture().unwrap().env.get("PATH").unwrap());
+        let shop = Self { root, home: home.clone(), top, env: BTreeMap::new(), _folder: folder };
+        shop.env("SPOKESHAVE_HOME", home)
+            .env("PATH", path)
+            .env("UV_CACHE_DIR", format!("{SHARED}/uv-cache"))
+            .env("UV_PYTHON_DOWNLOADS", "never")
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.env.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// Writes a file below the root.
+    pub(crate) fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
+        let file = self.root.join(path);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, contents).unwrap();
+        self
+    }
+
+    /// Copies `tests/projects/NAME` to the root's folder of that name.
+    pub(crate) fn project(&self, name: &str) -> &Self {
+        files::copy_tree(Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/projects").join(name), self.root.join(name)).unwrap();
+        self
+    }
+
+    /// Writes `recipes/NAME.toml`, with the format line added and `PYTHON` replaced by the series of `python3`.
+    pub(crate) fn recipe(&self, name: &str, text: &str) -> &Self {
+        self.write(&format!("recipes/{name}.toml"), format!("format = 1\n{}", text.replace("\"PYTHON\"", &format!("\"{}\"", *PYTHON))))
+    }
+
+    /// Any program, in the root and with the shop's environment.
+    pub(crate) fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.root).envs(&self.env);
+        command
+    }
+
+    /// Runs the program with arguments that are separated by spaces.
+    pub(crate) fn run(&self, args: &str) -> Run {
+        Run::of(self.command(PROGRAM).args(args.split_whitespace()))
+    }
+
+    /// Runs a build that must succeed, and returns its cells.
+    pub(crate) fn build(&self, args: &str) -> Vec<Value> {
+        self.run(&format!("build --json {args}")).cells()
+    }
+}
+
+pub(crate) struct Run {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Run {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.stdout, self.stderr))
+    }
+
+    #[track_caller]
+    pub(crate) fn succeeds(&self) -> &Self {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn cells(&self) -> Vec<Value> {
+        self.succeeds().json()["cells"].as_array().unwrap().clone()
+    }
+
+    /// Asserts the exit code, exactly one message with its next step, and each phrase in it.
+    #[track_caller]
+    pub(crate) fn fails(&self, code: i32, phrases: &[&str]) -> &Self {
+        let count = |start| self.stderr.lines().filter(|line| line.starts_with(start)).count();
+        assert_eq!((self.code, count("error: "), count("help: ")), (Some(code), 1, 1), "{}", self.stderr);
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "no `{phrase}` in:\n{}", self.stderr);
+        }
+        self
+    }
+}
+
+pub(crate) fn wheel_of(cell: &Value) -> &Utf8Path {
+    Utf8Path::new(cell["wheel"].as_str().unwrap())
+}
+
+pub(crate) fn provenance_of(cell: &Value) -> Value {
+    serde_json::from_slice(&fs::read(format!("{}.provenance.json", wheel_of(cell))).unwrap()).unwrap()
+}
+
+/// The contents of the one member whose name ends so.
+pub(crate) fn member(wheel: &Utf8Path, ending: &str) -> Vec<u8> {
+    let mut archive = zip::ZipArchive::new(fs::File::open(wheel).unwrap()).unwrap();
+    let mut found = Vec::new();
+    for index in 0..archive.len() {
+        let mut file = archive.by_index(index).unwrap();
+        if file.name_raw().ends_with(ending.as_bytes()) {
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes).unwrap();
+            found.push(bytes);
+        }
+    }
+    assert_eq!(found.len(), 1, "members of `{wheel}` that end in `{ending}`");
+    found.remove(0)
+}

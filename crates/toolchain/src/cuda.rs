@@ -1,0 +1,38 @@
+//! The CUDA compiler from NVIDIA's wheels, in the cell's own environment.
+
+use spokeshave_host::files;
+use spokeshave_recipe::CellLock;
+
+use crate::{
+    Active, Layout, Result, ToolKind, ToolchainError,
+    sdk_view::{SdkView, names_in},
+};
+
+pub(crate) fn activate(active: &mut Active, lock: &CellLock, layout: &Layout) -> Result<()> {
+    let unusable = || {
+        let cure = "use a torch built for CUDA 13 or later; NVIDIA's older wheels hold no nvcc";
+        ToolchainError::mismatch("the locked packages hold no CUDA compiler", cure)
+    };
+    let nvcc = lock.package("nvidia-cuda-nvcc").ok_or_else(unusable)?;
+    let &[major, minor, ..] = nvcc.version.release() else { return Err(unusable()) };
+    let folder = format!("{}/{}/nvidia/cu{major}", Layout::ENV, Layout::site_packages(layout.os));
+    let (outside, inside) = (layout.outside(&folder), layout.inside(&folder));
+    if !outside.join("bin").join(layout.os.exe("nvcc")).is_file() {
+        return Err(unusable());
+    }
+    active.cuda_version = Some(format!("{major}.{minor}"));
+    active.values.set("sdk-version", format!("{major}.{minor}"));
+
+    // The wheels hold `libcudart.so.13` only, but a linker looks for `libcudart.so`, and nvcc looks in `lib64`.
+    let libraries = outside.join("lib");
+    for name in names_in(&libraries)? {
+        let plain = name.split_once(".so.").map(|(stem, _)| libraries.join(format!("{stem}.so")));
+        if let Some(plain) = plain.filter(|plain| !plain.exists()) {
+            files::symlink(camino::Utf8Path::new(&name), &plain)?;
+        }
+    }
+    if !outside.join("lib64").exists() {
+        files::symlink(camino::Utf8Path::new("lib"), &outside.join("lib64"))?;
+    }
+    SdkView { outside: &outside, inside: &inside, compiler: "nvcc", kind: ToolKind::Nvcc }.show(active, layout)
+}

@@ -1,0 +1,99 @@
+//! Python environments made from a lock. Each is made once in the store, and cloned for every use.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::files;
+use spokeshave_recipe::{CellPlan, LockedPackage, Os, Sha256};
+
+use crate::{EPOCH, Interpreter, Layout, Result, Uv, resolve::VendorIndex, uv};
+
+/// Raised when stored environments must be made again.
+const REVISION: u32 = 1;
+const HEADER_ENDINGS: [&str; 9] = ["h", "hh", "hpp", "hxx", "cuh", "inl", "inc", "tcc", "ipp"];
+/// Makes Python name its packages by the version-free folder; a link alone leaves the version in `sys.path`.
+const VERSION_FREE_PATHS: &str = "import sys; sys.path[:] = [p.replace(sys.prefix + '/lib/python%d.%d/' % \
+    sys.version_info[:2], sys.prefix + '/lib/python/') for p in sys.path]\n";
+
+pub struct Environment {
+    stored: Utf8PathBuf,
+}
+
+impl Environment {
+    /// A copy for one use, so that nothing which a build adds or removes reaches the next one.
+    pub fn clone_to(&self, folder: &Utf8Path) -> Result<()> {
+        Ok(files::link_tree(&self.stored, folder)?)
+    }
+}
+
+impl Uv {
+    pub fn environment(
+        &self,
+        plan: &CellPlan,
+        python: &Interpreter,
+        packages: &[LockedPackage],
+    ) -> Result<Environment> {
+        let key = Sha256::of_json(&(REVISION, &python.executable, python.identity(), packages));
+        let stored = self.host.store.entry_or_make("environments", &key.as_str()[..20], |folder| {
+            self.populate(&folder.join("e"), plan, python, packages)
+        })?;
+        Ok(Environment { stored: stored.join("e") })
+    }
+
+    fn populate(
+        &self,
+        env: &Utf8Path,
+        plan: &CellPlan,
+        python: &Interpreter,
+        packages: &[LockedPackage],
+    ) -> Result<()> {
+        let scratch = self.folder("")?;
+        let create = ["venv", "--relocatable", "--no-project", "--python", python.executable.as_str(), env.as_str()];
+        uv::run(&self.local(scratch.path())?.args(create), "create an environment", "check that this Python works")?;
+
+        // Wheels first, so that an sdist is built by the locked backend and not by whatever is newest.
+        let (wheels, sdists): (Vec<_>, Vec<_>) = packages.iter().partition(|package| package.file.ends_with(".whl"));
+        for (group, option) in [(wheels, "--no-build"), (sdists, "--no-build-isolation")] {
+            if group.is_empty() {
+                continue;
+            }
+            let line = |package: &&LockedPackage| {
+                format!("{}=={} --hash=sha256:{}\n", package.name, package.version, package.sha256)
+            };
+            fs_err::write(scratch.path().join("locked.txt"), group.iter().map(line).collect::<String>())?;
+            let install = self
+                .with_index(scratch.path())?
+                .args(["pip", "install", "--require-hashes", "--no-deps", "--link-mode", "hardlink", option])
+                .args(["--python", env.as_str(), "--requirements", "locked.txt"]);
+            let help = "a locked file may have left its index, as nightlies do: use a mirror that kept it, \
+                        or run `spokeshave lock --upgrade`";
+            uv::run(
+                &VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), install),
+                "install the locked packages",
+                help,
+            )?;
+        }
+        if plan.cell.os == Os::Linux {
+            let versioned = env.join(format!("lib/python{}", plan.cell.python));
+            fs_err::rename(&versioned, env.join("lib/python"))?;
+            files::symlink(Utf8Path::new("python"), &versioned)?;
+            fs_err::write(env.join(Layout::site_packages(Os::Linux)).join("0-spokeshave.pth"), VERSION_FREE_PATHS)?;
+        }
+        fix_header_times(env)
+    }
+}
+
+/// nvcc's `-lineinfo` records each header's time. The headers are links into uv's cache, so they are copied first.
+fn fix_header_times(env: &Utf8Path) -> Result<()> {
+    let entries: Vec<_> =
+        walkdir::WalkDir::new(env).into_iter().collect::<Result<_, _>>().map_err(std::io::Error::from)?;
+    let files = entries.iter().filter(|entry| entry.file_type().is_file());
+    for path in files.filter_map(|entry| Utf8Path::from_path(entry.path())) {
+        let in_include = path.strip_prefix(env).is_ok_and(|inner| inner.iter().any(|part| part == "include"));
+        if in_include || path.extension().is_some_and(|ending| HEADER_ENDINGS.contains(&ending)) {
+            let copy = path.with_file_name("copy.spokeshave");
+            fs_err::copy(path, &copy)?;
+            files::set_mtime(&copy, EPOCH)?;
+            fs_err::rename(copy, path)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! The system's C and C++ compilers on Linux.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Env, Host, Invocation, files};
+use spokeshave_recipe::Identity;
+
+use crate::{Active, Layout, Result, ToolKind, ToolchainError, banner};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Gcc {
+    c: Utf8PathBuf,
+    cxx: Option<Utf8PathBuf>,
+    pub(crate) identities: Vec<Identity>,
+}
+
+impl Gcc {
+    pub(crate) fn find(host: &Host) -> Result<Self> {
+        let c = on_path(&host.env, &["gcc", "cc"]).ok_or_else(|| {
+            let cure = "install gcc and g++ (on Debian and Ubuntu, `build-essential`)";
+            ToolchainError::missing("no C compiler was found: neither `gcc` nor `cc` is on PATH", cure)
+        })?;
+        let cxx = on_path(&host.env, &["g++", "c++"]);
+        let mut env = Env::case_sensitive();
+        env.set("PATH", format!("{}:/usr/bin:/bin", c.parent().unwrap_or(&c)));
+        let ask = |program: &Utf8Path, question: &str| Invocation::new(program, &env, "/").arg(question).read();
+
+        let mut identities = vec![banner::identity("cc", &ask(&c, "--version")?, Some(&c))?];
+        if let Some(cxx) = &cxx {
+            identities.push(banner::identity("c++", &ask(cxx, "--version")?, Some(cxx))?);
+        }
+        for (name, program, question) in [("ld", "ld", "--version"), ("libc", "getconf", "GNU_LIBC_VERSION")] {
+            if let Some(banner) = env.which(program).and_then(|program| ask(&program, question).ok()) {
+                identities.push(banner::identity(name, &banner, None)?);
+            }
+        }
+        Ok(Self { c, cxx, identities })
+    }
+
+    /// Without a compiler the shim still takes these names, so that the system's is never used by accident.
+    pub(crate) fn activate(found: Option<&Self>, active: &mut Active, layout: &Layout) {
+        let c = found.map(|found| found.c.as_path());
+        let cxx = found.and_then(|found| found.cxx.as_deref());
+        if let Some(folder) =
+            c.and_then(Utf8Path::parent).filter(|folder| !["/usr/bin", "/bin"].contains(&folder.as_str()))
+        {
+            active.env.prepend_path("PATH", folder);
+        }
+        let names =
+            [("CC", c, ["cc", "x86_64-linux-gnu-gcc", "gcc"]), ("CXX", cxx, ["c++", "x86_64-linux-gnu-g++", "g++"])];
+        for (variable, real, names) in names {
+            for name in names {
+                let called = active.add_tool(layout, format!("{}/{name}", Layout::SHIMS), ToolKind::Gcc, real);
+                active.env.set(variable, called);
+            }
+        }
+    }
+}
+
+/// Passes over ccache's links, which would hide the compiler that they call.
+fn on_path(env: &Env, names: &[&str]) -> Option<Utf8PathBuf> {
+    let folders = || env.get("PATH").unwrap_or_default().split(':').filter(|folder| folder.starts_with('/'));
+    let mut candidates = names.iter().flat_map(|name| folders().map(move |folder| Utf8Path::new(folder).join(name)));
+    candidates
+        .find(|path| files::canonicalize(path).is_ok_and(|real| real.is_file() && !real.as_str().ends_with("ccache")))
+}

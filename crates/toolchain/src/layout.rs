@@ -1,0 +1,64 @@
+//! The folders of a build. Their paths reach the wheel, so they are the same on every machine.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_recipe::Os;
+
+#[derive(Debug, Clone)]
+pub struct Layout {
+    pub os: Os,
+    /// The root as the build sees it.
+    pub inside: Utf8PathBuf,
+    /// The same folder as this process sees it, which differs under a sandbox.
+    pub outside: Utf8PathBuf,
+}
+
+impl Layout {
+    pub const SOURCE: &str = "src";
+    pub const ENV: &str = "env";
+    pub const SDK: &str = "sdk";
+    pub const SHIMS: &str = "bin";
+    pub const PYTHON_HEADERS: &str = "include";
+    pub const OUTPUT: &str = "out";
+    pub const HOME: &str = "home";
+    pub const TEMP: &str = "tmp";
+
+    pub fn canonical_root(os: Os) -> &'static Utf8Path {
+        Utf8Path::new(match os {
+            Os::Linux => "/var/tmp/spokeshave",
+            Os::Windows => r"C:\spokeshave",
+        })
+    }
+
+    /// A path for the build, from `/`-separated parts below the root.
+    pub fn inside(&self, relative: &str) -> Utf8PathBuf {
+        match self.os {
+            Os::Linux => format!("{}/{relative}", self.inside).into(),
+            Os::Windows => format!("{}\\{}", self.inside, relative.replace('/', "\\")).into(),
+        }
+    }
+
+    pub fn outside(&self, relative: &str) -> Utf8PathBuf {
+        relative.split('/').fold(self.outside.clone(), |path, part| path.join(part))
+    }
+
+    /// The environment's programs, relative to the environment.
+    pub fn scripts(os: Os) -> &'static str {
+        match os {
+            Os::Linux => "bin",
+            Os::Windows => "Scripts",
+        }
+    }
+
+    /// The environment's packages, relative to it, at a path that names no Python version.
+    pub fn site_packages(os: Os) -> &'static str {
+        match os {
+            Os::Linux => "lib/python/site-packages",
+            Os::Windows => "Lib/site-packages",
+        }
+    }
+
+    /// The interpreter of the environment in `folder`, for the build.
+    pub fn python(&self, folder: &str) -> Utf8PathBuf {
+        self.inside(&format!("{folder}/{}/{}", Self::scripts(self.os), self.os.exe("python")))
+    }
+}

@@ -1,0 +1,110 @@
+//! Finds interpreters: those that uv sees or downloads, and pyenv's.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Deserialize;
+use spokeshave_host::{Env, Host, Invocation};
+use spokeshave_recipe::{Identity, Os, PythonVersion, Sha256, Version};
+
+use crate::{Result, ToolchainError, Uv, uv};
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Interpreter {
+    pub executable: Utf8PathBuf,
+    pub prefix: Utf8PathBuf,
+    pub include: Utf8PathBuf,
+    pub version: String,
+    build: String,
+    settings: Vec<String>,
+    usable: bool,
+}
+
+impl Interpreter {
+    pub fn identity(&self) -> Identity {
+        Identity::new("python", &self.version, &self.build, Some(Sha256::of_json(&self.settings)))
+    }
+
+    pub fn has_headers(&self) -> bool {
+        self.include.join("Python.h").is_file()
+    }
+
+    fn probe(host: &Host, program: &Utf8Path) -> Option<Self> {
+        let probe =
+            Invocation::new(program, &host.env, &host.cwd).args(["-I", "-"]).stdin(include_str!("probe_python.py"));
+        serde_json::from_str(&probe.read().ok()?).ok().filter(|found: &Self| found.usable)
+    }
+}
+
+impl Uv {
+    /// An installed interpreter of that series, or of any. One with C headers is preferred.
+    pub fn installed_python(&self, series: Option<PythonVersion>) -> Result<Option<Interpreter>> {
+        #[derive(Deserialize)]
+        struct Listed {
+            path: Option<Utf8PathBuf>,
+        }
+        let folder = self.folder("")?;
+        let mut list =
+            self.local(folder.path())?.args(["python", "list", "--only-installed", "--output-format", "json"]);
+        list = list.args(series.map(|series| format!("cpython@{series}")));
+        let path = search_path(&list.env, series);
+        let listed = uv::run(&list.env("PATH", path), "list Python interpreters", "check that `uv python list` works")?;
+        let listed: Vec<Listed> = serde_json::from_str(&listed).unwrap_or_default();
+        let mut without_headers = None;
+        for program in listed.into_iter().filter_map(|entry| entry.path) {
+            match Interpreter::probe(&self.host, &folder.path().join(program)) {
+                Some(found) if found.has_headers() => return Ok(Some(found)),
+                found => without_headers = without_headers.or(found),
+            }
+        }
+        Ok(without_headers)
+    }
+
+    /// An interpreter of that series, which uv downloads when none is installed.
+    pub fn python(&self, series: PythonVersion) -> Result<Interpreter> {
+        if let Some(found) = self.installed_python(Some(series))? {
+            return Ok(found);
+        }
+        let folder = self.folder("")?;
+        let install = ["python", "install", "--no-bin", "--no-registry", &format!("cpython@{series}")];
+        let attempt = self.local(folder.path())?.args(install).output()?;
+        self.installed_python(Some(series))?.ok_or_else(|| {
+            let reason =
+                uv::message(&attempt).lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
+            ToolchainError::missing(
+                format!("Python {series} is not installed, and uv could not download it ({reason})"),
+                format!(
+                    "install CPython {series} for x86-64 (on PATH, or with uv or pyenv), or pick cells with `--python`"
+                ),
+            )
+        })
+    }
+}
+
+/// PATH with pyenv's interpreters in place of its shims, which fail for every version but the selected one.
+fn search_path(env: &Env, series: Option<PythonVersion>) -> String {
+    let separator = if Os::NATIVE == Os::Windows { ";" } else { ":" };
+    let home = env.get("HOME").or(env.get("USERPROFILE")).unwrap_or_default();
+    let root = env.get("PYENV_ROOT").map_or_else(|| Utf8Path::new(home).join(".pyenv"), Into::into);
+    let roots = [root.join("pyenv-win"), root];
+    let is_shims = |dir: &&str| roots.iter().any(|root| Utf8Path::new(dir) == root.join("shims"));
+    let mut dirs: Vec<String> =
+        env.get("PATH").unwrap_or_default().split(separator).filter(|dir| !is_shims(dir)).map(str::to_owned).collect();
+    let folders = roots.iter().filter_map(|root| root.join("versions").read_dir_utf8().ok()).flatten().flatten();
+    let mut versions: Vec<(Version, Utf8PathBuf)> =
+        folders.filter_map(|entry| Some((entry.file_name().parse().ok()?, entry.into_path()))).collect();
+    versions.retain(|(version, _)| match series {
+        Some(series) => version.release().starts_with(&[3, series.minor.into()]),
+        None => *version >= Version::new([3, 8]),
+    });
+    versions.sort();
+    dirs.extend(versions.iter().rev().flat_map(|(_, dir)| [dir.join("bin").into_string(), dir.to_string()]));
+    dirs.join(separator)
+}
+
+/// `python -m pip`, from the first Python on PATH that has pip.
+pub(crate) fn pip(host: &Host) -> Option<Invocation> {
+    let has_pip = ["-c", "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pip'))"];
+    let cwd = host.exe.parent().unwrap_or(&host.cwd);
+    let pythons = ["python3", "python", "py"].into_iter().filter_map(|name| host.env.which(name));
+    let mut commands = pythons.map(|python| Invocation::new(python, &host.env, cwd));
+    commands.find(|python| python.clone().args(has_pip).read().is_ok()).map(|python| python.args(["-m", "pip"]))
+}

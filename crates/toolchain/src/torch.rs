@@ -1,0 +1,55 @@
+//! Checks that an environment's torch is the locked one, and built for the cell's GPUs.
+
+use serde::{Deserialize, Serialize};
+use spokeshave_host::Invocation;
+use spokeshave_recipe::{Backend, Version};
+
+use crate::{Result, ToolchainError};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TorchBuild {
+    /// The version in the package's metadata, and torch's own, which may add a label.
+    pub distribution: Version,
+    pub version: String,
+    pub cuda: Option<String>,
+    pub hip: Option<String>,
+}
+
+impl TorchBuild {
+    /// The arguments that make an interpreter print what `read` takes.
+    pub const PROBE: [&str; 3] = ["-I", "-c", include_str!("probe_torch.py")];
+
+    pub fn read(probe: &Invocation) -> Result<Self> {
+        let output = probe.output()?;
+        serde_json::from_slice(&output.stdout).map_err(|_| {
+            let reason = output.stderr_text().lines().last().unwrap_or_default().to_owned();
+            let cure = "the build must not remove or replace torch: patch out its `pip install`";
+            ToolchainError::mismatch(format!("the environment has no readable torch: {reason}"), cure)
+        })
+    }
+
+    pub fn backend(&self) -> Backend {
+        match (&self.hip, &self.cuda) {
+            (Some(_), _) => Backend::Rocm,
+            (None, Some(_)) => Backend::Cuda,
+            (None, None) => Backend::Cpu,
+        }
+    }
+
+    pub fn check(&self, locked: &Version, backend: Backend, nvcc: Option<&str>) -> Result<()> {
+        let version = &self.version;
+        let (what, cure) = if self.distribution != *locked {
+            let what = format!("the environment has torch `{}`, but `{locked}` is locked", self.distribution);
+            (what, "the build must not replace torch: patch out its `pip install`")
+        } else if backend != Backend::Cpu && self.backend() != backend {
+            let what = format!("torch `{version}` is a {} build, but the cell needs {backend}", self.backend());
+            (what, "name torch with its label in the matrix, and check the toolchain's index")
+        } else if let Some((nvcc, cuda)) = nvcc.zip(self.cuda.as_deref()).filter(|(nvcc, cuda)| nvcc != cuda) {
+            let what = format!("torch `{version}` was built with CUDA {cuda}, but the locked nvcc is {nvcc}");
+            (what, "set `build.sdk` to torch's CUDA version, or choose another torch")
+        } else {
+            return Ok(());
+        };
+        Err(ToolchainError::mismatch(what, cure))
+    }
+}

@@ -1,0 +1,151 @@
+//! Finds or installs uv, and runs it with the user's index.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Env, Host, Invocation, Output, TempFolder, files, redact};
+use spokeshave_recipe::{Os, Problem, Version};
+
+use crate::{Result, ToolchainError, index::Indexes, python};
+
+const PIN: &str = include_str!("../../../toolchains/uv.txt");
+/// An older uv on PATH lacks options that we use, and is passed over.
+const OLDEST: [u64; 2] = [0, 11];
+/// These would change what uv picks or where it puts it.
+const UNWANTED: &str = "VIRTUAL_ENV CONDA_PREFIX PYTHONHOME PYTHONPATH UV_PYTHON UV_SYSTEM_PYTHON UV_COMPILE_BYTECODE \
+    UV_CONSTRAINT UV_OVERRIDE UV_EXCLUDE UV_TORCH_BACKEND UV_LINK_MODE UV_VENV_SEED UV_NO_VERIFY_HASHES \
+    UV_REQUIRE_HASHES UV_NO_CONFIG UV_WORKING_DIR UV_PROJECT";
+
+/// uv, looked for on first use, because a build with nothing to do needs little of it.
+pub struct Uv {
+    pub(crate) host: Host,
+    pub(crate) offline: bool,
+    program: Mutex<Option<Utf8PathBuf>>,
+    indexes: OnceLock<Indexes>,
+}
+
+impl Uv {
+    pub fn new(host: &Host, offline: bool) -> Self {
+        Self { host: host.clone(), offline, program: Mutex::default(), indexes: OnceLock::new() }
+    }
+
+    pub(crate) fn indexes(&self) -> &Indexes {
+        self.indexes.get_or_init(|| Indexes::find(&self.host))
+    }
+
+    /// An empty folder to run uv in. Its `uv.toml` keeps uv from reading some enclosing project's.
+    pub(crate) fn folder(&self, settings: &str) -> Result<TempFolder> {
+        let folder = self.host.store.temp_dir()?;
+        fs_err::write(folder.path().join("uv.toml"), settings)?;
+        Ok(folder)
+    }
+
+    /// uv, for work that needs no index.
+    pub(crate) fn local(&self, cwd: &Utf8Path) -> Result<Invocation> {
+        let mut env = self.env();
+        if env.get("UV_CACHE_DIR").is_none() {
+            env.set("UV_CACHE_DIR", self.host.store.root().join("uv-cache"));
+        }
+        env.set("UV_SYSTEM_CERTS", "1");
+        env.set("UV_NO_PROGRESS", "1");
+        env.set("UV_NO_WRAP", "1");
+        env.set("NO_COLOR", "1");
+        if self.offline {
+            env.set("UV_OFFLINE", "1");
+        }
+        Ok(Invocation::new(self.program()?, &env, cwd))
+    }
+
+    pub(crate) fn with_index(&self, cwd: &Utf8Path) -> Result<Invocation> {
+        let mut command = self.local(cwd)?;
+        self.indexes().apply(&mut command.env);
+        Ok(command)
+    }
+
+    fn env(&self) -> Env {
+        let mut env = self.host.env.clone();
+        UNWANTED.split_whitespace().for_each(|name| env.remove(name));
+        env
+    }
+
+    fn program(&self) -> Result<Utf8PathBuf> {
+        let mut known = self.program.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = &*known {
+            return Ok(program.clone());
+        }
+        let program = match self.host.env.which("uv").filter(|program| self.is_recent(program)) {
+            Some(program) => program,
+            None => self.install()?,
+        };
+        Ok(known.insert(program).clone())
+    }
+
+    fn is_recent(&self, program: &Utf8Path) -> bool {
+        let answer = Invocation::new(program, &self.host.env, &self.host.cwd).arg("--version").read();
+        let version = answer.ok().and_then(|text| text.split_whitespace().nth(1)?.parse::<Version>().ok());
+        version.is_some_and(|version| version >= Version::new(OLDEST))
+    }
+
+    fn install(&self) -> Result<Utf8PathBuf> {
+        const CURE: &str = "put uv 0.11 or later on PATH, or install Python with pip so that it can be fetched";
+        let name = Os::NATIVE.exe("uv");
+        let key = files::sha256_bytes(PIN.as_bytes());
+        let folder = self.host.store.entry_or_make("uv", &key[..16], |folder| {
+            if self.offline {
+                return Err(ToolchainError::missing("uv is not installed, and `--offline` forbids fetching it", CURE));
+            }
+            let scratch = self.host.store.temp_dir()?;
+            let pip =
+                python::pip(&self.host).ok_or_else(|| ToolchainError::missing("neither uv nor pip was found", CURE))?;
+            fs_err::write(scratch.path().join("uv.txt"), PIN)?;
+            let mut pip = pip
+                .args(["install", "--quiet", "--require-hashes", "--no-deps", "--only-binary", ":all:", "--no-user"])
+                .args(["--target", scratch.path().join("site").as_str()])
+                .args(["--requirement", scratch.path().join("uv.txt").as_str()])
+                .env("PIP_REQUIRE_VIRTUALENV", "0");
+            self.indexes().lend_to_pip(&mut pip.env);
+            let output = pip.output()?;
+            if !output.success() {
+                let what = format!("pip could not install uv:\n{}", message(&output));
+                return Err(ToolchainError::missing(what, "check the network and pip's index, or put uv on PATH"));
+            }
+            let found = ["bin", "Scripts"].map(|bin| scratch.path().join("site").join(bin).join(&name));
+            let program = found.iter().find(|path| path.is_file());
+            let program = program.ok_or_else(|| ToolchainError::missing("pip installed no `uv` program", CURE))?;
+            Ok(fs_err::rename(program, folder.join(&name))?)
+        })?;
+        Ok(folder.join(name))
+    }
+}
+
+pub(crate) fn message(output: &Output) -> String {
+    let text = redact(output.stderr_text().trim());
+    let lines: Vec<&str> = text.lines().collect();
+    lines[lines.len().saturating_sub(20)..].join("\n")
+}
+
+/// Runs uv and returns what it printed. A failure is sorted into a network that is down, a file that changed, and
+/// `otherwise`, the next step when the index answered but has no such package.
+pub(crate) fn run(command: &Invocation, doing: &str, otherwise: &str) -> Result<String> {
+    let output = command.output()?;
+    if output.success() {
+        return Ok(output.stdout_text().to_string());
+    }
+    let text = message(&output);
+    let what = format!("could not {doing}:\n{text}");
+    let has = |signs: &[&str]| signs.iter().any(|sign| text.to_lowercase().contains(sign));
+    Err(if has(&["network connectivity is disabled", "network was disabled", "not found in the cache"]) {
+        ToolchainError::missing(what, "run once without `--offline`")
+    } else if has(&["error sending request", "dns error", "timed out", "request failed after", "server error"]) {
+        ToolchainError::missing(what, "the index cannot be reached: check the network, proxy and index settings")
+    } else if has(&["hash mismatch"]) {
+        ToolchainError::mismatch(
+            what,
+            "the index serves other bytes than were locked: find out why before locking again",
+        )
+    } else if has(&["no space left", "not enough space"]) {
+        ToolchainError::missing(what, "free some disk space, or point `SPOKESHAVE_HOME` at a larger disk")
+    } else {
+        Problem::new(what, otherwise).into()
+    })
+}

@@ -1,0 +1,15 @@
+use spokeshave_host::Invocation;
+
+use crate::repository::{self, Repository, Result};
+
+pub(crate) fn run(repository: &Repository) -> Result {
+    let cargo = repository.command("cargo")?;
+    repository::run(&cargo.clone().args(["fmt", "--all", "--check"]))?;
+    repository::run(&cargo.args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
+
+    let tools = repository.set_up("lint")?.join("bin");
+    let tool = |name: &str| Invocation::new(tools.join(name), &repository.host.env, &repository.top);
+    repository::run(&tool("ruff").args(["check", "--no-cache", "."]))?;
+    let shipped = repository.command("git")?.args(["ls-files", "crates/*/src/*.py", "recipes/*.py"]).read()?;
+    repository::run(&tool("mypy").args(["--cache-dir", tools.join("../cache").as_str()]).args(shipped.lines()))
+}

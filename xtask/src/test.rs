@@ -1,0 +1,43 @@
+//! A suite is the ignored tests of one module, which need a toolchain that `ci/` sets up.
+
+use clap::ValueEnum;
+
+use crate::repository::{self, Repository, Result};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Suites to set up and run [default: the tests that need only Rust, git, a C compiler and Python]
+    suites: Vec<Suite>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// bubblewrap and unshare, and real sdists built with and without them
+    Sandbox,
+    /// A real HIP compiler
+    Hip,
+    /// Real nvcc and torch
+    Cuda,
+    /// causal-conv1d, at several minutes a cell
+    Slow,
+}
+
+pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
+    let test = repository.command("cargo")?.args(["test", "--locked", "--workspace"]);
+    if args.suites.is_empty() {
+        return repository::run(&test);
+    }
+    for suite in &args.suites {
+        let (module, labs): (&str, &[&str]) = match suite {
+            Suite::Sandbox => ("sandbox::", &["sandbox"]),
+            Suite::Hip => ("hip::", &["sandbox", "hip"]),
+            Suite::Cuda => ("cuda::", &["sandbox", "cuda"]),
+            Suite::Slow => ("slow::", &["sandbox", "cuda"]),
+        };
+        for lab in labs {
+            repository.set_up(lab)?;
+        }
+        repository::run(&test.clone().args(["--tests", "--", "--ignored", module]))?;
+    }
+    Ok(())
+}
