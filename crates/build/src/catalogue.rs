@@ -53,7 +53,7 @@ impl Catalogue {
 
     pub(crate) fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
         let file = self.root.join(path);
-        fs_err::create_dir_all(file.parent().unwrap_or(&self.root))?;
+        files::sweep_partial_files(file.parent().unwrap_or(&self.root));
         Ok(files::write_atomic(file, bytes)?)
     }
 

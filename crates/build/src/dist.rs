@@ -42,6 +42,7 @@ impl Kept {
         let name = self.statement.wheel_file();
         let (wheel, beside) = (out.join(name), out.join(statement_name(name)));
         fs_err::create_dir_all(out)?;
+        files::sweep_partial_files(out);
         let _turn = take_turn(host, &wheel)?;
         let in_place = holds(&wheel, self.statement.wheel_sha256());
         if !in_place && wheel.exists() {

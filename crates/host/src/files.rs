@@ -49,19 +49,46 @@ fn replace(path: &Utf8Path, contents: &mut dyn Read) -> Result<(), HostError> {
     create_parent(path)?;
     let folder = path.parent().filter(|parent| *parent != "").unwrap_or(".".into());
     let mut write = || {
-        // `create_new` rather than tempfile's own private mode, so that the umask decides as for any file.
-        let mut temp = tempfile::Builder::new()
-            .prefix(".")
-            .suffix(".partial")
-            .make_in(folder, |path| std::fs::File::create_new(path))?;
+        let mut temp = partial_file(folder)?;
         io::copy(contents, temp.as_file_mut())?;
         temp.as_file().sync_all()?;
-        std::fs::rename(temp.into_temp_path().as_ref() as &Path, path)
+        std::fs::rename(temp.path(), path)
     };
     write().map_err(naming("write", path))?;
     // Keeps renames in order across a power cut, where a folder can be synced at all.
     let _ = std::fs::File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
+}
+
+const PARTIAL_PREFIX: &str = ".spokeshave-";
+const PARTIAL_SUFFIX: &str = ".partial";
+
+/// A file to write and then rename. It is locked while open, which tells it from a leftover.
+fn partial_file(folder: &Utf8Path) -> io::Result<tempfile::NamedTempFile> {
+    loop {
+        // `create_new` rather than tempfile's own private mode, so that the umask decides as for any file.
+        let temp = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .suffix(PARTIAL_SUFFIX)
+            .make_in(folder, |path| std::fs::File::create_new(path))?;
+        // A sweep may have come before the lock. Where locks do not work, no sweep removes anything.
+        if temp.as_file().lock().is_err() || temp.path().exists() {
+            return Ok(temp);
+        }
+    }
+}
+
+/// Removes what killed runs of [`write_atomic`] left in a folder. What resists is left for the next sweep.
+pub fn sweep_partial_files(folder: &Utf8Path) {
+    for entry in folder.read_dir_utf8().into_iter().flatten().flatten() {
+        if entry.file_name().starts_with(PARTIAL_PREFIX)
+            && entry.file_name().ends_with(PARTIAL_SUFFIX)
+            && let Ok(file) = std::fs::File::options().write(true).open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Clones a tree with hard links, or with copies where linking fails. Symlinks are kept; `to` may exist.
@@ -231,6 +258,19 @@ pub(crate) mod tests {
         let guard = tempfile::tempdir().unwrap();
         let path = utf8(guard.path().to_owned()).unwrap();
         (guard, path)
+    }
+
+    #[test]
+    fn a_sweep_spares_files_being_written_and_other_programs_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = Utf8Path::from_path(folder.path()).unwrap();
+        let (live, foreign) = (partial_file(folder).unwrap(), folder.join(".download.partial"));
+        let dead = folder.join(format!("{PARTIAL_PREFIX}dead{PARTIAL_SUFFIX}"));
+        for file in [&dead, &foreign] {
+            fs_err::write(file, "").unwrap();
+        }
+        sweep_partial_files(folder);
+        assert_eq!([live.path().exists(), foreign.exists(), dead.exists()], [true, true, false]);
     }
 
     #[test]
