@@ -60,6 +60,11 @@ impl Project {
     }
 
     pub(crate) fn read_lock(&self) -> Result<Lock> {
+        // The built-in lock changes with each release, so it must not stand in for the lock of a user's own recipe.
+        let is_local = |path: &str| self.catalogue.root.join(path).exists();
+        if is_local(&self.recipe.file.name) && !is_local(&self.lock_path()) {
+            return Ok(Lock::default());
+        }
         Ok(self.catalogue.document(&self.lock_path())?.map(|file| Lock::parse(&file)).transpose()?.unwrap_or_default())
     }
 
