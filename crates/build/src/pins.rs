@@ -6,6 +6,7 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
+use spokeshave_host::TempFolder;
 use spokeshave_recipe::{CellLock, CellPlan, Origin, Os, Problem, with_tree_digest};
 use spokeshave_source::{Fetch, Fetched, Pin};
 use spokeshave_toolchain::Request;
@@ -121,6 +122,14 @@ impl<'a> Pins<'a> {
         Ok((lock.clone(), known != Some(&lock)))
     }
 
+    /// A scratch copy of the cell's patched source, and the project's folder in it.
+    pub(crate) fn patched_source(&self, plan: &CellPlan) -> Result<(TempFolder, Utf8PathBuf)> {
+        let scratch = self.session.host.store.temp_dir()?;
+        let folder =
+            crate::site::lay_source(self.source()?, &self.project.patches(plan)?, plan, &scratch.path().join("s"))?;
+        Ok((scratch, folder))
+    }
+
     fn declared(&self, plan: &CellPlan) -> Result<Declared> {
         if plan.build.requires.is_some() {
             return Ok(Declared::default());
@@ -129,9 +138,7 @@ impl<'a> Pins<'a> {
         if let Some(declared) = known.get(&plan.source.patches) {
             return Ok(declared.clone());
         }
-        let scratch = self.session.host.store.temp_dir()?;
-        let folder =
-            crate::site::lay_source(self.source()?, &self.project.patches(plan)?, plan, &scratch.path().join("s"))?;
+        let (_scratch, folder) = self.patched_source(plan)?;
         let declared = Declared::read(&folder)?;
         known.insert(plan.source.patches.clone(), declared.clone());
         Ok(declared)

@@ -75,15 +75,16 @@ fn build_group(pins: &Pins, mut group: Vec<&CellPlan>, out: &Utf8Path) -> Result
             Some(shared) => Ok(shared),
             None => {
                 let python = if put_off {
-                    uv.python(plan.cell.python).map(Some)
+                    // A wrong digest or a stale patch is not worth a download, or a second message.
+                    pins.patched_source(plan).and_then(|_| Ok(Some(uv.python(plan.cell.python)?)))
                 } else {
-                    uv.installed_python(Some(plan.cell.python))
+                    uv.installed_python(Some(plan.cell.python)).map_err(Into::into)
                 };
                 let Some(python) = python.transpose() else {
                     queue.push_back((plan, true));
                     continue;
                 };
-                python.map_err(Into::into).and_then(|python| build_cell(pins, plan, python, out, &mut log))
+                python.and_then(|python| build_cell(pins, plan, python, out, &mut log))
             }
         };
         if is_cancelled() {
