@@ -1,0 +1,70 @@
+//! A C extension, from its source to an import.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use spokeshave_host::files;
+
+use super::fixtures::{ADDER, read, record_of, shop_with};
+use crate::support::{PYTHON, Shop, member, output, provenance_of, wheel_of};
+
+fn installs_and_adds(shop: &Shop, cell: &Value) {
+    let site = shop.top.join("site");
+    let install = ["pip", "install", "--no-index", "--python", "python3", "--target", site.as_str()];
+    output(shop.command("uv").args(install).arg(wheel_of(cell)));
+    assert_eq!(
+        output(shop.command("python3").current_dir(site).args(["-c", "import adder; print(adder.add(2, 3))"])),
+        "5"
+    );
+    let module = shop.top.join("module.so");
+    fs::write(&module, member(wheel_of(cell), ".so")).unwrap();
+    let dynamic = output(shop.command("readelf").arg("-d").arg(module));
+    assert!(dynamic.contains("SYMTAB") && !dynamic.contains("RUNPATH") && !dynamic.contains("RPATH"), "{dynamic}");
+}
+
+#[test]
+fn pip_builds_it_and_provenance_describes_it() {
+    let shop = shop_with("adder", &ADDER.replace("method = \"setup.py\"\nrequires = [\"setuptools\"]", ""));
+    let cell = &shop.build("--recipe adder")[0];
+    assert_eq!(cell["id"], format!("linux-cp{}", PYTHON.replace('.', "")));
+    assert_eq!((&cell["status"], &cell["compiles"]), (&json!("built"), &json!({ "run": 1, "cached": 0 })));
+    assert_eq!(cell["sha256"], files::sha256_file(wheel_of(cell)).unwrap());
+    installs_and_adds(&shop, cell);
+
+    let statement = provenance_of(cell);
+    let subject = json!([{ "name": wheel_of(cell).file_name(), "digest": { "sha256": cell["sha256"] } }]);
+    assert_eq!(statement["subject"], subject);
+    assert_eq!(statement["predicateType"], "https://slsa.dev/provenance/v1");
+    let inputs = &statement["predicate"]["buildDefinition"]["externalParameters"];
+    assert_eq!(inputs["recipe"]["text"], read(&shop, "recipes/adder.toml"));
+    assert!(inputs["lock"]["build"].as_array().unwrap().iter().any(|package| package["name"] == "setuptools"));
+    let record = record_of(cell);
+    assert_eq!((&record["cell"], &record["source"]), (&cell["id"], &inputs["source"]));
+    assert!(record["tools"]["cc"].is_string() && !record.to_string().contains(shop.top.as_str()), "{record}");
+}
+
+#[test]
+fn setup_py_builds_it_once_unless_asked_again() {
+    let shop = shop_with("adder", ADDER);
+    let first = &shop.build("--recipe adder")[0];
+    installs_and_adds(&shop, first);
+
+    fs::write(wheel_of(first), "damaged").unwrap();
+    let second = &shop.build("--recipe adder --locked")[0];
+    assert_eq!((&second["status"], &second["compiles"]["run"]), (&json!("cached"), &json!(0)));
+    assert_eq!(first["sha256"], files::sha256_file(wheel_of(second)).unwrap());
+
+    let third = &shop.build("--recipe adder --no-cache --offline")[0];
+    assert_eq!((&third["status"], &third["compiles"]["run"]), (&json!("built"), &json!(1)));
+    assert_eq!(third["sha256"], first["sha256"]);
+}
+
+#[test]
+fn an_abi3_wheel_serves_a_python_that_is_not_installed() {
+    let recipe = ADDER.replace("[\"PYTHON\"]", "[\"3.99\", \"PYTHON\"]") + "env = { ADDER_ABI3 = \"1\" }";
+    let shop = shop_with("adder", &recipe);
+    let cells = shop.build("--recipe adder");
+    assert!(wheel_of(&cells[0]).as_str().contains("-cp38-abi3-"));
+    assert_eq!((&cells[0]["same_as"], &cells[0]["wheel"]), (&cells[1]["id"], &cells[1]["wheel"]));
+    installs_and_adds(&shop, &cells[0]);
+}

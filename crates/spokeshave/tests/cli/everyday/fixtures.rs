@@ -1,0 +1,74 @@
+//! Recipes and small chores that several tests share.
+
+use std::{fs, process::Command};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+
+use crate::support::{Shop, member, output, wheel_of};
+
+pub(super) const PLAIN: &str = r#"
+[package]
+name = "plain"
+version = "1.0"
+[source]
+path = "plain"
+[matrix]
+os = ["linux"]
+python = ["PYTHON"]
+[build]
+toolchain = "none"
+method = "setup.py"
+requires = []
+"#;
+
+pub(super) const ADDER: &str = r#"
+[package]
+name = "adder"
+version = "1.0"
+[source]
+path = "adder"
+[matrix]
+os = ["linux"]
+python = ["PYTHON"]
+[build]
+method = "setup.py"
+requires = ["setuptools"]
+"#;
+
+/// A shop with one test project, and a recipe of the same name.
+pub(super) fn shop_with(project: &str, recipe: &str) -> Shop {
+    let shop = Shop::new();
+    shop.project(project).recipe(project, recipe);
+    shop
+}
+
+/// The plain recipe with another `[source]`.
+pub(super) fn plain_from(source: &str) -> String {
+    PLAIN.replace("path = \"plain\"", source)
+}
+
+pub(super) fn read(shop: &Shop, path: &str) -> String {
+    fs::read_to_string(shop.root.join(path)).unwrap()
+}
+
+pub(super) fn text_in(cell: &Value, ending: &str) -> String {
+    String::from_utf8(member(wheel_of(cell), ending)).unwrap()
+}
+
+pub(super) fn record_of(cell: &Value) -> Value {
+    serde_json::from_str(&text_in(cell, "spokeshave.json")).unwrap()
+}
+
+/// Sorted, and empty for a folder that is not there.
+pub(super) fn names_in(folder: &Utf8Path) -> Vec<String> {
+    let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_owned()).collect();
+    names.sort();
+    names
+}
+
+/// The interpreter itself, which needs no PATH as pyenv's shims do.
+pub(super) fn real_python() -> Utf8PathBuf {
+    output(Command::new("python3").args(["-c", "import os, sys; print(os.path.realpath(sys.executable))"])).into()
+}

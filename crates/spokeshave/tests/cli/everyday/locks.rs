@@ -1,0 +1,75 @@
+//! Locks, and the user's own index.
+
+use spokeshave_recipe::Sha256;
+
+use super::{
+    fixtures::{ADDER, PLAIN, plain_from, read, shop_with},
+    server::{ENCODED, PASSWORD, Server},
+    sources::archive,
+};
+use crate::support::{Run, Shop};
+
+fn requiring(recipe: &str, requires: &str) -> String {
+    recipe.replace("requires = []", &format!("requires = {requires}"))
+}
+
+#[test]
+fn what_setup_py_asks_for_is_locked() {
+    let shop = shop_with("adder", &ADDER.replace("requires = [\"setuptools\"]", ""));
+    shop.write("adder/setup.py", read(&shop, "adder/setup.py").replace("setup(", "setup(setup_requires=['six'],"));
+    assert_eq!(shop.run("lock --recipe adder --json").cells()[0]["status"], "written");
+    assert!(read(&shop, "recipes/adder.lock").contains("name = \"six\""));
+    assert_eq!(shop.run("lock --recipe adder --json --locked").cells()[0]["status"], "unchanged");
+}
+
+#[test]
+fn a_lock_goes_stale_with_its_requirements_and_not_with_the_index() {
+    let (shop, index) = (shop_with("plain", &requiring(PLAIN, "[\"first\"]")), Server::start());
+    index.stand_in("first", "1.0", &[]);
+    index.stand_in("second", "1.0", &[]);
+    index.run(&shop, "build --recipe plain --locked").fails(2, &["recipes/plain.lock", "spokeshave lock"]);
+    index.run(&shop, "lock --recipe plain --offline").fails(3, &["--offline"]);
+    assert_eq!(index.requests(), 0);
+    index.run(&shop, "build --recipe plain").succeeds();
+    let lock = read(&shop, "recipes/plain.lock");
+
+    let newer = Server::start();
+    newer.stand_in("first", "2.0", &[]);
+    newer.run(&shop, "lock --recipe plain").succeeds();
+    assert_eq!(read(&shop, "recipes/plain.lock"), lock);
+    newer.run(&shop, "lock --recipe plain --upgrade").succeeds();
+    assert!(read(&shop, "recipes/plain.lock").contains("first-2.0-"));
+
+    shop.write("recipes/plain.lock", &lock).recipe("plain", &requiring(PLAIN, "[\"first\", \"second\"]"));
+    index.run(&shop, "build --recipe plain --locked").fails(2, &["out of date", "spokeshave lock"]);
+    assert_eq!(read(&shop, "recipes/plain.lock"), lock);
+    assert_eq!(index.run(&shop, "build --recipe plain --json").cells()[0]["status"], "built");
+    assert!(read(&shop, "recipes/plain.lock").contains("second-1.0-"));
+}
+
+#[test]
+fn a_lock_works_behind_any_mirror_and_credentials_stay_private() {
+    let (shop, index, mirror) = (shop_with("plain", PLAIN), Server::start(), Server::start());
+    let sdist = archive(&shop);
+    let recipe = plain_from(&format!("pypi = \"plain==1.0\"\nsha256 = \"{}\"", Sha256::of(&sdist)));
+    shop.recipe("plain", &(requiring(&recipe, "[\"helper\"]") + "steps = [[\"python\", \"-c\", \"import helper\"]]"));
+    for server in [&index, &mirror] {
+        server.stand_in("helper", "1.0", &[("helper.py", "")]);
+        server.release("plain", "plain-1.0.tar.gz", sdist.clone());
+    }
+    let run = index.run(&shop, "build --recipe plain --json");
+    let cell = &run.cells()[0];
+    let lock = read(&shop, "recipes/plain.lock");
+    assert!(!lock.contains("://") && !lock.contains(&index.address), "{lock}");
+    assert!(read(&shop, cell["log"].as_str().unwrap()).contains("the build's environment"));
+    assert!(!run.stdout.contains(PASSWORD) && !run.stderr.contains(PASSWORD));
+    let leaks = Run::of(shop.command("grep").args(["-rl", "-e", PASSWORD, "-e", ENCODED, ".", shop.home.as_str()]));
+    assert_eq!((leaks.code, leaks.stdout.as_str()), (Some(1), ""));
+
+    let elsewhere = Shop::new();
+    elsewhere.write("recipes/plain.toml", read(&shop, "recipes/plain.toml")).write("recipes/plain.lock", lock);
+    assert_eq!(mirror.run(&elsewhere, "build --recipe plain --locked --json").cells()[0]["sha256"], cell["sha256"]);
+
+    let run = index.run(shop.recipe("plain", &requiring(&recipe, "[\"absent\"]")), "build --recipe plain");
+    assert!(!run.fails(2, &["absent"]).stderr.contains(PASSWORD));
+}
