@@ -50,7 +50,7 @@ fn a_missing_compiler_is_named() {
     let shop = shop_with("adder", ADDER);
     let bin = shop.top.join("bin");
     fs::create_dir(&bin).unwrap();
-    files::symlink(&real_python(), &bin.join("python3")).unwrap();
+    files::symlink(real_python(), bin.join("python3")).unwrap();
     shop.env("PATH", format!("{}:{bin}", *UV_FOLDER)).run("build --recipe adder").fails(3, &["no C compiler", "gcc"]);
 }
 

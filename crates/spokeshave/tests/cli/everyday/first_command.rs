@@ -19,7 +19,7 @@ fn path_without_uv(shop: &Shop) -> String {
         let links = shop.top.join(format!("bin{number}"));
         fs::create_dir(&links).unwrap();
         for name in names_in(folder).iter().filter(|name| *name != "uv") {
-            files::symlink(&folder.join(name), &links.join(name)).unwrap();
+            files::symlink(folder.join(name), links.join(name)).unwrap();
         }
         links.into_string()
     };
