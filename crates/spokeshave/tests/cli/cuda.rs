@@ -1,1 +1,68 @@
-//! Suite.
+//! Toolchain `cuda`, with real nvcc and torch.
+
+use std::{collections::BTreeSet, fs, io::ErrorKind, net::TcpListener, process::Command};
+
+use serde_json::Value;
+
+use crate::{
+    same_bytes::Pair,
+    support::{lab, member, output, wheel_of},
+};
+
+/// The cubins and PTX of a wheel's one module, as NVIDIA's cuobjdump lists them.
+pub(crate) fn listed_targets(cell: &Value) -> Vec<String> {
+    let module = wheel_of(cell).with_extension("so");
+    fs::write(&module, member(wheel_of(cell), ".so")).unwrap();
+    let listing =
+        output(Command::new(lab("cuda").join("cuobjdump")).args(["--list-elf", "--list-ptx", module.as_str()]));
+    let targets = listing.lines().filter_map(|line| Some(line[line.rfind("sm_")?..].to_owned()));
+    targets.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+#[test]
+#[ignore = "suite: cuda"]
+fn nvcc_without_torch_gets_the_cells_targets() {
+    let recipe = r#"
+        package = { name = "cuda-plain", version = "1.0" }
+        source.path = "cuda-plain"
+        matrix = { python = "PYTHON", sm = [["80", "90"]] }
+        build.toolchain = "cuda"
+    "#;
+    let pair = Pair::new(|shop| {
+        shop.project("cuda-plain").recipe("plain", recipe);
+    });
+    let pair = pair.with_own_downloads();
+    let cells = pair.build_alike("--recipe plain");
+    assert_eq!(listed_targets(&cells[0]), ["sm_80.cubin", "sm_90.cubin"]);
+}
+
+#[test]
+#[ignore = "suite: cuda"]
+fn a_torch_extension_is_compiled_and_never_downloaded() {
+    let prebuilt = TcpListener::bind("127.0.0.1:0").unwrap();
+    prebuilt.set_nonblocking(true).unwrap();
+    let recipe = |env: &str| {
+        format!(
+            r#"
+            package = {{ name = "cuda-torch", version = "1.0" }}
+            source.path = "cuda-torch"
+            matrix = {{ python = "PYTHON", torch = "2.11.0", sm = "90" }}
+            build = {{ toolchain = "cuda", method = "setup.py", env.{env} }}
+            "#
+        )
+    };
+    let pair = Pair::new(|shop| {
+        shop.project("cuda-torch").recipe("forced", &recipe("FORCE_BUILD = 'TRUE'"));
+    });
+    let cells = pair.build_alike("--recipe forced");
+    assert_eq!(listed_targets(&cells[0]), ["sm_90.cubin"]);
+    let metadata = String::from_utf8(member(wheel_of(&cells[0]), "METADATA")).unwrap();
+    let requires: Vec<&str> = metadata.lines().filter(|line| line.starts_with("Requires-Dist")).collect();
+    assert_eq!(requires, ["Requires-Dist: torch==2.11.0"]);
+    assert!(metadata.contains("Version: 1.0+torch.2.11.0.sm90.rev.1\n"));
+
+    pair.usual
+        .recipe("unforced", &recipe(&format!("PREBUILT_URL = 'http://{}/x.whl'", prebuilt.local_addr().unwrap())));
+    pair.usual.run("build --recipe unforced --sandbox none").fails(1, &["FORCE_BUILD"]);
+    assert_eq!(prebuilt.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
