@@ -156,6 +156,6 @@ impl<'a> Compilation<'a> {
         let Some(locked) = self.job.lock.package("torch") else { return Ok(()) };
         let torch = TorchBuild::read(&self.site.workspace.wrap(self.site.python().args(TorchBuild::PROBE)))?;
         self.log.line(&format!("torch {} is a {} build", torch.version, torch.backend()))?;
-        Ok(torch.check(&locked.version, self.job.plan.backend(), self.site.active.cuda_version.as_deref())?)
+        Ok(torch.check(&locked.version, self.job.plan.backend(), self.site.active.runtime_version.as_deref())?)
     }
 }

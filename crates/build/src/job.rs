@@ -18,7 +18,7 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn new(pins: &Pins, plan: &CellPlan, lock: CellLock, python: Interpreter) -> Result<Self> {
-        let found = Found::probe(pins.session.host, plan, python)?;
+        let found = Found::probe(pins.session.host, plan, &lock, python)?;
         let patches = pins.project.patches(plan)?;
         let local_tree = match plan.source.origin {
             Origin::Path { .. } => Some(&pins.source()?.tree_sha256),

@@ -61,7 +61,7 @@ pub(crate) fn run(pins: &Pins, job: &Job, log: &mut Log, folder: &Utf8Path) -> R
         fingerprint: job.fingerprint(),
         tools: job.found.identities.clone(),
         contents_sha256: wheel.contents_sha256,
-        notes: Vec::new(),
+        notes: site.active.notes.clone(),
     };
     let run = Run {
         wheel_file: wheel.name.to_string(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Backend, Build, Cell, Channel, GpuTarget, Os, Package, Platform, Problem, Recipe, Sdk, SdkKind, Source, TargetSet,
-    Toolchain, TorchVersion, Values, Verify,
+    Toolchain, TorchVersion, Values, Verify, Version, VersionSpecifiers,
 };
 
 const MAX_CELLS: usize = 20_000;
@@ -151,6 +151,7 @@ fn plan_cell(recipe: &Recipe, toolchain: &Toolchain, cell: Cell) -> Result<CellP
         plan.build.env.extend(entry.env.clone());
         plan.build.steps.extend_from_slice(&entry.steps);
         plan.build.flags.0.extend_from_slice(&entry.flags);
+        plan.verify.requires.0.extend_from_slice(&entry.verify_requires);
     }
     Ok(plan)
 }
@@ -165,6 +166,21 @@ impl CellPlan {
         let from_torch = self.cell.torch.as_ref().and_then(TorchVersion::backend).map(|(_, version)| version);
         let default = self.sdk.as_ref().and_then(|sdk| sdk.version.as_ref()).filter(|_| self.cell.torch.is_none());
         self.build.sdk.as_ref().map(ToString::to_string).or(from_torch).or(default.map(ToString::to_string))
+    }
+
+    /// The MSVC toolsets that go with this version of the SDK.
+    pub fn msvc_range(&self, sdk_version: Option<&Version>) -> Option<&VersionSpecifiers> {
+        let mut special = self.platform.msvc_for_sdk.iter();
+        let special = special.find(|(sdks, _)| sdk_version.is_some_and(|version| sdks.contains(version)));
+        special.map(|(_, toolsets)| toolsets).or(self.platform.msvc.as_ref())
+    }
+
+    /// The one family that holds all of the cell's targets. A target in none is a family of its own.
+    fn family(&self) -> Option<String> {
+        let targets = &self.cell.targets;
+        let named =
+            self.sdk.iter().flat_map(|sdk| &sdk.families).find(|(_, members)| targets.within(members) == *targets);
+        named.map(|(name, _)| name.clone()).or((targets.iter().count() == 1).then(|| targets.to_string()))
     }
 
     /// The placeholders that are known before a build starts.
@@ -184,7 +200,12 @@ impl CellPlan {
         }
         match self.backend() {
             Backend::Cpu => return values,
-            Backend::Rocm => values.set_list("gfx", spelt(&GpuTarget::bare)),
+            Backend::Rocm => {
+                values.set_list("gfx", spelt(&GpuTarget::bare));
+                values.set_list("device-extras", spelt(&|target| format!("device-{target}")));
+                targets.iter().take(1).for_each(|first| values.set("first-gfx", first));
+                self.family().into_iter().for_each(|family| values.set("family", family));
+            }
             Backend::Cuda => {
                 values.set_list("sm", spelt(&GpuTarget::bare));
                 values.set_list("sm-dotted", spelt(&GpuTarget::dotted));

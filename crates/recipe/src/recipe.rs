@@ -101,6 +101,8 @@ pub struct Build {
     /// The SDK's version, where torch does not decide it.
     pub sdk: Option<Version>,
     pub channel: Option<String>,
+    /// Recipes whose wheels are installed for the build, and required by this one.
+    pub wheels: List<String>,
 }
 
 impl Default for Build {
@@ -116,6 +118,7 @@ impl Default for Build {
             flags: List::default(),
             sdk: None,
             channel: None,
+            wheels: List::default(),
         }
     }
 }
@@ -148,6 +151,16 @@ pub struct FlagRule {
 pub struct Verify {
     pub imports: List<String>,
     pub requires: List<String>,
+    /// Globs, each of which must match a member of the wheel.
+    pub members: List<Template>,
+    /// For the modules that a glob matches: which of the cell's targets they hold. Others hold all.
+    pub targets: BTreeMap<String, TargetSet>,
+    /// Globs for outside libraries that modules may need, besides the toolchain's own.
+    pub libraries: List<String>,
+    /// A Python script beside the recipe, run when a GPU that the wheel serves is present.
+    pub gpu_test: Option<String>,
+    /// The imports and the GPU test need large packages, so they run only on request.
+    pub opt_in: bool,
 }
 
 /// Settings for some cells only. Lists are added to the recipe's, and variables replace the recipe's.
@@ -159,6 +172,8 @@ pub(crate) struct Override {
     pub(crate) patches: List<String>,
     #[serde(default)]
     pub(crate) requires: List<String>,
+    #[serde(default)]
+    pub(crate) verify_requires: List<String>,
     #[serde(default)]
     pub(crate) env: BTreeMap<String, Template>,
     #[serde(default)]
@@ -188,7 +203,7 @@ impl fmt::Display for Status {
 
 impl Recipe {
     pub fn parse(name: &str, file: Document) -> Result<Self, Problem> {
-        let RecipeFile { mut package, source, matrix, mut build, verify, overrides, status, .. } = file.parse()?;
+        let RecipeFile { mut package, source, matrix, mut build, mut verify, overrides, status, .. } = file.parse()?;
         let source = source.resolve(&file)?;
         for (key, name) in [("name", Some(&mut package.name)), ("rename", package.rename.as_mut())] {
             let Some(name) = name else { continue };
@@ -203,6 +218,7 @@ impl Recipe {
             return Err(file.problem(&["package", "version"], "the version has a label of its own", help));
         }
         build.toolchain = build.toolchain.trim().to_owned();
+        verify.gpu_test = verify.gpu_test.map(|path| inner_path(&file, &["verify", "gpu-test"], &path)).transpose()?;
         let mut overrides = overrides.0;
         for patch in overrides.iter_mut().flat_map(|entry| &mut entry.patches.0) {
             *patch = inner_path(&file, &["override"], patch)?;
@@ -218,6 +234,8 @@ impl Recipe {
             vec![(["package", "requires"], &self.package.requires), (["verify", "requires"], &self.verify.requires)];
         requirements.extend(self.build.requires.iter().map(|list| (["build", "requires"], list)));
         requirements.extend(self.overrides.iter().map(|entry| (["override", "requires"], &entry.requires)));
+        requirements
+            .extend(self.overrides.iter().map(|entry| (["override", "verify-requires"], &entry.verify_requires)));
         for (keys, list) in requirements {
             // Anything else would be read as an option by the resolver, or as another header in METADATA.
             let starts_with_name = |text: &str| text.trim().starts_with(|c: char| c.is_ascii_alphanumeric());
@@ -231,6 +249,13 @@ impl Recipe {
         }
         if self.overrides.iter().flat_map(|entry| &entry.steps).chain(&self.build.steps).any(Vec::is_empty) {
             return refuse(&["build", "steps"], "a step is empty".into(), "write a program and its arguments");
+        }
+        let has_rules = !self.build.flags.is_empty() || self.overrides.iter().any(|entry| !entry.flags.is_empty());
+        if has_rules && !self.build.shim {
+            return refuse(&["build", "shim"], "`flags` needs the shim, which is off".into(), "remove one of the two");
+        }
+        if !self.build.config_settings.is_empty() && self.build.method == Method::SetupPy {
+            return refuse(&["build", "method"], "`config-settings` needs `pip`".into(), "remove one of the two");
         }
         let rules = self.overrides.iter().flat_map(|entry| entry.flags.iter()).chain(self.build.flags.iter());
         for pattern in rules.flat_map(|rule| rule.files.iter().chain(rule.remove.iter())) {

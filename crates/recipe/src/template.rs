@@ -6,13 +6,16 @@ use crate::Problem;
 
 /// Placeholders that stand for several values. They join with `;`, or with what follows a colon: `{gfx:,}`.
 const LISTS: [&str; 4] = ["gfx", "sm", "sm-dotted", "device-extras"];
-const SINGLE: [&str; 15] = [
+const SINGLE: [&str; 18] = [
     "os",
     "python",
     "torch",
     "torch-label",
     "targets",
     "family",
+    "first-gfx",
+    "hip-digits",
+    "sdk-slashed",
     "revision",
     "version",
     "sdk-version",

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Document, List, Os, Problem, Sha256, Template, Version};
+use crate::{Document, List, Os, Problem, Sha256, TargetSet, Template, Version, VersionSpecifiers};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -37,11 +37,15 @@ pub struct Sdk {
     /// The SDK's own packages, locked with the recipe's.
     #[serde(default)]
     pub requires: List<Template>,
+    /// The vendor's names for groups of targets, which `{family}` gives.
+    #[serde(default)]
+    pub families: BTreeMap<String, TargetSet>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SdkKind {
+    RocmWheels,
     RocmSystem,
     CudaWheels,
 }
@@ -58,6 +62,9 @@ pub struct Channel {
     pub requires: Option<List<Template>>,
     #[serde(default)]
     pub torch_extras: List<Template>,
+    /// Variables for resolving and installing from this index.
+    #[serde(default)]
+    pub env: BTreeMap<String, Template>,
 }
 
 /// What a toolchain is on one system.
@@ -65,6 +72,12 @@ pub struct Channel {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Platform {
     pub compiler: Compiler,
+    /// The MSVC toolsets that may be used.
+    pub msvc: Option<VersionSpecifiers>,
+    /// In place of `msvc`, for the SDK versions that a key matches.
+    #[serde(default)]
+    pub msvc_for_sdk: BTreeMap<VersionSpecifiers, VersionSpecifiers>,
+    pub windows_sdk: Option<VersionSpecifiers>,
     #[serde(default)]
     pub env: BTreeMap<String, Template>,
 }
@@ -74,6 +87,9 @@ pub struct Platform {
 pub enum Compiler {
     None,
     Gcc,
+    Msvc,
+    /// MSVC's headers, libraries and linker, with clang-cl as the compiler.
+    ClangCl,
 }
 
 /// One part of a machine that decides a wheel's bytes. It names no path, so it holds on another machine.
@@ -108,7 +124,7 @@ impl Toolchain {
 impl SdkKind {
     pub fn backend(self) -> Backend {
         match self {
-            Self::RocmSystem => Backend::Rocm,
+            Self::RocmWheels | Self::RocmSystem => Backend::Rocm,
             Self::CudaWheels => Backend::Cuda,
         }
     }

@@ -42,13 +42,15 @@ pub struct Active {
     pub tools: Vec<Tool>,
     /// Folders of this machine, and the fixed names that they get in compiled files.
     pub path_maps: Vec<(Utf8PathBuf, Utf8PathBuf)>,
-    /// The version of the SDK's compiler, where torch must have been built with the same.
-    pub cuda_version: Option<String>,
+    /// What provenance should say about this toolchain.
+    pub notes: Vec<String>,
+    /// The SDK's CUDA or HIP version, which torch must have been built with.
+    pub runtime_version: Option<String>,
     use_shim: bool,
 }
 
 impl Found {
-    pub fn probe(host: &Host, plan: &CellPlan, python: Interpreter) -> Result<Self> {
+    pub fn probe(host: &Host, plan: &CellPlan, _lock: &CellLock, python: Interpreter) -> Result<Self> {
         let mut found = Self { identities: vec![python.identity()], python, gcc: None, rocm: None };
         if plan.platform.compiler != Compiler::None && !found.python.has_headers() {
             return Err(ToolchainError::missing(
@@ -76,7 +78,8 @@ impl Found {
             values,
             tools: Vec::new(),
             path_maps: Vec::new(),
-            cuda_version: None,
+            notes: Vec::new(),
+            runtime_version: None,
             use_shim: plan.build.shim || plan.platform.compiler == Compiler::None,
         };
         // Without a repository or a clock to consult, setuptools-scm must be told.
@@ -88,8 +91,10 @@ impl Found {
         if let Some(rocm) = &self.rocm {
             rocm.activate(&mut active, layout)?;
         }
-        if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::CudaWheels) {
-            cuda::activate(&mut active, lock, layout)?;
+        match plan.sdk.as_ref().map(|sdk| sdk.kind) {
+            Some(SdkKind::CudaWheels) => cuda::activate(&mut active, lock, layout)?,
+            Some(SdkKind::RocmWheels) => crate::rocm_wheels::activate(&mut active, layout)?,
+            Some(SdkKind::RocmSystem) | None => {}
         }
         active.env.prepend_path("PATH", layout.inside(&format!("{}/{}", Layout::ENV, Layout::scripts(layout.os))));
         active.env.prepend_path("PATH", layout.inside(Layout::SHIMS));

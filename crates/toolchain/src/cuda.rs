@@ -20,7 +20,7 @@ pub(crate) fn activate(active: &mut Active, lock: &CellLock, layout: &Layout) ->
     if !outside.join("bin").join(layout.os.exe("nvcc")).is_file() {
         return Err(unusable());
     }
-    active.cuda_version = Some(format!("{major}.{minor}"));
+    active.runtime_version = Some(format!("{major}.{minor}"));
     active.values.set("sdk-version", format!("{major}.{minor}"));
 
     // The wheels hold `libcudart.so.13` only, but a linker looks for `libcudart.so`, and nvcc looks in `lib64`.
@@ -32,7 +32,7 @@ pub(crate) fn activate(active: &mut Active, lock: &CellLock, layout: &Layout) ->
         }
     }
     if !outside.join("lib64").exists() {
-        files::symlink(camino::Utf8Path::new("lib"), &outside.join("lib64"))?;
+        files::symlink(camino::Utf8Path::new("lib"), outside.join("lib64"))?;
     }
     SdkView { outside: &outside, inside: &inside, compiler: "nvcc", kind: ToolKind::Nvcc }.show(active, layout)
 }

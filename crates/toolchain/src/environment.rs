@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::files;
-use spokeshave_recipe::{CellPlan, LockedPackage, Os, Sha256};
+use spokeshave_recipe::{CellPlan, LockedPackage, Os, SdkKind, Sha256};
 
 use crate::{EPOCH, Interpreter, Layout, Result, Uv, resolve::VendorIndex, uv};
 
@@ -76,6 +76,10 @@ impl Uv {
             fs_err::rename(&versioned, env.join("lib/python"))?;
             files::symlink(Utf8Path::new("python"), &versioned)?;
             fs_err::write(env.join(Layout::site_packages(Os::Linux)).join("0-spokeshave.pth"), VERSION_FREE_PATHS)?;
+        }
+        if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmWheels) {
+            let uv = VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), self.local(scratch.path())?);
+            crate::rocm_wheels::expand(env, plan.cell.os, &uv.env)?;
         }
         fix_header_times(env)
     }

@@ -11,6 +11,7 @@ mod layout;
 mod python;
 mod resolve;
 mod rocm_system;
+mod rocm_wheels;
 mod sdk_view;
 mod torch;
 mod uv;

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use spokeshave_host::Invocation;
 use spokeshave_recipe::{
-    Backend, CellLock, CellPlan, LockedPackage, Method, Os, Problem, PythonVersion, Sha256, TorchVersion, Version,
-    requirement_name,
+    Backend, CellLock, CellPlan, LockedPackage, Method, Os, Problem, PythonVersion, SdkKind, Sha256, TorchVersion,
+    Version, requirement_name,
 };
 
 use crate::{Interpreter, Result, ToolchainError, Uv, uv};
 
-/// Takes the place of the toolchain file's index, for a mirror. It is no part of any lock.
+/// Takes the place of the server in the toolchain file's index, for a mirror. It is no part of any lock.
 const SDK_MIRROR: &str = "SPOKESHAVE_SDK_INDEX";
 
 /// All that decides a cell's lock.
@@ -29,6 +29,7 @@ pub struct Request {
 pub(crate) struct VendorIndex {
     url: String,
     flat: bool,
+    env: BTreeMap<String, String>,
 }
 
 impl Request {
@@ -58,6 +59,10 @@ impl Request {
         for requirement in of_sdk.iter().flat_map(|list| list.iter()) {
             build.push(requirement.expand(&values)?);
         }
+        if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmWheels) {
+            // `rocm` is an sdist, and is built by the locked backend.
+            build.push("setuptools>=70.2".to_owned());
+        }
         Ok(Self {
             os: plan.cell.os,
             python: plan.cell.python,
@@ -80,17 +85,26 @@ fn tidy(requirements: Vec<String>) -> Vec<String> {
 
 impl VendorIndex {
     pub(crate) fn of(plan: &CellPlan) -> Result<Option<Self>, Problem> {
-        let index = |channel: &spokeshave_recipe::Channel| {
-            Ok(Self { url: channel.index.expand(&plan.values(None))?, flat: channel.flat })
-        };
-        plan.channel.as_ref().map(index).transpose()
+        let Some(channel) = &plan.channel else { return Ok(None) };
+        let values = plan.values(None);
+        let env = channel.env.iter().map(|(name, value)| Ok((name.clone(), value.expand(&values)?)));
+        Ok(Some(Self {
+            url: channel.index.expand(&values)?,
+            flat: channel.flat,
+            env: env.collect::<Result<_, Problem>>()?,
+        }))
     }
 
     pub(crate) fn apply(index: Option<&Self>, command: Invocation) -> Invocation {
         let Some(index) = index else { return command };
-        let url = command.env.get(SDK_MIRROR).unwrap_or(&index.url).to_owned();
+        // A mirror has the vendor's folders below its own address.
+        let path = index.url.splitn(4, '/').nth(3).unwrap_or_default();
+        let mirrored =
+            command.env.non_empty(SDK_MIRROR).map(|mirror| format!("{}/{path}", mirror.trim_end_matches('/')));
+        let url = mirrored.unwrap_or_else(|| index.url.clone());
         let variable = if index.flat { "UV_FIND_LINKS" } else { "UV_INDEX" };
         let others = command.env.get(variable).map(|others| format!("{}{others}", if index.flat { "," } else { " " }));
+        let command = index.env.iter().fold(command, |command, (name, value)| command.env(name, value));
         // Vendors mirror a few common packages in old versions, so the user's index must get its turn too.
         command.env(variable, url + &others.unwrap_or_default()).env("UV_INDEX_STRATEGY", "unsafe-first-match")
     }

@@ -4,7 +4,9 @@ use camino::Utf8PathBuf;
 use spokeshave_host::{Env, Host, Invocation, files};
 use spokeshave_recipe::Identity;
 
-use crate::{Active, Layout, Result, ToolKind, ToolchainError, banner, sdk_view::SdkView};
+use crate::{
+    Active, Layout, Result, ToolKind, ToolchainError, banner, rocm_wheels::set_hip_version, sdk_view::SdkView,
+};
 
 #[derive(Debug, Clone)]
 pub(crate) struct SystemRocm {
@@ -40,7 +42,7 @@ impl SystemRocm {
         SdkView { outside: &self.root, inside: &self.root, compiler: "hipcc", kind: ToolKind::Hipcc }
             .show(active, layout)?;
         active.path_maps.push((self.root.clone(), layout.inside(Layout::SDK)));
-        active.values.set("hip-version", self.hip_version.split('.').take(2).collect::<Vec<_>>().join("."));
+        set_hip_version(active, &self.hip_version);
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ impl SdkView<'_> {
         let real = self.inside.join("bin").join(self.compiler);
         let called = active.add_tool(layout, at.clone(), self.kind, Some(&real));
         if called == real {
-            files::symlink(&real, &layout.outside(&at))?;
+            files::symlink(&real, layout.outside(&at))?;
         }
         active.env.set("PYTORCH_NVCC", called);
         active.env.prepend_path("PATH", layout.inside(Layout::SDK).join("bin"));
@@ -32,7 +32,7 @@ impl SdkView<'_> {
     fn link_entries(&self, folder: &str, view: &Utf8Path, except: &str) -> Result<()> {
         fs_err::create_dir_all(view)?;
         for name in names_in(&self.outside.join(folder))?.iter().filter(|name| *name != except) {
-            files::symlink(&self.inside.join(folder).join(name), &view.join(name))?;
+            files::symlink(self.inside.join(folder).join(name), view.join(name))?;
         }
         Ok(())
     }

@@ -36,17 +36,21 @@ impl TorchBuild {
         }
     }
 
-    pub fn check(&self, locked: &Version, backend: Backend, nvcc: Option<&str>) -> Result<()> {
+    pub fn check(&self, locked: &Version, backend: Backend, sdk: Option<&str>) -> Result<()> {
         let version = &self.version;
+        let two_parts = |version: &String| version.split('.').take(2).collect::<Vec<_>>().join(".");
+        let built_with = self.hip.as_ref().or(self.cuda.as_ref()).map(two_parts);
         let (what, cure) = if self.distribution != *locked {
             let what = format!("the environment has torch `{}`, but `{locked}` is locked", self.distribution);
             (what, "the build must not replace torch: patch out its `pip install`")
         } else if backend != Backend::Cpu && self.backend() != backend {
             let what = format!("torch `{version}` is a {} build, but the cell needs {backend}", self.backend());
             (what, "name torch with its label in the matrix, and check the toolchain's index")
-        } else if let Some((nvcc, cuda)) = nvcc.zip(self.cuda.as_deref()).filter(|(nvcc, cuda)| nvcc != cuda) {
-            let what = format!("torch `{version}` was built with CUDA {cuda}, but the locked nvcc is {nvcc}");
-            (what, "set `build.sdk` to torch's CUDA version, or choose another torch")
+        } else if let Some((sdk, built_with)) = sdk.zip(built_with).filter(|(sdk, built_with)| sdk != built_with) {
+            let runtime = if backend == Backend::Rocm { "HIP" } else { "CUDA" };
+            let what =
+                format!("torch `{version}` was built with {runtime} {built_with}, but the SDK has {runtime} {sdk}");
+            (what, "use the SDK that torch was built with (`build.sdk`, or `ROCM_PATH`), or choose another torch")
         } else {
             return Ok(());
         };
