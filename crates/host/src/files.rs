@@ -161,6 +161,13 @@ pub fn remove_tree(path: impl AsRef<Utf8Path>) -> Result<(), HostError> {
     };
     if absent_is_fine(remove()).is_err() {
         make_removable(path);
+        // Windows keeps a file while a virus scanner, or a process that is ending, has it open.
+        for pause in [50, 200, 750, 2000].into_iter().filter(|_| cfg!(windows)) {
+            if absent_is_fine(remove()).is_ok() {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(pause));
+        }
         absent_is_fine(remove())?;
     }
     Ok(())

@@ -87,7 +87,11 @@ impl Drop for Workspace {
     fn drop(&mut self) {
         if matches!(self.place, Place::Real(_)) {
             // What resists is a leftover, which the next run clears or reports.
-            let _ = files::remove_tree(&self.canonical);
+            if files::remove_tree(&self.canonical).is_ok()
+                && let Some(receipt) = sys::receipt(&self.canonical)
+            {
+                let _ = fs_err::remove_file(receipt);
+            }
         }
     }
 }
@@ -95,12 +99,19 @@ impl Drop for Workspace {
 /// Waits for our turn, then makes the real folder afresh. The lock is beside it so that every user and store shares it.
 fn claim(canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<FileLock, HostError> {
     let lock = FileLock::acquire(&sys::lock_beside(canonical), on_wait)?;
+    let receipt = sys::receipt(canonical);
     match canonical.symlink_metadata() {
         Ok(found) if found.is_symlink() => return Err(taken(canonical, "it is a symlink")),
         Ok(found) if !found.is_dir() => return Err(taken(canonical, "it is not a folder")),
         Ok(found) if !sys::is_ours(&found) => return Err(taken(canonical, "it belongs to another user")),
+        Ok(_) if receipt.as_ref().is_some_and(|receipt| !receipt.exists()) => {
+            return Err(taken(canonical, "a folder is there that no build made"));
+        }
         Ok(_) => files::remove_tree(canonical)?,
         Err(_) => {}
+    }
+    if let Some(receipt) = receipt.filter(|receipt| !receipt.exists()) {
+        fs_err::write(receipt, "")?;
     }
     // Fails if anything has appeared there since we looked.
     fs_err::create_dir(canonical)?;
@@ -109,4 +120,22 @@ fn claim(canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<FileLock, HostError
 
 fn taken(path: &Utf8Path, reason: &str) -> HostError {
     HostError::WorkspaceTaken { path: path.to_owned(), reason: reason.to_owned() }
+}
+
+#[cfg(all(test, windows))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_folder_that_a_build_left_is_cleared() {
+        let (_guard, dir) = files::tests::scratch();
+        files::write_atomic(dir.join("theirs/work"), b"").unwrap();
+        assert!(matches!(claim(&dir.join("theirs"), &|| {}), Err(HostError::WorkspaceTaken { .. })));
+        assert!(dir.join("theirs/work").exists());
+
+        drop(claim(&dir.join("ours"), &|| {}).unwrap());
+        files::write_atomic(dir.join("ours/leftover"), b"").unwrap();
+        claim(&dir.join("ours"), &|| {}).unwrap();
+        assert!(!dir.join("ours/leftover").exists());
+    }
 }

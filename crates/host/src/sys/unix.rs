@@ -177,3 +177,8 @@ pub(crate) fn free_space(path: &Path) -> Option<u64> {
     let disk = rustix::fs::statvfs(path).ok()?;
     Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
+
+/// None is needed: a folder of ours among the temporary files is a leftover.
+pub(crate) fn receipt(_folder: &Utf8Path) -> Option<Utf8PathBuf> {
+    None
+}

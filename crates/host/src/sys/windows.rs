@@ -98,6 +98,11 @@ pub(crate) fn lock_beside(folder: &Utf8Path) -> Utf8PathBuf {
     Utf8PathBuf::from(format!("{folder}.lock")).join("lock")
 }
 
+/// A file that exists while `folder` is a build's. In a drive's root, any other folder holds somebody's work.
+pub(crate) fn receipt(folder: &Utf8Path) -> Option<Utf8PathBuf> {
+    Some(lock_beside(folder).with_file_name("claimed"))
+}
+
 /// Access lists decide here: another user's folder shows when it cannot be removed.
 pub(crate) fn is_ours(_metadata: &Metadata) -> bool {
     true
