@@ -47,7 +47,8 @@ pub fn main() -> ExitCode {
     if let Some(shim) = Shim::detect(&host.exe) {
         let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
         return match shim.run(&host, &args) {
-            Ok(code) => u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from),
+            // `ExitCode` holds one byte, and Windows' codes have four.
+            Ok(code) => std::process::exit(code),
             Err(error) => failure::print(&error).into(),
         };
     }

@@ -3,9 +3,11 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use spokeshave_host::{Env, Host, files};
-use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Os, SdkKind, Values};
+use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Os, Problem, SdkKind, Values};
 
-use crate::{EPOCH, Interpreter, Layout, Result, ToolchainError, cuda, gcc::Gcc, rocm_system::SystemRocm};
+use crate::{
+    EPOCH, Interpreter, Layout, Result, ToolchainError, cuda, gcc::Gcc, msvc::Msvc, rocm_system::SystemRocm, windows,
+};
 
 /// The command-line dialect of a program behind the shim.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +16,17 @@ pub enum ToolKind {
     Gcc,
     Hipcc,
     Nvcc,
+    Cl,
+    ClangCl,
+    /// MSVC's linker, or `lld-link`.
+    Link,
+}
+
+impl ToolKind {
+    /// Whether it takes `/options` and Microsoft's response files.
+    pub fn is_microsoft_style(self) -> bool {
+        matches!(self, Self::Cl | Self::ClangCl | Self::Link)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,6 +44,7 @@ pub struct Found {
     pub python: Interpreter,
     pub identities: Vec<Identity>,
     gcc: Option<Gcc>,
+    msvc: Option<Msvc>,
     rocm: Option<SystemRocm>,
 }
 
@@ -50,17 +64,30 @@ pub struct Active {
 }
 
 impl Found {
-    pub fn probe(host: &Host, plan: &CellPlan, _lock: &CellLock, python: Interpreter) -> Result<Self> {
-        let mut found = Self { identities: vec![python.identity()], python, gcc: None, rocm: None };
+    pub fn probe(host: &Host, plan: &CellPlan, lock: &CellLock, python: Interpreter) -> Result<Self> {
+        let mut found = Self { identities: vec![python.identity()], python, gcc: None, msvc: None, rocm: None };
         if plan.platform.compiler != Compiler::None && !found.python.has_headers() {
             return Err(ToolchainError::missing(
                 format!("Python {} at `{}` has no C headers", found.python.version, found.python.executable),
                 format!("install them (on Debian and Ubuntu, `python{}-dev`)", plan.cell.python),
             ));
         }
-        if plan.platform.compiler == Compiler::Gcc {
-            found.identities.extend_from_slice(&found.gcc.insert(Gcc::find(host)?).identities);
-        }
+        let identities: &[Identity] = match (plan.cell.os, plan.platform.compiler) {
+            (_, Compiler::None) => &[],
+            (Os::Linux, Compiler::Gcc) => &found.gcc.insert(Gcc::find(host)?).identities,
+            (Os::Windows, Compiler::Msvc | Compiler::ClangCl) => {
+                &found.msvc.insert(Msvc::find(host, plan, lock)?).identities
+            }
+            (os, _) => {
+                let what = format!("toolchain `{}` names a compiler that is not for {os}", plan.build.toolchain);
+                return Err(Problem::new(
+                    what,
+                    "use `gcc` under `[linux]`, and `msvc` or `clang-cl` under `[windows]`",
+                )
+                .into());
+            }
+        };
+        found.identities.extend_from_slice(identities);
         if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmSystem) {
             found.identities.extend_from_slice(&found.rocm.insert(SystemRocm::find(host)?).identities);
         }
@@ -85,8 +112,9 @@ impl Found {
         // Without a repository or a clock to consult, setuptools-scm must be told.
         active.env.set("SETUPTOOLS_SCM_PRETEND_VERSION", plan.package.version.to_string());
         self.show_python(&mut active, layout)?;
-        if layout.os == Os::Linux {
-            Gcc::activate(self.gcc.as_ref(), &mut active, layout);
+        match layout.os {
+            Os::Linux => Gcc::activate(self.gcc.as_ref(), &mut active, layout),
+            Os::Windows => Msvc::activate(self.msvc.as_ref(), &mut active, layout)?,
         }
         if let Some(rocm) = &self.rocm {
             rocm.activate(&mut active, layout)?;
@@ -115,8 +143,10 @@ impl Found {
         let packages = layout.outside(Layout::ENV).join(Layout::site_packages(layout.os));
         fs_err::write(packages.join("_spokeshave_order.py"), include_str!("fixed_order.py"))?;
         fs_err::write(packages.join("1-spokeshave.pth"), "import _spokeshave_order\n")?;
-        if self.python.prefix != "/usr" {
-            active.path_maps.push((self.python.prefix.clone(), layout.inside("python")));
+        if layout.os == Os::Windows {
+            windows::bring_python(&self.python, layout)?;
+        } else if self.python.prefix != "/usr" {
+            active.path_maps.push((self.python.prefix.clone(), layout.inside(Layout::PYTHON)));
         }
         Ok(())
     }
@@ -146,8 +176,13 @@ fn base_env(host: &Host, layout: &Layout) -> Result<Env> {
         fs_err::create_dir_all(layout.outside(folder))?;
     }
     let mut env = Env::case_sensitive();
-    env.set("PATH", "/usr/bin:/bin");
-    env.set("PIP_CONFIG_FILE", "/dev/null");
+    match layout.os {
+        Os::Linux => {
+            env.set("PATH", "/usr/bin:/bin");
+            env.set("PIP_CONFIG_FILE", "/dev/null");
+        }
+        Os::Windows => env = windows::build_env(&host.env, layout)?,
+    }
     env.set("HOME", layout.inside(Layout::HOME));
     env.set("TMPDIR", layout.inside(Layout::TEMP));
     env.set("VIRTUAL_ENV", layout.inside(Layout::ENV));

@@ -1,7 +1,8 @@
 //! The CUDA compiler from NVIDIA's wheels, in the cell's own environment.
 
+use camino::Utf8Path;
 use spokeshave_host::files;
-use spokeshave_recipe::CellLock;
+use spokeshave_recipe::{CellLock, Os};
 
 use crate::{
     Active, Layout, Result, ToolKind, ToolchainError,
@@ -23,16 +24,23 @@ pub(crate) fn activate(active: &mut Active, lock: &CellLock, layout: &Layout) ->
     active.runtime_version = Some(format!("{major}.{minor}"));
     active.values.set("sdk-version", format!("{major}.{minor}"));
 
-    // The wheels hold `libcudart.so.13` only, but a linker looks for `libcudart.so`, and nvcc looks in `lib64`.
-    let libraries = outside.join("lib");
+    if layout.os == Os::Linux {
+        add_linker_names(&outside)?;
+    }
+    SdkView { outside: &outside, inside: &inside, compiler: "nvcc", kind: ToolKind::Nvcc }.show(active, layout)
+}
+
+/// The wheels hold `libcudart.so.13` only, but a linker looks for `libcudart.so`, and nvcc looks in `lib64`.
+fn add_linker_names(sdk: &Utf8Path) -> Result<()> {
+    let libraries = sdk.join("lib");
     for name in names_in(&libraries)? {
         let plain = name.split_once(".so.").map(|(stem, _)| libraries.join(format!("{stem}.so")));
         if let Some(plain) = plain.filter(|plain| !plain.exists()) {
-            files::symlink(camino::Utf8Path::new(&name), &plain)?;
+            files::symlink(Utf8Path::new(&name), &plain)?;
         }
     }
-    if !outside.join("lib64").exists() {
-        files::symlink(camino::Utf8Path::new("lib"), outside.join("lib64"))?;
+    if !sdk.join("lib64").exists() {
+        files::symlink(Utf8Path::new("lib"), sdk.join("lib64"))?;
     }
-    SdkView { outside: &outside, inside: &inside, compiler: "nvcc", kind: ToolKind::Nvcc }.show(active, layout)
+    Ok(())
 }

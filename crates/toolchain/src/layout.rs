@@ -18,6 +18,8 @@ impl Layout {
     pub const SDK: &str = "sdk";
     pub const SHIMS: &str = "bin";
     pub const PYTHON_HEADERS: &str = "include";
+    /// The base interpreter: a clone on Windows, and only a name in compiled files on Linux.
+    pub const PYTHON: &str = "python";
     pub const OUTPUT: &str = "out";
     pub const HOME: &str = "home";
     pub const TEMP: &str = "tmp";
@@ -25,7 +27,8 @@ impl Layout {
     pub fn canonical_root(os: Os) -> &'static Utf8Path {
         Utf8Path::new(match os {
             Os::Linux => "/var/tmp/spokeshave",
-            Os::Windows => r"C:\spokeshave",
+            // Short, because MSVC stops at 260 characters, and not where a user would clone this repository.
+            Os::Windows => r"C:\shave",
         })
     }
 

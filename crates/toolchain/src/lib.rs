@@ -8,6 +8,7 @@ mod error;
 mod gcc;
 mod index;
 mod layout;
+mod msvc;
 mod python;
 mod resolve;
 mod rocm_system;
@@ -15,6 +16,7 @@ mod rocm_wheels;
 mod sdk_view;
 mod torch;
 mod uv;
+mod windows;
 
 pub use activate::{Active, Found, Tool, ToolKind};
 pub use environment::Environment;

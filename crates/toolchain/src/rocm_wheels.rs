@@ -88,6 +88,9 @@ pub(crate) fn activate(active: &mut Active, layout: &Layout) -> Result<()> {
     };
     let hipcc = put_shim_before(active, "bin", "hipcc", ToolKind::Hipcc);
     active.env.set("PYTORCH_NVCC", hipcc);
+    if layout.os == Os::Windows {
+        active.use_clang_cl(layout, &inside("lib/llvm/bin/clang-cl.exe"));
+    }
     active.env.prepend_path("PATH", inside("bin"));
     active.values.set("sdk", layout.inside(&root));
     active.values.set("sdk-slashed", layout.inside(&root).as_str().replace('\\', "/"));

@@ -2,6 +2,7 @@
 
 use camino::Utf8Path;
 use spokeshave_host::files;
+use spokeshave_recipe::Os;
 
 use crate::{Active, Layout, Result, ToolKind};
 
@@ -15,13 +16,20 @@ pub(crate) struct SdkView<'a> {
 
 impl SdkView<'_> {
     pub(crate) fn show(&self, active: &mut Active, layout: &Layout) -> Result<()> {
-        self.link_entries("", &layout.outside(Layout::SDK), "bin")?;
-        self.link_entries("bin", &layout.outside(Layout::SDK).join("bin"), self.compiler)?;
-        let at = format!("{}/bin/{}", Layout::SDK, self.compiler);
-        let real = self.inside.join("bin").join(self.compiler);
+        let compiler = layout.os.exe(self.compiler);
+        let view = layout.outside(Layout::SDK);
+        let at = format!("{}/bin/{compiler}", Layout::SDK);
+        let real = self.inside.join("bin").join(&compiler);
         let called = active.add_tool(layout, at.clone(), self.kind, Some(&real));
-        if called == real {
-            files::symlink(&real, layout.outside(&at))?;
+        if layout.os == Os::Windows {
+            // Symlinks need a privilege there, and hard links do not. The shim replaces the compiler's.
+            files::link_tree(self.outside, &view)?;
+        } else {
+            self.link_entries("", &view, "bin")?;
+            self.link_entries("bin", &view.join("bin"), &compiler)?;
+            if called == real {
+                files::symlink(&real, &layout.outside(&at))?;
+            }
         }
         active.env.set("PYTORCH_NVCC", called);
         active.env.prepend_path("PATH", layout.inside(Layout::SDK).join("bin"));

@@ -59,13 +59,15 @@ pub(super) fn parse(kind: ToolKind, words: impl IntoIterator<Item = String>) -> 
         arguments.push(match value {
             Some(value) => Argument::Pair(word, value),
             None if word.starts_with('-') => Argument::Flag(word),
-            None if word.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending)) => {
-                Argument::Source(word)
-            }
+            None if is_source(&word) => Argument::Source(word),
             None => Argument::Input(word),
         });
     }
     arguments
+}
+
+pub(super) fn is_source(file: &str) -> bool {
+    file.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending))
 }
 
 pub(super) fn words(arguments: &[Argument]) -> Vec<String> {

@@ -54,3 +54,12 @@ pub(super) fn set_identity(kind: ToolKind, arguments: &mut Vec<Argument>, seed: 
     arguments.retain(|argument| argument.value_of(&["-cuid", "--frandom-seed", "-frandom-seed"]).is_none());
     arguments.extend(flags.into_iter().map(Argument::Flag));
 }
+
+/// Keeps the time out of a Windows object or DLL. clang's flag is its spelling of `/Brepro`.
+pub(super) fn without_time_stamps(kind: ToolKind, only_links: bool) -> &'static str {
+    match kind {
+        ToolKind::Nvcc if only_links => "-Xlinker=/Brepro",
+        ToolKind::Nvcc => "-Xcompiler=/Brepro",
+        _ => "-mno-incremental-linker-compatible",
+    }
+}

@@ -3,18 +3,23 @@
 mod arguments;
 mod device;
 mod journal;
+mod msvc;
+mod paths;
+mod response;
 mod rewrite;
 mod runpath;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_windows;
 
 use std::time::Instant;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use journal::{Entry, Journal};
 use serde::{Deserialize, Serialize};
-use spokeshave_host::{Host, Invocation, files};
-use spokeshave_recipe::{FlagRule, PythonVersion, TargetSet};
+use spokeshave_host::{Env, Host, Invocation, files};
+use spokeshave_recipe::{FlagRule, Os, PythonVersion, TargetSet};
 use spokeshave_toolchain::{Active, Layout, Tool, ToolchainError};
 
 use crate::{Result, job::Job};
@@ -25,6 +30,7 @@ const NESTED: &str = "SPOKESHAVE_SHIM_NESTED";
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Settings {
+    os: Os,
     root: Utf8PathBuf,
     tools: Vec<Tool>,
     python: PythonVersion,
@@ -36,6 +42,7 @@ struct Settings {
 
 pub(crate) fn install(host: &Host, job: &Job, layout: &Layout, active: &Active) -> Result<()> {
     let settings = Settings {
+        os: layout.os,
         root: layout.inside.clone(),
         tools: active.tools.clone(),
         python: job.plan.cell.python,
@@ -61,7 +68,8 @@ impl Shim {
     pub fn detect(exe: &Utf8Path) -> Option<Self> {
         exe.ancestors().skip(2).take(2).find_map(|root| {
             let settings: Settings = serde_json::from_slice(&fs_err::read(root.join(SETTINGS_FILE)).ok()?).ok()?;
-            let tool = settings.tools.iter().find(|tool| tool.at.eq_ignore_ascii_case(&slashed(exe, root)))?.clone();
+            let at = paths::below(settings.os, exe.as_str(), root);
+            let tool = settings.tools.iter().find(|tool| tool.at.eq_ignore_ascii_case(&at))?.clone();
             Some(Self { settings, tool })
         })
     }
@@ -75,13 +83,18 @@ impl Shim {
             journal.write(&Entry::NoCompiler { name })?;
             return Err(ToolchainError::missing(what, "use a toolchain that has a compiler, or install it").into());
         };
+        let env = self.env_for_real(&host.env);
         let run = |args: &[String]| -> Result<i32> {
-            let compiler = Invocation::new(real, &host.env, &host.cwd).env(NESTED, "1").args(args);
+            let compiler = Invocation::new(real, &env, &host.cwd).args(args);
             // 137 is how shells and ninja report a process that was killed.
             Ok(compiler.passthrough()?.unwrap_or(137))
         };
         let nested = host.env.get(NESTED).is_some();
-        let Some(calls) = rewrite::plan(&self.settings, self.tool.kind, &host.cwd, args).filter(|_| !nested) else {
+        let words = match self.tool.kind.is_microsoft_style() {
+            true => response::expand(args, |file| fs_err::read(host.cwd.join(file)).ok()),
+            false => args.to_vec(),
+        };
+        let Some(calls) = rewrite::plan(&self.settings, self.tool.kind, &host.cwd, &words).filter(|_| !nested) else {
             return run(args);
         };
         for call in calls {
@@ -89,7 +102,7 @@ impl Shim {
                 fs_err::create_dir_all(folder)?;
             }
             let started = Instant::now();
-            let code = run(&call.args)?;
+            let code = run(&self.fitted(call.args)?)?;
             if code != 0 {
                 return Ok(code);
             }
@@ -102,9 +115,26 @@ impl Shim {
         }
         Ok(0)
     }
-}
 
-/// `path` below `top` with `/` separators, or all of it when it is elsewhere.
-fn slashed(path: &Utf8Path, top: &Utf8Path) -> String {
-    path.strip_prefix(top).unwrap_or(path).as_str().replace('\\', "/")
+    fn env_for_real(&self, ours: &Env) -> Env {
+        let mut env = ours.clone();
+        env.set(NESTED, "1");
+        // nvcc and clang find the rest of MSVC from where `cl.exe` or `link.exe` is on PATH, so they must see the real one.
+        if self.settings.os == Os::Windows {
+            let is_ours = |folder: &&str| paths::below(Os::Windows, folder, &self.settings.root) == Layout::SHIMS;
+            let others = ours.get("PATH").unwrap_or_default().split(';').filter(|folder| !is_ours(folder));
+            env.set("PATH", others.collect::<Vec<_>>().join(";"));
+        }
+        env
+    }
+
+    /// The arguments, or a response file with them when Windows would refuse the line.
+    fn fitted(&self, args: Vec<String>) -> Result<Vec<String>> {
+        let contents = self.tool.kind.is_microsoft_style().then(|| response::overflow(&args)).flatten();
+        let Some(contents) = contents else { return Ok(args) };
+        let name = format!("{}/{}.rsp", Layout::TEMP, &files::sha256_bytes(&contents)[..16]);
+        let file = paths::join(self.settings.os, &self.settings.root, &name);
+        fs_err::write(&file, contents)?;
+        Ok(vec![format!("@{file}")])
+    }
 }

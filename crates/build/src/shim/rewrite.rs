@@ -1,14 +1,14 @@
 //! Decides what the real compiler is called with. It touches nothing, so every rule is a unit test.
 
-use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
-use glob::Pattern;
-use spokeshave_recipe::{FlagRule, TargetSet};
+use camino::{Utf8Path, Utf8PathBuf};
+use glob::{MatchOptions, Pattern};
+use spokeshave_recipe::{FlagRule, Os, TargetSet};
 use spokeshave_toolchain::{Layout, ToolKind};
 
 use super::{
     Settings,
     arguments::{self, Argument},
-    device, runpath, slashed,
+    device, msvc, paths, runpath,
 };
 
 /// Flags that ask a question and build nothing.
@@ -43,17 +43,16 @@ pub(super) struct Call {
 /// The calls that do the work of `words`, or `None` for a query or probe, which passes through untouched.
 pub(super) fn plan(settings: &Settings, kind: ToolKind, cwd: &Utf8Path, words: &[String]) -> Option<Vec<Call>> {
     let context = Context { settings, kind, cwd };
+    if kind.is_microsoft_style() {
+        return Some(vec![msvc::plan(&context, words)?]);
+    }
     let mut arguments = arguments::parse(kind, words.iter().map(|word| context.fix_paths(word)));
     let has = |flags: &[&str]| arguments.iter().any(|argument| argument.is_flag(flags));
     let files = arguments.iter().filter_map(|argument| match argument {
         Argument::Source(file) | Argument::Input(file) => Some(file.as_str()),
         _ => None,
     });
-    let is_probe = |file: &str| {
-        let path = slashed(&cwd.join(file), &settings.root);
-        PROBES.iter().any(|part| path.contains(part)) || path.contains("/CompilerId")
-    };
-    if has(&QUERIES) || files.clone().next().is_none() || files.clone().any(is_probe) {
+    if has(&QUERIES) || files.clone().next().is_none() || files.clone().any(|file| context.is_probe(file)) {
         return None;
     }
     let (compile_only, other_product) = (has(&COMPILE_ONLY), has(&OTHER_PRODUCTS));
@@ -82,41 +81,57 @@ fn is_for_linker(argument: &Argument) -> bool {
     }
 }
 
-struct Context<'a> {
+pub(super) struct Context<'a> {
     settings: &'a Settings,
-    kind: ToolKind,
+    pub(super) kind: ToolKind,
     cwd: &'a Utf8Path,
 }
 
 impl Context<'_> {
     /// Python's headers and packages, at paths that name neither this machine nor the Python version.
     fn fix_paths(&self, word: &str) -> String {
-        let Settings { root, python, python_headers, .. } = self.settings;
-        word.replace(python_headers.as_str(), root.join(Layout::PYTHON_HEADERS).as_str()).replace(
+        let Settings { os, root, python, python_headers, .. } = self.settings;
+        if *os == Os::Windows {
+            // There the whole interpreter is below the root already.
+            return word.to_owned();
+        }
+        word.replace(python_headers.as_str(), paths::join(*os, root, Layout::PYTHON_HEADERS).as_str()).replace(
             &format!("{root}/{}/lib/python{python}/", Layout::ENV),
             &format!("{root}/{}/lib/python/", Layout::ENV),
         )
     }
 
+    pub(super) fn is_probe(&self, file: &str) -> bool {
+        let Settings { os, root, .. } = self.settings;
+        let path = paths::below(*os, &paths::absolute(*os, self.cwd, file), root);
+        PROBES.iter().any(|part| path.contains(part)) || path.contains("/CompilerId")
+    }
+
     /// A file's name below the source's top, the same for every Python.
-    fn name(&self, file: &str) -> String {
-        let mut path = Utf8PathBuf::new();
-        for part in self.cwd.join(file).components() {
-            match part {
-                Utf8Component::ParentDir => drop(path.pop()),
-                part => path.push(part),
-            }
-        }
+    pub(super) fn name(&self, file: &str) -> String {
+        let Settings { os, root, .. } = self.settings;
         let python = self.settings.python;
         let versioned = [format!("cpython-3{}", python.minor), python.tag(), format!("-{python}")];
-        let name = slashed(&path, &self.settings.root.join(Layout::SOURCE));
+        let name = paths::below(*os, &paths::absolute(*os, self.cwd, file), &paths::join(*os, root, Layout::SOURCE));
         versioned.iter().fold(name, |name, version| name.replace(version, ""))
     }
 
     /// Two objects from one source must differ too, or their device symbols clash in the link.
     fn seed(&self, arguments: &[Argument]) -> u32 {
         let files = sources(arguments).into_iter().chain(arguments.iter().find_map(Argument::output).map(Into::into));
-        crc32fast::hash(files.map(|file| self.name(&file)).collect::<Vec<_>>().join("\n").as_bytes())
+        self.seed_of(files)
+    }
+
+    pub(super) fn seed_of(&self, files: impl Iterator<Item = impl AsRef<str>>) -> u32 {
+        let names = files.map(|file| self.name(file.as_ref())).collect::<Vec<_>>().join("\n");
+        crc32fast::hash(if self.settings.os == Os::Windows { names.to_lowercase() } else { names }.as_bytes())
+    }
+
+    /// The recipe's rules for any of these files.
+    pub(super) fn rules(&self, files: &[String]) -> Vec<&FlagRule> {
+        let applies =
+            |rule: &&FlagRule| files.iter().any(|file| matches_any(&rule.files, file, self.settings.os == Os::Linux));
+        self.settings.rules.iter().filter(applies).collect()
     }
 
     /// Each device file needs a seed of its own, and its object's path, which reaches the code, must name no Python.
@@ -133,8 +148,11 @@ impl Context<'_> {
                 arguments.push(Argument::Flag("-c".to_owned()));
             }
             let seed = self.seed(&arguments);
-            let file = format!("{}.o", Utf8Path::new(&source).file_stem().unwrap_or_default());
-            let object = self.settings.root.join("obj").join(format!("{seed:08x}")).join(&file);
+            let Settings { os, root, .. } = self.settings;
+            let path = Utf8PathBuf::from(paths::absolute(*os, self.cwd, &source));
+            let ending = if *os == Os::Windows { "obj" } else { "o" };
+            let file = format!("{}.{ending}", path.file_stem().unwrap_or_default());
+            let object = paths::join(*os, root, &format!("obj/{seed:08x}/{file}"));
             arguments.retain(|argument| argument.output().is_none());
             arguments.push(Argument::Pair("-o".to_owned(), object.to_string()));
             *slot = Argument::Input(object.to_string());
@@ -153,10 +171,9 @@ impl Context<'_> {
         let seed = self.seed(&arguments);
         let output = arguments.iter().find_map(Argument::output).map(|output| self.name(output));
         let subjects = if sources.is_empty() { output.as_slice() } else { sources.as_slice() };
-        let applies = |rule: &&FlagRule| subjects.iter().any(|file| matches_any(&rule.files, file));
-        let rules: Vec<&FlagRule> = self.settings.rules.iter().filter(applies).collect();
+        let rules = self.rules(subjects);
         for rule in &rules {
-            arguments.retain(|argument| !matches_any(&rule.remove, &argument.words().join(" ")));
+            arguments.retain(|argument| !matches_any(&rule.remove, &argument.words().join(" "), true));
         }
         if self.kind != ToolKind::Gcc {
             device::set_targets(self.kind, &mut arguments, &self.targets(&rules));
@@ -169,19 +186,23 @@ impl Context<'_> {
             let maps = self.settings.path_maps.iter().filter(|_| self.kind != ToolKind::Nvcc);
             arguments.extend(maps.map(|(real, fixed)| Argument::Flag(format!("-ffile-prefix-map={real}={fixed}"))));
         }
+        if self.settings.os == Os::Windows {
+            arguments.push(Argument::Flag(device::without_time_stamps(self.kind, sources.is_empty()).to_owned()));
+        }
         let mut args = arguments::words(&arguments);
         args.extend(rules.iter().flat_map(|rule| rule.add.iter().cloned()));
         Call { args, sources, ..Call::default() }
     }
 
     /// A file that has no target in this cell keeps its own, so that the project's build still goes through.
-    fn targets(&self, rules: &[&FlagRule]) -> TargetSet {
+    pub(super) fn targets(&self, rules: &[&FlagRule]) -> TargetSet {
         let cell = &self.settings.targets;
         let Some(own) = rules.iter().rev().find_map(|rule| rule.targets.as_ref()) else { return cell.clone() };
         Some(own.within(cell)).filter(|shared| !shared.is_empty()).unwrap_or_else(|| own.clone())
     }
 }
 
-fn matches_any(patterns: &[String], text: &str) -> bool {
-    patterns.iter().any(|pattern| Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(text)))
+pub(super) fn matches_any(patterns: &[String], text: &str, case_sensitive: bool) -> bool {
+    let options = MatchOptions { case_sensitive, ..MatchOptions::new() };
+    patterns.iter().any(|pattern| Pattern::new(pattern).is_ok_and(|pattern| pattern.matches_with(text, options)))
 }

@@ -5,6 +5,7 @@ use super::*;
 /// The calls for a command line, with seeds as `N`.
 fn calls(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> {
     let settings = Settings {
+        os: Os::Linux,
         root: "/r".into(),
         tools: Vec::new(),
         python: "3.12".parse().unwrap(),
@@ -15,7 +16,7 @@ fn calls(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> 
     };
     let words: Vec<String> = line.split(' ').map(Into::into).collect();
     let calls = rewrite::plan(&settings, kind, "/r/src".into(), &words).unwrap_or_default();
-    calls.iter().map(|call| call.args.join(" ").replace('\\', "/")).collect()
+    calls.iter().map(|call| call.args.join(" ")).collect()
 }
 
 fn masked(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> {

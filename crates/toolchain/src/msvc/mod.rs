@@ -1,0 +1,117 @@
+//! Microsoft's compiler, linker, headers and libraries, and clang-cl on top of them.
+
+mod installed;
+mod vcvars;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Env, Host, Invocation, files};
+use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, SdkKind};
+
+use self::installed::{Toolset, below};
+use crate::{Active, EPOCH, Layout, Result, ToolKind, ToolchainError, banner, windows};
+
+/// The toolset's headers, below the root.
+const HEADERS: &str = "msvc";
+
+#[derive(Debug, Clone)]
+pub(crate) struct Msvc {
+    toolset: Toolset,
+    variables: Env,
+    clang_cl: Option<Utf8PathBuf>,
+    pub(crate) identities: Vec<Identity>,
+}
+
+impl Msvc {
+    pub(crate) fn find(host: &Host, plan: &CellPlan, lock: &CellLock) -> Result<Self> {
+        // Not the user's own: in a developer prompt `VCToolsVersion` would choose, and a long PATH overflows cmd.
+        let mut clean = windows::system_env(&host.env);
+        windows::inherit(&mut clean, &host.env, &["TEMP", "TMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA"]);
+        let sdk_kind = plan.sdk.as_ref().map(|sdk| sdk.kind);
+        let gpu_compiler =
+            lock.package(if sdk_kind == Some(SdkKind::CudaWheels) { "nvidia-cuda-nvcc" } else { "rocm" });
+        let range = plan.msvc_range(gpu_compiler.map(|package| &package.version));
+
+        let toolsets = installed::toolsets(&installed::installations(&clean)?);
+        let toolset = installed::choose_toolset(&toolsets, range)?.clone();
+        let sdks = installed::windows_sdks(&clean);
+        let sdk = installed::choose_sdk(&sdks, plan.platform.windows_sdk.as_ref())?;
+        let variables = vcvars::capture(&clean, &toolset, sdk)?;
+
+        // Updates replace the compiler without renaming its folder, so the digest tells them apart.
+        let mut identities = vec![
+            banner::identity("msvc", &format!("MSVC {}", toolset.version), Some(&toolset.program("cl")))?,
+            banner::identity("windows-sdk", &format!("Windows SDK {sdk}"), None)?,
+        ];
+        let mut clang_cl = None;
+        if plan.platform.compiler == Compiler::ClangCl && sdk_kind != Some(SdkKind::RocmWheels) {
+            let program = clang_cl.insert(find_clang_cl(host, &toolset, &toolsets)?);
+            let banner = Invocation::new(&*program, &clean, &toolset.folder).arg("--version").read()?;
+            identities.push(banner::identity("clang-cl", &banner, Some(program))?);
+        }
+        Ok(Self { toolset, variables, clang_cl, identities })
+    }
+
+    /// Without a compiler the shim still takes these names, so that Visual Studio's is never used by accident.
+    pub(crate) fn activate(found: Option<&Self>, active: &mut Active, layout: &Layout) -> Result<()> {
+        // setuptools then takes `cl.exe` and `link.exe` from PATH, and looks for no Visual Studio of its own.
+        active.env.set("DISTUTILS_USE_SDK", "1");
+        let real = |name: &str| found.map(|found| found.toolset.program(name));
+        let cl = active.add_tool(layout, shim_at("cl"), ToolKind::Cl, real("cl").as_deref());
+        active.add_tool(layout, shim_at("link"), ToolKind::Link, real("link").as_deref());
+        active.set_host_compiler(&cl);
+        let Some(found) = found else { return Ok(()) };
+
+        found.variables.iter().for_each(|(name, value)| active.env.set(name, value));
+        // CMake's default, MSBuild, would choose a toolset by itself and pass the shim by.
+        active.env.set("CMAKE_GENERATOR", "Ninja");
+        found.show_headers(active, layout)?;
+        found.clang_cl.iter().for_each(|clang_cl| active.use_clang_cl(layout, clang_cl));
+        Ok(())
+    }
+
+    /// A copy, whose path and times are the same in every edition of Visual Studio, wherever it is installed.
+    fn show_headers(&self, active: &mut Active, layout: &Layout) -> Result<()> {
+        files::copy_tree(self.toolset.folder.join("include"), layout.outside(HEADERS))?;
+        files::set_tree_mtime(layout.outside(HEADERS), EPOCH)?;
+        let ending = format!(r"\{}\include", self.toolset.version);
+        let copy = layout.inside(HEADERS);
+        for name in ["INCLUDE", "EXTERNAL_INCLUDE"] {
+            let Some(list) = active.env.get(name) else { continue };
+            let folders = list.split(';').map(|folder| if folder.ends_with(&ending) { copy.as_str() } else { folder });
+            let list = folders.collect::<Vec<_>>().join(";");
+            active.env.set(name, list);
+        }
+        Ok(())
+    }
+}
+
+impl Active {
+    /// Makes clang-cl the C and C++ compiler. CMake prefers the `lld-link` beside it to MSVC's linker.
+    pub(crate) fn use_clang_cl(&mut self, layout: &Layout, real: &Utf8Path) {
+        let called = self.add_tool(layout, shim_at("clang-cl"), ToolKind::ClangCl, Some(real));
+        self.set_host_compiler(&called);
+        let linker = real.with_file_name("lld-link.exe");
+        if linker.is_file() {
+            self.add_tool(layout, shim_at("lld-link"), ToolKind::Link, Some(&linker));
+        }
+    }
+
+    fn set_host_compiler(&mut self, program: &Utf8Path) {
+        ["CC", "CXX"].into_iter().for_each(|name| self.env.set(name, program.as_str()));
+    }
+}
+
+fn shim_at(name: &str) -> String {
+    format!("{}/{name}.exe", Layout::SHIMS)
+}
+
+/// The one that came with the toolset is known to read its headers.
+fn find_clang_cl(host: &Host, chosen: &Toolset, all: &[Toolset]) -> Result<Utf8PathBuf> {
+    let beside =
+        |toolset: &Toolset| below(&toolset.installation.installation_path, "VC/Tools/Llvm/x64/bin/clang-cl.exe");
+    let found = [chosen].into_iter().chain(all).map(beside).find(|program| program.is_file());
+    found.or_else(|| host.env.which("clang-cl")).ok_or_else(|| {
+        let cure = installed::add_component("\"C++ Clang Compiler for Windows\"");
+        ToolchainError::missing("`clang-cl` is neither in Visual Studio nor on PATH", cure)
+    })
+}
