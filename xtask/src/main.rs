@@ -4,6 +4,7 @@
 mod lint;
 mod repository;
 mod test;
+mod windows;
 
 use std::process::ExitCode;
 

@@ -18,6 +18,8 @@ enum Suite {
     Hip,
     /// Real nvcc and torch
     Cuda,
+    /// The Windows program under Wine, with stand-ins for Visual Studio
+    Windows,
     /// causal-conv1d, at several minutes a cell
     Slow,
 }
@@ -32,6 +34,10 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
             Suite::Sandbox => ("sandbox::", &["sandbox"]),
             Suite::Hip => ("hip::", &["sandbox", "hip"]),
             Suite::Cuda => ("cuda::", &["sandbox", "cuda"]),
+            Suite::Windows => {
+                crate::windows::run(repository, &test)?;
+                continue;
+            }
             Suite::Slow => ("slow::", &["sandbox", "cuda"]),
         };
         for lab in labs {

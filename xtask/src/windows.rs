@@ -1,0 +1,46 @@
+//! The Windows suite: the workspace cross-compiled with mingw-w64, and run under Wine.
+
+use camino::Utf8Path;
+use spokeshave_host::{Env, Invocation};
+
+use crate::repository::{self, Repository, Result};
+
+const TARGET: &str = "x86_64-pc-windows-gnu";
+
+/// `native_tests` is `cargo test` for this machine, whose `windows::` tests drive the Windows program.
+pub(crate) fn run(repository: &Repository, native_tests: &Invocation) -> Result {
+    let lab = repository.set_up("windows")?;
+    repository::run(&repository.command("bash")?.args(["ci/windows/rust.sh", lab.as_str()]))?;
+    let settings = std::fs::read_to_string(lab.join("wine.env"))?;
+    let in_prefix = |program: &str| -> Result<Invocation> {
+        let variables = settings.lines().filter_map(|line| line.split_once('='));
+        Ok(variables.fold(repository.command(program)?, |command, (name, value)| command.env(name, value)))
+    };
+    let mut cargo = in_prefix("cargo")?;
+    cross_compile(&mut cargo.env, &lab);
+    // A folder of its own has a lock of its own, so that a native build need not wait for this one.
+    let scope = ["--locked", "--workspace", "--target", TARGET, "--target-dir", "target/windows"];
+    let unit_tests = cargo.clone().arg("test").args(scope).args(["--tests", "--no-fail-fast"]);
+    // This also builds `spokeshave.exe`.
+    repository::run(&unit_tests.clone().arg("--no-run"))?;
+    repository::run(&cargo.arg("clippy").args(scope).args(["--", "-D", "warnings"]))?;
+
+    // Wine's services outlive whatever starts them and keep its pipes open, so no test may be the one.
+    let server = in_prefix("wineserver")?;
+    server.clone().arg("--persistent").passthrough()?;
+    let tested = repository::run(&in_prefix("wine")?.args(["cmd", "/c", "exit"]))
+        .and_then(|()| repository::run(&unit_tests))
+        .and_then(|()| repository::run(&native_tests.clone().args(["--tests", "--", "--ignored", "windows::"])));
+    // A server belongs to one prefix, so no other Wine program is touched.
+    server.arg("--kill").passthrough()?;
+    tested
+}
+
+fn cross_compile(env: &mut Env, lab: &Utf8Path) {
+    let name = TARGET.replace('-', "_");
+    env.set(format!("CC_{name}"), lab.join("cc"));
+    env.set(format!("CARGO_TARGET_{}_RUSTFLAGS", name.to_uppercase()), format!("--sysroot {lab}/sysroot"));
+    env.set(format!("CARGO_TARGET_{}_RUNNER", name.to_uppercase()), "wine");
+    // It would take the place of the target's own.
+    env.remove("RUSTFLAGS");
+}
