@@ -39,7 +39,7 @@ installation() {
   local vc="$VS/$1/VC" toolset bin
   shift
   mkdir -p "$vc/Auxiliary/Build" "$vc/Tools/Llvm/x64/bin"
-  sed 's/$/\r/' "$HERE/vcvarsall.bat" > "$vc/Auxiliary/Build/vcvarsall.bat"
+  sed 's/\r*$/\r/' "$HERE/vcvarsall.bat" > "$vc/Auxiliary/Build/vcvarsall.bat"
   cp "$C"/zig/bin/{clang-cl,lld-link}.exe "$vc/Tools/Llvm/x64/bin/"
   for toolset; do
     bin="$vc/Tools/MSVC/$toolset/bin/Hostx64/x64"

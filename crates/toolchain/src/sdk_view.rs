@@ -28,7 +28,7 @@ impl SdkView<'_> {
             self.link_entries("", &view, "bin")?;
             self.link_entries("bin", &view.join("bin"), &compiler)?;
             if called == real {
-                files::symlink(&real, &layout.outside(&at))?;
+                files::symlink(&real, layout.outside(&at))?;
             }
         }
         active.env.set("PYTORCH_NVCC", called);

@@ -32,7 +32,8 @@ impl Raw {
     pub fn zip(&self, options: SimpleFileOptions) -> Vec<u8> {
         let mut zip = zip::ZipWriter::new_stream(Cursor::new(Vec::new()));
         for (name, contents) in &self.0 {
-            zip.start_file(name, options).unwrap();
+            // Its default on Windows wants to seek back over a folder's entry.
+            zip.start_file(name, options.system(zip::System::Unix)).unwrap();
             zip.write_all(contents).unwrap();
         }
         zip.finish().unwrap().into_inner().into_inner()
