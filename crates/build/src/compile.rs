@@ -5,12 +5,13 @@ use std::{sync::mpsc, thread, time::Duration};
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::Invocation;
 use spokeshave_recipe::{Method, Os, Problem, Template};
-use spokeshave_toolchain::{Layout, ToolchainError, TorchBuild};
+use spokeshave_toolchain::{Layout, ToolchainError};
 
 use crate::{
     BuildError, Event, Result, Session, diagnose,
     job::Job,
     log::Log,
+    preflight,
     shim::{Entry, Journal},
     site::Site,
 };
@@ -44,11 +45,11 @@ impl<'a> Compilation<'a> {
             self.log.line(&format!("{name}={value}"))?;
         }
         self.check_torch()?;
-        for step in &job.plan.build.steps {
-            let command = self.step(step)?;
-            self.run(&format!("step `{}`", step[0]), command)?;
-        }
-        self.run("the build", self.backend()?)?;
+        self.preflight()?;
+        let built = self.run_all();
+        // Also after a failure, which may have edited files too.
+        self.session.uv.check_unedited(&site.environment, &job.lock.build)?;
+        built?;
         self.check_torch()?;
 
         let out = site.layout.outside(Layout::OUTPUT);
@@ -60,6 +61,28 @@ impl<'a> Compilation<'a> {
                 format!("see what it did in `{}`", self.log.path),
             )),
         }
+    }
+
+    /// Only a GPU build is long enough to be worth it.
+    fn preflight(&mut self) -> Result<()> {
+        let (plan, site) = (&self.job.plan, self.site);
+        if !plan.cell.targets.is_empty() && plan.verify.gpu_code != Some(false) {
+            self.session.stage(&plan.cell.id, "trying the toolchain");
+            preflight::check_disk(&site.layout.outside)?;
+            preflight::check_paths(&site.layout)?;
+            preflight::check_compiler(plan, site, self.log)?;
+            // Its compile is not one of the build's.
+            self.journal.news();
+        }
+        Ok(())
+    }
+
+    fn run_all(&mut self) -> Result<()> {
+        for step in &self.job.plan.build.steps {
+            let command = self.step(step)?;
+            self.run(&format!("step `{}`", step[0]), command)?;
+        }
+        self.run("the build", self.backend()?)
     }
 
     fn step(&self, words: &[Template]) -> Result<Invocation> {
@@ -153,9 +176,6 @@ impl<'a> Compilation<'a> {
     }
 
     fn check_torch(&mut self) -> Result<()> {
-        let Some(locked) = self.job.lock.package("torch") else { return Ok(()) };
-        let torch = TorchBuild::read(&self.site.workspace.wrap(self.site.python().args(TorchBuild::PROBE)))?;
-        self.log.line(&format!("torch {} is a {} build", torch.version, torch.backend()))?;
-        Ok(torch.check(&locked.version, self.job.plan.backend(), self.site.active.runtime_version.as_deref())?)
+        self.site.check_torch(self.job)?.map_or(Ok(()), |torch| self.log.line(&torch))
     }
 }

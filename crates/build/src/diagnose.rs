@@ -36,11 +36,22 @@ struct Signature {
 }
 
 pub(crate) fn failure(what: &str, log: &Utf8Path) -> BuildError {
+    let (excerpt, cure) = explain(log, "fix this with a patch or in the recipe's `[build]`");
+    BuildError::failed(format!("{what} failed:\n{excerpt}"), cure)
+}
+
+/// The preflight compiles nothing of the project's, so the machine is at fault.
+pub(crate) fn toolchain_failure(log: &Utf8Path) -> BuildError {
+    let (excerpt, cure) =
+        explain(log, "check that the compiler and the SDK go together; `spokeshave doctor` lists them");
+    BuildError::missing(format!("the toolchain cannot compile and link a small test file:\n{excerpt}"), cure)
+}
+
+fn explain(log: &Utf8Path, otherwise: &str) -> (String, String) {
     let lines =
         fs_err::File::open(log).into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
     let (excerpt, cure) = read(lines.map(|line| String::from_utf8_lossy(&line).into_owned()));
-    let cure = cure.unwrap_or_else(|| "fix this with a patch or in the recipe's `[build]`".to_owned());
-    BuildError::failed(format!("{what} failed:\n{excerpt}"), format!("{cure}\nthe full log is `{log}`"))
+    (excerpt, format!("{}\nthe full log is `{log}`", cure.as_deref().unwrap_or(otherwise)))
 }
 
 fn read(log: impl Iterator<Item = String>) -> (String, Option<String>) {

@@ -37,6 +37,10 @@ impl Kept {
             .ok_or_else(|| BuildError::failed("the wheel vanished from the store", "check the disk, and build again"))
     }
 
+    pub(crate) fn wheel(&self) -> Utf8PathBuf {
+        self.folder.join(self.statement.wheel_file())
+    }
+
     /// At every moment, a wheel in `out` is whole and has provenance that describes it.
     pub(crate) fn deliver(&self, host: &Host, out: &Utf8Path) -> Result<Utf8PathBuf> {
         let name = self.statement.wheel_file();
@@ -53,7 +57,7 @@ impl Kept {
             files::write_atomic(&beside, &statement)?;
         }
         if !in_place {
-            files::copy_atomic(self.folder.join(name), &wheel)?;
+            files::copy_atomic(self.wheel(), &wheel)?;
         }
         Ok(wheel)
     }

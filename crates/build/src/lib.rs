@@ -2,14 +2,18 @@
 
 mod catalogue;
 mod compile;
+mod dependencies;
 mod diagnose;
 mod dist;
+pub mod doctor;
 mod error;
 mod event;
+mod gate;
 mod job;
 mod log;
 mod pins;
 mod pipeline;
+mod preflight;
 mod project;
 mod requirements;
 mod schedule;
@@ -20,6 +24,7 @@ mod site;
 pub use catalogue::Catalogue;
 pub use error::BuildError;
 pub use event::{Event, Reporter};
+pub use gate::{Verification, refusal, verify};
 pub use pins::{Pins, Relock};
 pub use project::Project;
 pub use schedule::{Compiles, Delivered, Outcome, build};

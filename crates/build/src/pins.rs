@@ -13,6 +13,7 @@ use spokeshave_toolchain::Request;
 
 use crate::{
     BuildError, Event, Project, Result, Session,
+    dependencies::Dependency,
     error::SharedError,
     job::Job,
     requirements::{self, Declared},
@@ -28,6 +29,8 @@ pub enum Relock {
 pub struct Pins<'a> {
     pub(crate) session: &'a Session<'a>,
     pub project: Project,
+    /// The recipes that led here through `build.wheels`.
+    pub(crate) needed_by: Vec<String>,
     /// Folders of ours that a local source must not take in.
     own_folders: Vec<Utf8PathBuf>,
     source: OnceLock<Result<Fetched, SharedError>>,
@@ -44,12 +47,22 @@ impl<'a> Pins<'a> {
             vec![session.host.store.root().to_owned(), root.join("dist"), root.join(project.lock_path())];
         own_folders.extend(out);
         let (source, asked_for_by_backend) = (OnceLock::new(), OnceLock::new());
-        let mut pins = Self { session, project, own_folders, source, declared: Mutex::default(), asked_for_by_backend };
+        let mut pins = Self {
+            session,
+            project,
+            needed_by: Vec::new(),
+            own_folders,
+            source,
+            declared: Mutex::default(),
+            asked_for_by_backend,
+        };
         if matches!(pins.project.recipe.source.origin, Origin::Git { tree_sha256: None, .. }) {
             pins.may_write("the recipe has no `tree-sha256`")?;
             let file = with_tree_digest(&pins.project.recipe.file, &pins.source()?.tree_sha256)?;
             pins.write(&file.name, &file.text)?;
-            session.note(&format!("wrote `tree-sha256` into `{}`", file.name));
+            if !session.options.read_only {
+                session.note(&format!("wrote `tree-sha256` into `{}`", file.name));
+            }
             pins.project = Project::from_file(pins.project.catalogue, file)?;
         }
         Ok(pins)
@@ -106,8 +119,11 @@ impl<'a> Pins<'a> {
         let declared = self.declared(plan)?;
         let mut request = Request::new(plan, &declared.requires)?;
         let digest = request.digest();
+        let wheels = Dependency::all(self, plan)?.iter().map(Dependency::lock).collect::<Result<Vec<_>>>()?;
         let known = self.project.lock.cells.get(id);
-        if let Some(current) = known.filter(|lock| lock.request == digest && relock == Relock::IfStale) {
+        if let Some(current) =
+            known.filter(|lock| lock.request == digest && lock.wheels == wheels && relock == Relock::IfStale)
+        {
             return Ok((current.clone(), false));
         }
         let state = if known.is_some() { "is out of date for" } else { "lacks" };
@@ -117,7 +133,7 @@ impl<'a> Pins<'a> {
         }
         self.session.stage(id, "locking");
         let lock = self.session.uv.lock(&request, &self.session.any_python(plan.cell.python)?)?;
-        let lock = CellLock { request: digest, ..lock };
+        let lock = CellLock { request: digest, wheels, ..lock };
         self.save(id, &lock)?;
         Ok((lock.clone(), known != Some(&lock)))
     }
@@ -179,6 +195,9 @@ impl<'a> Pins<'a> {
     }
 
     fn write(&self, path: &str, text: &str) -> Result<()> {
+        if self.session.options.read_only {
+            return Ok(());
+        }
         let Project { catalogue, recipe, .. } = &self.project;
         if !catalogue.root.join(&recipe.file.name).exists() {
             catalogue.adopt(&recipe.name)?;

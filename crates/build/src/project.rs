@@ -81,6 +81,19 @@ impl Project {
         Ok(plan.version(current.as_ref())?)
     }
 
+    pub(crate) fn gpu_test(&self, plan: &CellPlan) -> Result<Option<Document>> {
+        let Some(name) = &plan.verify.gpu_test else { return Ok(None) };
+        let path = Utf8Path::new(&self.recipe.file.name).with_file_name(name).as_str().replace('\\', "/");
+        let missing = || {
+            self.recipe.file.problem(
+                &["verify", "gpu-test"],
+                format!("`{path}` does not exist"),
+                "put the script beside the recipe",
+            )
+        };
+        Ok(Some(self.catalogue.document(&path)?.ok_or_else(missing)?))
+    }
+
     pub(crate) fn patches(&self, plan: &CellPlan) -> Result<Vec<Patch>> {
         let read = |name: &String| {
             let path = format!("patches/{}/{name}", self.recipe.name);

@@ -12,7 +12,9 @@ use spokeshave_recipe::{CellPlan, Sha256};
 use spokeshave_toolchain::Interpreter;
 use spokeshave_wheel::WheelName;
 
-use crate::{BuildError, Event, Pins, Relock, Result, dist::Kept, job::Job, log::Log, pipeline};
+use crate::{
+    BuildError, Event, Pins, Relock, Result, dependencies::Dependency, dist::Kept, job::Job, log::Log, pipeline,
+};
 
 pub struct Outcome {
     pub id: String,
@@ -43,7 +45,7 @@ pub fn build(pins: &Pins, plans: &[&CellPlan], out: &Utf8Path) -> Result<Vec<Out
     let mut groups: BTreeMap<Sha256, Vec<&CellPlan>> = BTreeMap::new();
     let mut order = Vec::new();
     for plan in plans {
-        let key = apart_from_python(plan);
+        let key = apart_from_python(pins, plan);
         if !groups.contains_key(&key) {
             order.push(key.clone());
         }
@@ -56,10 +58,20 @@ pub fn build(pins: &Pins, plans: &[&CellPlan], out: &Utf8Path) -> Result<Vec<Out
     Ok(plans.iter().filter_map(|plan| outcomes.remove(&plan.cell.id)).collect())
 }
 
-/// Equal for cells that differ in nothing but their Python.
-fn apart_from_python(plan: &CellPlan) -> Sha256 {
+/// Equal for cells that differ in nothing but their interpreter.
+fn apart_from_python(pins: &Pins, plan: &CellPlan) -> Sha256 {
     let CellPlan { cell, source, build, added_requires, .. } = plan;
-    Sha256::of_json(&(&cell.torch, &cell.targets, source, build, added_requires))
+    let templates = build.env.values().chain(build.config_settings.values()).chain(build.steps.iter().flatten());
+    let named_python = templates.into_iter().any(|template| template.uses("python")).then_some(cell.python);
+    Sha256::of_json(&(
+        pins.project.version(plan).ok(),
+        named_python,
+        &cell.torch,
+        &cell.targets,
+        source,
+        build,
+        added_requires,
+    ))
 }
 
 /// Oldest Python first, because an abi3 wheel serves the later ones. A cell whose Python is not installed goes last:
@@ -114,27 +126,47 @@ fn build_cell(
     out: &Utf8Path,
     log_path: &mut Option<Utf8PathBuf>,
 ) -> Result<Delivered> {
+    let (kept, compiled) = find_or_build(pins, plan, python, out, log_path)?;
+    Ok(Delivered {
+        wheel: kept.deliver(pins.session.host, out)?,
+        sha256: kept.statement.wheel_sha256().to_owned(),
+        reused: compiled.is_none(),
+        same_as: None,
+        compiles: Compiles { run: compiled.unwrap_or(0), cached: 0 },
+    })
+}
+
+/// The cell's wheel in the store, and the number of compiles if it had to be built.
+fn find_or_build(
+    pins: &Pins,
+    plan: &CellPlan,
+    python: Interpreter,
+    out: &Utf8Path,
+    log_path: &mut Option<Utf8PathBuf>,
+) -> Result<(Kept, Option<usize>)> {
     let session = pins.session;
-    let deliver = |kept: Kept, reused, run| {
-        let (wheel, sha256) = (kept.deliver(session.host, out)?, kept.statement.wheel_sha256().to_owned());
-        Ok(Delivered { wheel, sha256, reused, same_as: None, compiles: Compiles { run, cached: 0 } })
-    };
     let kept = |job: &Job| Kept::find(session.host, &job.fingerprint()).filter(|_| !session.options.no_cache);
 
     // A wheel made from this very lock proves that the lock is current, so the source need not be opened.
-    let written = pins.project.lock.cells.get(&plan.cell.id);
+    let written = pins.project.lock.cells.get(&plan.cell.id).filter(|_| plan.build.wheels.is_empty());
     let known = written.map(|lock| Job::new(pins, plan, lock.clone(), python.clone())).transpose()?;
     if let Some(kept) = known.as_ref().and_then(kept) {
-        return deliver(kept, true, 0);
+        return Ok((kept, None));
     }
     pins.source()?;
     let (lock, _) = pins.lock(plan, Relock::IfStale)?;
-    let job = match known.filter(|job| job.lock == lock) {
+    let mut job = match known.filter(|job| job.lock == lock) {
         Some(job) => job,
-        None => Job::new(pins, plan, lock, python)?,
+        None => Job::new(pins, plan, lock, python.clone())?,
     };
+    // Their users need these wheels too, so they are delivered.
+    for other in Dependency::all(pins, plan)? {
+        let (kept, _) = find_or_build(&other.pins, &other.plan, python.clone(), out, log_path)?;
+        kept.deliver(session.host, out)?;
+        job.wheels.push(kept);
+    }
     if let Some(kept) = kept(&job) {
-        return deliver(kept, true, 0);
+        return Ok((kept, None));
     }
 
     let mut log =
@@ -144,5 +176,5 @@ fn build_cell(
         // The error itself is returned, so a log that cannot take it loses nothing.
         let _ = log.line(&format!("failed: {error}"));
     })?;
-    deliver(Kept::keep(session.host, folder.path(), &product.statement)?, false, product.compiles)
+    Ok((Kept::keep(session.host, folder.path(), &product.statement)?, Some(product.compiles)))
 }

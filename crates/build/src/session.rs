@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use spokeshave_host::{Host, Sandbox};
-use spokeshave_recipe::{Os, PythonVersion};
-use spokeshave_toolchain::{Interpreter, Uv};
+use spokeshave_host::{Host, Sandbox, Workspace};
+use spokeshave_recipe::{CellPlan, Os, PythonVersion};
+use spokeshave_toolchain::{Interpreter, Layout, Uv};
 
 use crate::{Event, Reporter, Result};
 
@@ -15,6 +15,10 @@ pub struct Options {
     pub offline: bool,
     /// Reuse no wheel and no object.
     pub no_cache: bool,
+    /// Also run the checks that a recipe marks as opt-in.
+    pub all_checks: bool,
+    /// Work out a missing digest or lock, but write it nowhere.
+    pub read_only: bool,
     /// `None` takes the best one that works here.
     pub sandbox: Option<Sandbox>,
 }
@@ -52,6 +56,15 @@ impl<'a> Session<'a> {
             self.note("neither bubblewrap nor `unshare` works here, so builds run without a sandbox");
         }
         Ok(*self.sandbox.get_or_init(|| sandbox))
+    }
+
+    /// An empty folder at the canonical path. Without a sandbox there is only one, so never hold two.
+    pub(crate) fn workspace(&self, plan: &CellPlan) -> Result<(Workspace, Layout)> {
+        let root = Layout::canonical_root(plan.cell.os);
+        let waiting = || self.stage(&plan.cell.id, &format!("waiting for another build to leave `{root}`"));
+        let workspace = Workspace::open(self.host, self.sandbox()?, root, &waiting)?;
+        let layout = Layout { os: plan.cell.os, inside: root.to_owned(), outside: workspace.outside().to_owned() };
+        Ok((workspace, layout))
     }
 
     /// An interpreter for uv's own use, where the series does not matter. `fallback` is downloaded if there is none.

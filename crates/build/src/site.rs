@@ -4,15 +4,16 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Invocation, Workspace, files};
 use spokeshave_recipe::{CellPlan, Problem};
 use spokeshave_source::{Fetched, Patch};
-use spokeshave_toolchain::{Active, EPOCH, Layout};
+use spokeshave_toolchain::{Active, EPOCH, Environment, Layout, TorchBuild};
 
-use crate::{Pins, Result, job::Job, shim};
+use crate::{Pins, Result, dist::Kept, job::Job, shim};
 
 pub(crate) struct Site {
     pub(crate) layout: Layout,
     pub(crate) active: Active,
     /// The folder with `setup.py` or `pyproject.toml`, relative to the root.
     pub(crate) project: String,
+    pub(crate) environment: Environment,
     pub(crate) workspace: Workspace,
 }
 
@@ -21,21 +22,33 @@ impl Site {
         let (session, plan) = (pins.session, &job.plan);
         let id = &plan.cell.id;
         let source = pins.source()?;
+        if !job.patches.is_empty() {
+            // A stale patch should not cost the download of torch.
+            pins.patched_source(plan)?;
+        }
         session.stage(id, "installing the locked packages");
         let environment = session.uv.environment(plan, &job.found.python, &job.lock.build)?;
 
-        let root = Layout::canonical_root(plan.cell.os);
-        let waiting = || session.stage(id, &format!("waiting for another build to leave `{root}`"));
-        let workspace = Workspace::open(session.host, session.sandbox()?, root, &waiting)?;
-        let layout = Layout { os: plan.cell.os, inside: root.to_owned(), outside: workspace.outside().to_owned() };
+        let (workspace, layout) = session.workspace(plan)?;
         lay_source(source, &job.patches, plan, &layout.outside(Layout::SOURCE))?;
         files::set_tree_mtime(layout.outside(Layout::SOURCE), EPOCH)?;
         environment.clone_to(&layout.outside(Layout::ENV))?;
+        session
+            .uv
+            .install_wheels(&layout.outside(Layout::ENV), &job.wheels.iter().map(Kept::wheel).collect::<Vec<_>>())?;
         let active = job.found.activate(session.host, plan, &job.lock, &layout)?;
         shim::install(session.host, job, &layout, &active)?;
         let project =
             plan.source.subdir.iter().fold(Layout::SOURCE.to_owned(), |top, subdir| format!("{top}/{subdir}"));
-        Ok(Self { layout, active, project, workspace })
+        Ok(Self { layout, active, project, environment, workspace })
+    }
+
+    /// Checks that torch is the locked one, for the cell's backend and SDK, and says which it is.
+    pub(crate) fn check_torch(&self, job: &Job) -> Result<Option<String>> {
+        let Some(locked) = job.lock.package("torch") else { return Ok(None) };
+        let torch = TorchBuild::read(&self.workspace.wrap(self.python().args(TorchBuild::PROBE)))?;
+        torch.check(&locked.version, job.plan.backend(), self.active.runtime_version.as_deref())?;
+        Ok(Some(format!("torch {} is a {} build", torch.version, torch.backend())))
     }
 
     /// A program in the project's folder, with the build's environment. It still has to be wrapped.

@@ -1,9 +1,11 @@
 //! What is said about a wheel: a small record inside it, and a full statement beside it.
 
 mod record;
+mod sbom;
 mod statement;
 
 pub use record::{PatchDigest, Record, SourceRecord};
+pub use sbom::Sbom;
 pub use statement::{Conditions, File, Inputs, Run, Statement};
 
 /// The format number of the record and of the statement's parameters.

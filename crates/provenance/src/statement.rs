@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::SystemTime};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
-use spokeshave_recipe::{Cell, CellLock, Document, Identity, Problem, Sha256};
+use spokeshave_recipe::{Cell, CellLock, Check, Document, Identity, Problem, Sha256};
 
 use crate::{FORMAT, SourceRecord};
 
@@ -65,7 +65,7 @@ struct Resource {
     digest: BTreeMap<String, String>,
 }
 
-/// What the maintainer chose. Any machine can compute `digest` from the rest.
+/// What the maintainer chose. `digest` is the same on any machine.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Inputs {
@@ -75,7 +75,10 @@ pub struct Inputs {
     pub recipe: File,
     pub toolchain: File,
     pub patches: Vec<File>,
+    pub gpu_test: Option<File>,
     pub lock: CellLock,
+    /// The statements of the other recipes' wheels that the build used.
+    pub wheels: Vec<Statement>,
     pub source: SourceRecord,
 }
 
@@ -94,6 +97,7 @@ pub struct Conditions {
     pub contents_sha256: String,
     /// Anything unusual about the toolchain.
     pub notes: Vec<String>,
+    pub checks: Vec<Check>,
 }
 
 /// One run of the pipeline.
@@ -127,6 +131,15 @@ impl File {
             Err(_) => Content::Base64(BASE64_STANDARD.encode(bytes)),
         };
         Self { name: name.to_owned(), content }
+    }
+
+    pub fn document(&self) -> Result<Document, Problem> {
+        match &self.content {
+            Content::Text(text) => Document::decode(&self.name, text.as_bytes()),
+            Content::Base64(_) => {
+                Err(Problem::new(format!("`{}` is not text in the provenance", self.name), "fetch it again"))
+            }
+        }
     }
 }
 

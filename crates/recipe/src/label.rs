@@ -1,4 +1,4 @@
-//! The version of a cell's wheel: upstream's, with a label that names the cell.
+//! What a cell's wheel says of the cell: a label after upstream's version, and the torch that it requires.
 
 use crate::{Backend, CellPlan, Problem, TorchVersion, Version};
 
@@ -7,7 +7,7 @@ impl CellPlan {
     pub fn version(&self, torch: Option<&TorchVersion>) -> Result<Version, Problem> {
         let torch = torch.or(self.cell.torch.as_ref());
         let label = match &self.package.label {
-            Some(template) if template.to_string() == "none" => return Ok(self.package.version.clone()),
+            _ if self.is_unlabelled() => return Ok(self.package.version.clone()),
             Some(template) => template.expand(&self.values(torch))?,
             None => self.default_label(torch),
         };
@@ -17,6 +17,23 @@ impl CellPlan {
                 "let `package.label` give letters and digits, joined by single dots",
             )
         })
+    }
+
+    /// What the wheel requires beyond upstream's list. A wheel without a label is meant for an index that has no
+    /// labelled torch either, so it requires any build of the same release.
+    pub fn requirements(&self, torch: Option<&TorchVersion>) -> Vec<String> {
+        let torch = self.cell.torch.as_ref().map(|asked| torch.unwrap_or(asked));
+        let pin = |torch: &TorchVersion| if self.is_unlabelled() { torch.public() } else { torch.to_string() };
+        self.package
+            .requires
+            .iter()
+            .map(|text| text.trim().to_owned())
+            .chain(torch.map(|torch| format!("torch=={}", pin(torch))))
+            .collect()
+    }
+
+    fn is_unlabelled(&self) -> bool {
+        self.package.label.as_ref().is_some_and(|template| template.to_string() == "none")
     }
 
     // Dots between words and numbers make `rocm.10` sort above `rocm.7`.

@@ -1,6 +1,7 @@
 //! Recipe, toolchain and lock files as types, and the matrix as cells. Nothing here touches the machine.
 
 mod cell;
+mod check;
 mod digest;
 mod document;
 mod label;
@@ -16,10 +17,11 @@ mod toolchain;
 mod torch;
 
 pub use cell::{Cell, Selector};
+pub use check::{Check, CheckStatus};
 pub use digest::{CommitId, Sha256};
 pub use document::{Document, Problem, nearest};
 pub use list::List;
-pub use lock::{CellLock, Lock, LockedPackage};
+pub use lock::{CellLock, Lock, LockedPackage, LockedWheel};
 pub use pep440_rs::{Version, VersionSpecifiers};
 pub use plan::{CellPlan, plan};
 pub use platform::{Os, PythonVersion};

@@ -15,6 +15,16 @@ pub struct LockedPackage {
     pub sha256: Sha256,
 }
 
+/// Another recipe's cell, whose wheel the build needs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LockedWheel {
+    pub recipe: String,
+    pub cell: String,
+    /// That cell's inputs digest.
+    pub inputs: Sha256,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CellLock {
     /// The digest of what was asked for. When the recipe asks for something else, the cell is locked again.
@@ -23,6 +33,8 @@ pub struct CellLock {
     pub build: Vec<LockedPackage>,
     /// What the imports need besides.
     pub verify: Vec<LockedPackage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wheels: Vec<LockedWheel>,
 }
 
 impl CellLock {
@@ -59,6 +71,8 @@ struct CellEntry {
     build: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     verify: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    wheels: Vec<LockedWheel>,
 }
 
 impl Lock {
@@ -81,7 +95,7 @@ impl Lock {
         let mut cells = BTreeMap::new();
         for entry in cell {
             let (build, verify) = (look_up(&entry.build)?, look_up(&entry.verify)?);
-            cells.insert(entry.id, CellLock { request: entry.request, build, verify });
+            cells.insert(entry.id, CellLock { request: entry.request, build, verify, wheels: entry.wheels });
         }
         Ok(Self { cells })
     }
@@ -97,6 +111,7 @@ impl Lock {
             request: lock.request.clone(),
             build: names(&lock.build),
             verify: names(&lock.verify),
+            wheels: lock.wheels.clone(),
         };
         let cell = self.cells.iter().map(entry).collect();
         let file = LockFile { format: FORMAT, cell, package: packages.into_values().collect() };

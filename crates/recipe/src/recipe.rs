@@ -157,6 +157,8 @@ pub struct Verify {
     pub targets: BTreeMap<String, TargetSet>,
     /// Globs for outside libraries that modules may need, besides the toolchain's own.
     pub libraries: List<String>,
+    /// False for a GPU cell whose kernels are compiled at run time, so that its wheel holds none.
+    pub gpu_code: Option<bool>,
     /// A Python script beside the recipe, run when a GPU that the wheel serves is present.
     pub gpu_test: Option<String>,
     /// The imports and the GPU test need large packages, so they run only on request.

@@ -78,6 +78,9 @@ pub struct Platform {
     #[serde(default)]
     pub msvc_for_sdk: BTreeMap<VersionSpecifiers, VersionSpecifiers>,
     pub windows_sdk: Option<VersionSpecifiers>,
+    /// Globs for the toolchain's run-time libraries, which modules may need.
+    #[serde(default)]
+    pub libraries: List<String>,
     #[serde(default)]
     pub env: BTreeMap<String, Template>,
 }

@@ -2,13 +2,25 @@
 
 use std::io::Write;
 
-/// A reader that has left, as `head` does, is no reason to fail.
+/// A reader that has left, as `head` does, is no reason to fail. Text from a wheel must not steer the terminal.
 pub(crate) fn line(text: &str) {
+    let text = text.replace(|c: char| c.is_control() && c != '\n', "?");
     let _ = writeln!(std::io::stdout(), "{text}");
 }
 
 pub(crate) fn json(document: &serde_json::Value) {
     line(&format!("{document:#}"));
+}
+
+pub(crate) fn checks(checks: &[spokeshave_recipe::Check]) {
+    let rows = checks.iter().flat_map(|check| {
+        let mut heads = std::iter::once((check.name.clone(), check.status.to_string()));
+        check.detail.lines().map(move |line| {
+            let (name, status) = heads.next().unwrap_or_default();
+            vec![name, status, line.to_owned()]
+        })
+    });
+    table(&["CHECK", "RESULT", "DETAIL"], rows);
 }
 
 pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {

@@ -1,7 +1,8 @@
-//! The options that name a recipe and pick some of its cells.
+//! Options that commands share: a recipe and some of its cells, and the sandbox.
 
 use glob::{MatchOptions, Pattern};
 use spokeshave_build::{BuildError, Project};
+use spokeshave_host::Sandbox;
 use spokeshave_recipe::{CellPlan, List, Os, Problem, PythonVersion, Selector, TargetSet, TorchVersion};
 
 use crate::Context;
@@ -9,6 +10,32 @@ use crate::Context;
 const IDS_SHOWN: usize = 12;
 
 #[derive(clap::Args)]
+pub(crate) struct SandboxChoice {
+    /// How a recipe's code is cut off from the network and the machine
+    #[arg(long, value_enum, default_value = "auto", env = "SPOKESHAVE_SANDBOX")]
+    sandbox: SandboxName,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SandboxName {
+    Auto,
+    Bubblewrap,
+    Unshare,
+    None,
+}
+
+impl SandboxChoice {
+    pub(crate) fn get(&self) -> Option<Sandbox> {
+        match self.sandbox {
+            SandboxName::Auto => None,
+            SandboxName::Bubblewrap => Some(Sandbox::Bubblewrap),
+            SandboxName::Unshare => Some(Sandbox::Unshare),
+            SandboxName::None => Some(Sandbox::None),
+        }
+    }
+}
+
+#[derive(clap::Args, Default)]
 pub(crate) struct Selection {
     /// A recipe's name, or the path of its file
     #[arg(long, short, value_name = "R")]
@@ -34,6 +61,11 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
+    /// For a command whose recipe is optional, and which has only some of the filters.
+    pub(crate) fn narrowed(recipe: &str, only: &[Pattern], torch: &[TorchVersion]) -> Self {
+        Self { recipe: recipe.to_owned(), only: only.to_vec(), torch: torch.to_vec(), ..Self::default() }
+    }
+
     pub(crate) fn project(&self, context: &Context) -> Result<Project, BuildError> {
         Project::open(&context.host, &context.catalogue, &self.recipe)
     }

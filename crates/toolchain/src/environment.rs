@@ -1,5 +1,7 @@
 //! Python environments made from a lock. Each is made once in the store, and cloned for every use.
 
+use std::time::SystemTime;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::files;
 use spokeshave_recipe::{CellPlan, LockedPackage, Os, SdkKind, Sha256};
@@ -8,16 +10,24 @@ use crate::{EPOCH, Interpreter, Layout, Result, Uv, resolve::VendorIndex, uv};
 
 /// Raised when stored environments must be made again.
 const REVISION: u32 = 1;
+const KIND: &str = "environments";
 const HEADER_ENDINGS: [&str; 9] = ["h", "hh", "hpp", "hxx", "cuh", "inl", "inc", "tcc", "ipp"];
 /// Makes Python name its packages by the version-free folder; a link alone leaves the version in `sys.path`.
 const VERSION_FREE_PATHS: &str = "import sys; sys.path[:] = [p.replace(sys.prefix + '/lib/python%d.%d/' % \
     sys.version_info[:2], sys.prefix + '/lib/python/') for p in sys.path]\n";
 
 pub struct Environment {
+    key: String,
     stored: Utf8PathBuf,
+    opened: SystemTime,
 }
 
 impl Environment {
+    /// For reading only.
+    pub fn path(&self) -> &Utf8Path {
+        &self.stored
+    }
+
     /// A copy for one use, so that nothing which a build adds or removes reaches the next one.
     pub fn clone_to(&self, folder: &Utf8Path) -> Result<()> {
         Ok(files::link_tree(&self.stored, folder)?)
@@ -32,10 +42,55 @@ impl Uv {
         packages: &[LockedPackage],
     ) -> Result<Environment> {
         let key = Sha256::of_json(&(REVISION, &python.executable, python.identity(), packages));
-        let stored = self.host.store.entry_or_make("environments", &key.as_str()[..20], |folder| {
-            self.populate(&folder.join("e"), plan, python, packages)
-        })?;
-        Ok(Environment { stored: stored.join("e") })
+        let key = key.as_str()[..20].to_owned();
+        let stored = self
+            .host
+            .store
+            .entry_or_make(KIND, &key, |folder| self.populate(&folder.join("e"), plan, python, packages))?;
+        Ok(Environment { key, stored: stored.join("e"), opened: SystemTime::now() })
+    }
+
+    /// A clone's files are links to the stored ones and to uv's cache, so a build that edits one in place would
+    /// change every later build. Both are then thrown away.
+    pub fn check_unedited(&self, environment: &Environment, packages: &[LockedPackage]) -> Result<()> {
+        let files = walkdir::WalkDir::new(&environment.stored)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        let is_edited = |entry: &walkdir::DirEntry| {
+            let modified = entry.metadata().ok().and_then(|metadata| metadata.modified().ok());
+            modified.is_some_and(|time| time > environment.opened)
+                && entry.path().extension().is_none_or(|ending| ending != "pyc")
+        };
+        let Some(edited) = files.into_iter().find(is_edited) else { return Ok(()) };
+        self.host.store.discard(KIND, &environment.key)?;
+        let scratch = self.folder("")?;
+        let clean =
+            self.local(scratch.path())?.args(["cache", "clean"]).args(packages.iter().map(|package| &package.name));
+        uv::run(&clean, "clean uv's cache", "run `uv cache clean`")?;
+        let file = edited.path().strip_prefix(&environment.stored).unwrap_or(edited.path()).display();
+        let cure = "a build must not edit a locked package: patch that out, or have it edit a copy";
+        Err(crate::ToolchainError::mismatch(format!("the build edited `{file}` in its environment"), cure))
+    }
+
+    /// Installs wheel files, and nothing that they require, into a clone of an environment.
+    pub fn install_wheels(&self, env: &Utf8Path, wheels: &[Utf8PathBuf]) -> Result<()> {
+        if !wheels.is_empty() {
+            let scratch = self.folder("")?;
+            let install = self.local(scratch.path())?.args([
+                "pip",
+                "install",
+                "--no-deps",
+                "--no-index",
+                "--no-cache",
+                "--reinstall",
+            ]);
+            let install = install
+                .args(["--link-mode", "copy", "--python", env.as_str()])
+                .args(wheels.iter().map(|wheel| wheel.as_str()));
+            uv::run(&install, "install the wheel", "check it with `spokeshave verify`")?;
+        }
+        Ok(())
     }
 
     fn populate(

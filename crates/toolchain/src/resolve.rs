@@ -151,7 +151,7 @@ impl Uv {
             _ => self.resolve(request, interpreter, &request.build, &verify)?,
         };
         verify.retain(|package| !build.contains(package));
-        let lock = CellLock { request: request.digest(), build, verify };
+        let lock = CellLock { request: request.digest(), build, verify, wheels: Vec::new() };
         check_torch_backend(request.backend, lock.torch())?;
         Ok(lock)
     }

@@ -16,8 +16,12 @@ pub(crate) struct SystemRocm {
 }
 
 impl SystemRocm {
+    pub(crate) fn named_root(host: &Host) -> Utf8PathBuf {
+        host.cwd.join(host.env.non_empty("ROCM_PATH").unwrap_or("/opt/rocm"))
+    }
+
     pub(crate) fn find(host: &Host) -> Result<Self> {
-        let named = host.cwd.join(host.env.get("ROCM_PATH").filter(|path| !path.is_empty()).unwrap_or("/opt/rocm"));
+        let named = Self::named_root(host);
         if !named.join("bin/hipcc").is_file() {
             return Err(ToolchainError::missing(
                 format!("no ROCm SDK was found: `{named}` has no `bin/hipcc`"),

@@ -29,6 +29,10 @@ impl Uv {
         Self { host: host.clone(), offline, program: Mutex::default(), indexes: OnceLock::new() }
     }
 
+    pub fn version(&self) -> Result<String> {
+        Ok(self.local(&self.host.cwd)?.arg("--version").read()?)
+    }
+
     pub(crate) fn indexes(&self) -> &Indexes {
         self.indexes.get_or_init(|| Indexes::find(&self.host))
     }

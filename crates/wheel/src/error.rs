@@ -55,6 +55,21 @@ pub enum WheelError {
     #[diagnostic(code(check::encoding), help("build with a newer backend, or patch the text that it comes from"))]
     Encoding { wheel: Utf8PathBuf, member: String },
 
+    #[error("`{wheel}` unpacks to {unpacked} bytes, {problem}")]
+    #[diagnostic(code(check::bomb), help("no real wheel does; docs/verifying.md has the limits"))]
+    Bomb { wheel: Utf8PathBuf, unpacked: u64, problem: String },
+
+    #[error("cannot read the module `{member}` in `{wheel}`")]
+    #[diagnostic(
+        code(check::module),
+        help("the file is damaged, or in a format newer than this release; do not trust it to run")
+    )]
+    Module { wheel: Utf8PathBuf, member: String, source: io::Error },
+
+    #[error("cannot write a temporary copy of a module")]
+    #[diagnostic(code(machine::scratch), help("point `TMPDIR` (on Windows, `TMP`) at a folder with room for it"))]
+    Scratch { source: io::Error },
+
     #[error("cannot shorten the run path `{run_path}` of `{member}` in place: other names may share its bytes")]
     #[diagnostic(code(check::run_path), help("patch the package to link without the absolute `-rpath`"))]
     RunPath { member: String, run_path: String },

@@ -1,16 +1,25 @@
-//! Reads wheels, and rewrites them so that their bytes depend on their contents alone.
+//! Reads, inspects and checks wheels, and rewrites them so that their bytes depend on their contents alone.
 //!
 //! This crate runs no process and nothing from a wheel, so it is safe on anyone's file.
 
+mod check;
 mod error;
+mod gpu;
 mod headers;
+mod inspect;
+mod manylinux;
+mod module;
 mod name;
 mod normalize;
 mod wheel;
 mod zip;
 
+pub use check::{Expectations, RecipeExpectations, Secret, Secrets, check};
 pub use error::WheelError;
+pub use gpu::{Card, Code, CodeObject, Unit};
 pub use headers::Headers;
+pub use inspect::{Inspection, Runs, is_legal_file};
+pub use module::{CxxAbi, Format, Linkage, Module};
 pub use name::WheelName;
 pub use normalize::{Normalize, Normalized, normalize};
 pub use wheel::Wheel;

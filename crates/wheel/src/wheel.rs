@@ -25,6 +25,27 @@ impl Wheel {
     /// The most that [`Wheel::read_small`] holds in memory.
     pub const SMALL: u64 = 32 << 20;
 
+    /// Opens a wheel from elsewhere, and refuses one that would unpack to far more than its size.
+    pub fn open_untrusted(path: &Utf8Path) -> Result<Self, WheelError> {
+        const MAX_UNPACKED: u64 = 64 << 30;
+        const MAX_RATIO: u64 = 200;
+        const ANY_RATIO_UP_TO: u64 = 256 << 20;
+        let wheel = Self::open(path)?;
+        let size = path.metadata().map_err(|source| WheelError::Open { wheel: path.into(), source })?.len();
+        let unpacked = wheel.members.iter().map(|member| member.size).fold(0, u64::saturating_add);
+        let packed = wheel.members.iter().map(|member| member.compressed_size).fold(0, u64::saturating_add);
+        let problem = if unpacked > MAX_UNPACKED {
+            format!("over the limit of {} GiB", MAX_UNPACKED >> 30)
+        } else if unpacked > ANY_RATIO_UP_TO.max(size.saturating_mul(MAX_RATIO)) {
+            format!("over the limit of {MAX_RATIO} times its size")
+        } else if packed > size {
+            "from members that overlap".to_owned()
+        } else {
+            return Ok(wheel);
+        };
+        Err(WheelError::Bomb { wheel: path.into(), unpacked, problem })
+    }
+
     /// Reads the file name and the list of members, and no member's data.
     pub fn open(path: &Utf8Path) -> Result<Self, WheelError> {
         let mut file = File::open(path).map_err(|source| WheelError::Open { wheel: path.into(), source })?;
@@ -110,6 +131,17 @@ impl Wheel {
     /// The headers of METADATA.
     pub fn metadata(&self) -> Result<Headers, WheelError> {
         Ok(Headers::parse(&self.dist_info_text("METADATA")?))
+    }
+
+    /// Writes every member below `folder`, which is enough to import the wheel's packages from there.
+    pub fn unpack(&self, folder: &Utf8Path) -> Result<(), WheelError> {
+        self.members.iter().try_for_each(|member| {
+            let (path, mut reader) = (folder.join(&member.name), self.reader(member)?);
+            let created =
+                fs_err::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs_err::File::create(&path));
+            let mut file = created.map_err(|source| WheelError::Write { folder: folder.into(), source })?;
+            io::copy(&mut reader, &mut file).map(drop).map_err(|source| self.read_error(member, source))
+        })
     }
 
     pub(crate) fn read_error(&self, member: &Member, source: io::Error) -> WheelError {

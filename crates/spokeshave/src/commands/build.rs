@@ -3,7 +3,6 @@ use std::num::NonZeroUsize;
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 use spokeshave_build::{Compiles, Options, Outcome, Pins, Session, build};
-use spokeshave_host::Sandbox;
 
 use super::Result;
 use crate::{
@@ -11,7 +10,7 @@ use crate::{
     failure::{self, Exit},
     output,
     progress::{Progress, status},
-    selection::Selection,
+    selection::{SandboxChoice, Selection},
 };
 
 #[derive(clap::Args)]
@@ -33,30 +32,19 @@ pub(crate) struct Args {
     /// How many compiles run at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// How the build is cut off from the network and the machine
-    #[arg(long, value_enum, default_value = "auto", env = "SPOKESHAVE_SANDBOX")]
+    /// Also run the checks that the recipe marks as opt-in
+    #[arg(long)]
+    all_checks: bool,
+    #[command(flatten)]
     sandbox: SandboxChoice,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum SandboxChoice {
-    Auto,
-    Bubblewrap,
-    Unshare,
-    None,
 }
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
     context.host.cores = args.jobs.map_or(context.host.cores, NonZeroUsize::get);
     let project = args.selection.project(&context)?;
     let out = args.out.as_ref().map_or_else(|| project.catalogue.root.join("dist"), |out| context.host.cwd.join(out));
-    let sandbox = match args.sandbox {
-        SandboxChoice::Auto => None,
-        SandboxChoice::Bubblewrap => Some(Sandbox::Bubblewrap),
-        SandboxChoice::Unshare => Some(Sandbox::Unshare),
-        SandboxChoice::None => Some(Sandbox::None),
-    };
-    let options = Options { locked: args.locked, offline: args.offline, no_cache: args.no_cache, sandbox };
+    let Args { locked, offline, no_cache, all_checks, .. } = *args;
+    let options = Options { locked, offline, no_cache, all_checks, read_only: false, sandbox: args.sandbox.get() };
     let outcomes = {
         let progress = Progress::new(&context.host, args.selection.native_cells(&project)?.len());
         let session = Session::new(&context.host, options, &progress);

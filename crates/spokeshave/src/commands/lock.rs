@@ -2,7 +2,13 @@ use serde_json::json;
 use spokeshave_build::{Options, Pins, Relock, Session};
 
 use super::Result;
-use crate::{Context, failure::Exit, output, progress::Progress, selection::Selection};
+use crate::{
+    Context,
+    failure::Exit,
+    output,
+    progress::Progress,
+    selection::{SandboxChoice, Selection},
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -17,12 +23,15 @@ pub(crate) struct Args {
     /// Use no network
     #[arg(long)]
     offline: bool,
+    #[command(flatten)]
+    sandbox: SandboxChoice,
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let project = args.selection.project(context)?;
     let progress = Progress::new(&context.host, args.selection.cells(&project)?.len());
-    let options = Options { locked: args.locked, offline: args.offline, ..Options::default() };
+    let options =
+        Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() };
     let session = Session::new(&context.host, options, &progress);
     let pins = Pins::new(&session, project, None)?;
     let relock = if args.upgrade { Relock::Always } else { Relock::IfStale };

@@ -1,9 +1,12 @@
 //! One file for each command.
 
 mod build;
+mod doctor;
+mod inspect;
 mod list;
 mod lock;
 mod plan;
+mod verify;
 
 use spokeshave_build::BuildError;
 
@@ -21,6 +24,12 @@ pub(crate) enum Command {
     Lock(lock::Args),
     /// Show the recipes
     List,
+    /// Probe this machine, name the cure for what it lacks, and print a report for a bug ticket
+    Doctor(doctor::Args),
+    /// Show what is in a wheel: its GPU targets, libraries and licences. Runs none of it
+    Inspect(inspect::Args),
+    /// Run a build's checks on a finished wheel
+    Verify(verify::Args),
 }
 
 impl Command {
@@ -30,6 +39,9 @@ impl Command {
             Self::Plan(args) => plan::run(&args, &context),
             Self::Lock(args) => lock::run(&args, &context),
             Self::List => list::run(&context),
+            Self::Doctor(args) => doctor::run(&args, &context),
+            Self::Inspect(args) => inspect::run(&args, &context),
+            Self::Verify(args) => verify::run(&args, &context),
         }
     }
 }

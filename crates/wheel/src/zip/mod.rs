@@ -5,12 +5,14 @@
 
 mod deflate;
 mod read;
+mod strict;
 mod time;
 mod write;
 
 pub use deflate::COMPRESSOR;
 pub(crate) use read::list;
 pub use read::{Member, MemberReader};
+pub(crate) use strict::examine;
 pub(crate) use write::{CopyError, ZipWriter};
 
 const LOCAL_HEADER: u32 = 0x0403_4b50;

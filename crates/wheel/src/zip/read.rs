@@ -8,11 +8,13 @@ use flate2::read::DeflateDecoder;
 
 use super::{CENTRAL_HEADER, DEFLATED, END, END64, END64_LOCATOR, IN_ZIP64, LOCAL_HEADER, STORED, ZIP64_EXTRA};
 
-const LOCAL_LENGTH: usize = 30;
+pub(super) const LOCAL_LENGTH: usize = 30;
 const CENTRAL_LENGTH: usize = 46;
 const END_LENGTH: usize = 22;
 const END64_LENGTH: usize = 56;
 const LOCATOR_LENGTH: usize = 20;
+/// About 200,000 members with ordinary names.
+const MAX_DIRECTORY_BYTES: u64 = 24 << 20;
 const ENCRYPTED: u16 = 1;
 
 /// A file in a wheel, as the central directory lists it.
@@ -27,8 +29,8 @@ pub struct Member {
     /// The MS-DOS date in the high half and time in the low.
     pub dos_time: u32,
     flags: u16,
-    method: u16,
-    offset: u64,
+    pub(super) method: u16,
+    pub(super) offset: u64,
 }
 
 impl Member {
@@ -40,6 +42,9 @@ impl Member {
 /// Every entry, in order, folders and repeated names included.
 pub(crate) fn list(file: &mut (impl Read + Seek)) -> io::Result<Vec<Member>> {
     let Directory { count, size, start } = find_directory(file)?;
+    if size > MAX_DIRECTORY_BYTES {
+        return Err(invalid(format!("its list of members is over the limit of {} MiB", MAX_DIRECTORY_BYTES >> 20)));
+    }
     file.seek(SeekFrom::Start(start))?;
     let mut directory = BufReader::new(file).take(size);
     let mut members = Vec::new();
@@ -52,13 +57,13 @@ pub(crate) fn list(file: &mut (impl Read + Seek)) -> io::Result<Vec<Member>> {
     Ok(members)
 }
 
-struct Directory {
+pub(super) struct Directory {
     count: u64,
     size: u64,
-    start: u64,
+    pub(super) start: u64,
 }
 
-fn find_directory(file: &mut (impl Read + Seek)) -> io::Result<Directory> {
+pub(super) fn find_directory(file: &mut (impl Read + Seek)) -> io::Result<Directory> {
     let length = file.seek(SeekFrom::End(0))?;
     let tail_length = length.min((LOCATOR_LENGTH + END_LENGTH + usize::from(u16::MAX)) as u64);
     file.seek(SeekFrom::Start(length - tail_length))?;
@@ -111,7 +116,7 @@ fn read_entry(directory: &mut impl Read) -> io::Result<Member> {
     })
 }
 
-fn zip64_values(extra: &Record) -> &[[u8; 8]] {
+pub(super) fn zip64_values(extra: &Record) -> &[[u8; 8]] {
     let mut at = 0;
     while let Some(data) = extra.0.get(at + 4..at + 4 + usize::from(extra.u16(at + 2))) {
         if extra.u16(at) == ZIP64_EXTRA {
@@ -204,10 +209,10 @@ impl Read for SharedCursor<'_> {
 }
 
 /// Bytes with little-endian fields. A field past the end reads as 0.
-struct Record(Vec<u8>);
+pub(super) struct Record(pub(super) Vec<u8>);
 
 impl Record {
-    fn read(from: &mut impl Read, length: usize) -> io::Result<Self> {
+    pub(super) fn read(from: &mut impl Read, length: usize) -> io::Result<Self> {
         let mut bytes = vec![0; length];
         from.read_exact(&mut bytes).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => invalid("a header is cut short"),
@@ -220,11 +225,11 @@ impl Record {
         self.0.get(at..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
     }
 
-    fn u16(&self, at: usize) -> u16 {
+    pub(super) fn u16(&self, at: usize) -> u16 {
         u16::from_le_bytes(self.field(at))
     }
 
-    fn u32(&self, at: usize) -> u32 {
+    pub(super) fn u32(&self, at: usize) -> u32 {
         u32::from_le_bytes(self.field(at))
     }
 

@@ -1,0 +1,114 @@
+//! Probes the machine with the same checks that a build makes.
+
+use miette::Diagnostic;
+use spokeshave_host::{Host, Invocation, Sandbox};
+use spokeshave_recipe::{CellPlan, Check, Document, Os};
+use spokeshave_toolchain::{Layout, gpus};
+
+use crate::{Catalogue, Pins, Project, Relock, Result, Session, job::Job, log::Log, preflight, site::Site};
+
+fn check(name: &str, result: Result<String>) -> Check {
+    match result {
+        Ok(detail) => Check::passed(name, detail),
+        Err(error) => {
+            Check::failed(name, error.to_string(), error.help().map(|help| help.to_string()).unwrap_or_default())
+        }
+    }
+}
+
+/// What a bug ticket should say about the machine.
+pub fn machine(session: &Session) -> Vec<Check> {
+    let host = session.host;
+    let cards: Vec<String> = gpus(host)
+        .iter()
+        .map(|gpu| gpu.target.as_ref().map_or(gpu.name.clone(), |target| format!("{} ({target})", gpu.name)))
+        .collect();
+    let mut checks = vec![
+        Check::passed("spokeshave", env!("CARGO_PKG_VERSION")),
+        Check::passed("system", format!("{}, {} cores", system(host), host.cores)),
+        Check::passed(
+            "gpu",
+            if cards.is_empty() { "none found; building needs none".to_owned() } else { cards.join("; ") },
+        ),
+        check(
+            "store",
+            host.store.temp_dir().map_err(Into::into).and_then(|folder| preflight::check_disk(folder.path())),
+        ),
+        check("uv", session.uv.version().map_err(Into::into)),
+    ];
+    checks.push(
+        match host.env.which("git").map(|git| Invocation::new(git, &host.env, &host.cwd).arg("--version").read()) {
+            Some(Ok(version)) => Check::passed("git", version),
+            _ => Check::warning("git", "not found", "install git to build recipes that have a `git` source"),
+        },
+    );
+    checks.push(match session.sandbox() {
+        Ok(Sandbox::None) if Os::NATIVE == Os::Linux => Check::warning(
+            "sandbox",
+            "none",
+            "install bubblewrap to cut builds off from the network; the bytes are the same",
+        ),
+        sandbox => check("sandbox", sandbox.map(|sandbox| sandbox.to_string())),
+    });
+    checks
+}
+
+fn system(host: &Host) -> String {
+    let linux = fs_err::read_to_string("/etc/os-release").ok().filter(|_| Os::NATIVE == Os::Linux).and_then(|text| {
+        text.lines().find_map(|line| Some(line.strip_prefix("PRETTY_NAME=")?.trim_matches('"').to_owned()))
+    });
+    let windows =
+        || Invocation::new(host.env.get("COMSPEC")?, &host.env, &host.cwd).args(["/d", "/c", "ver"]).read().ok();
+    linux.or_else(windows).unwrap_or_else(|| Os::NATIVE.to_string())
+}
+
+/// Tries toolchain `cc` with whichever Python is installed, through a recipe that builds nothing.
+pub fn default_toolchain(session: &Session, catalogue: &Catalogue) -> Vec<Check> {
+    try_default_toolchain(session, catalogue).unwrap_or_else(|error| vec![check("set-up", Err(error))])
+}
+
+fn try_default_toolchain(session: &Session, catalogue: &Catalogue) -> Result<Vec<Check>> {
+    let Some(python) = session.uv.installed_python(None)? else {
+        return Ok(vec![Check::failed("python", "none found", "install CPython 3.8 or later for x86-64")]);
+    };
+    let series = python.version.rsplit_once('.').map_or("", |(series, _)| series);
+    let source = session.host.store.temp_dir()?;
+    fs_err::write(source.path().join("setup.py"), "")?;
+    let text = format!(
+        "format = 1\npackage = {{ name = 'doctor', version = '0' }}\nsource.path = {}\n\
+         matrix = {{ os = '{}', python = '{series}' }}\nbuild = {{ method = 'setup.py', requires = [] }}\n",
+        toml::Value::from(source.path().as_str()),
+        Os::NATIVE
+    );
+    let file = Document { name: source.path().join("doctor.toml").into_string(), text };
+    let pins = Pins::new(session, Project::from_file(catalogue.clone(), file)?, None)?;
+    Ok(pins.project.plans.iter().flat_map(|plan| cell(&pins, plan)).collect())
+}
+
+/// Sets a cell up as a build would, and stops before the build. Later checks need the earlier ones to have passed.
+pub fn cell(pins: &Pins, plan: &CellPlan) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if let Err(error) = probe_cell(pins, plan, &mut checks) {
+        checks.push(check("set-up", Err(error)));
+    }
+    checks
+}
+
+fn probe_cell(pins: &Pins, plan: &CellPlan, checks: &mut Vec<Check>) -> Result<()> {
+    let session = pins.session;
+    let python = session.uv.python(plan.cell.python)?;
+    let (lock, _) = pins.lock(plan, Relock::IfStale)?;
+    let job = Job::new(pins, plan, lock, python)?;
+    checks.extend(job.found.identities.iter().map(|tool| Check::passed(&tool.name, &tool.description)));
+    let of_sdk = ["rocm", "cuda-toolkit", "nvidia-cuda-nvcc"].into_iter().filter_map(|name| job.lock.package(name));
+    checks.extend(of_sdk.map(|package| Check::passed(&package.name, package.version.to_string())));
+
+    let site = Site::open(pins, &job)?;
+    checks.extend(site.active.notes.iter().map(|note| Check::warning("sdk", note, "provenance will say so")));
+    checks.extend(site.check_torch(&job).transpose().map(|torch| check("torch", torch)));
+    checks.push(check("disk", preflight::check_disk(&site.layout.outside(Layout::TEMP))));
+    checks.push(check("paths", preflight::check_paths(&site.layout)));
+    let mut log = Log::create(Log::path(session.host, "doctor", &plan.cell.id))?;
+    checks.push(check("preflight", preflight::check_compiler(plan, &site, &mut log)));
+    Ok(())
+}

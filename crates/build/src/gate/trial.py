@@ -1,0 +1,50 @@
+"""Imports a wheel's modules, or runs its GPU test. The one argument is JSON; the last line printed is the answer."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import json
+import os
+import runpy
+import sys
+import traceback
+from typing import Any
+
+request: dict[str, Any] = json.loads(sys.argv[1])
+sys.path[:0] = request["path"]
+if sys.platform == "win32":
+    for folder in filter(os.path.isdir, request["libraries"]):
+        os.add_dll_directory(folder)
+
+
+def visible_gpus() -> list[str] | None:
+    """The GPUs that torch can use, which are the ones that a test can; None without torch."""
+    cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
+    if cuda is None:
+        return None
+    cards = [cuda.get_device_properties(index) for index in range(cuda.device_count() if cuda.is_available() else 0)]
+    if sys.modules["torch"].version.hip:
+        return [card.gcnArchName.split(":")[0] for card in cards]
+    return [f"sm_{card.major}{card.minor}" for card in cards]
+
+
+def attempt(what: str, action: Any, *args: Any, **options: Any) -> list[str]:
+    try:
+        action(*args, **options)
+    except SystemExit as stop:
+        if stop.code:
+            return [f"{what} exited with {stop.code}"]
+    except Exception as error:
+        traceback.print_exc()
+        return [f"{what} raised {type(error).__name__}: {error}"]
+    return []
+
+
+# An extension finds torch's libraries only once torch has loaded them.
+modules: list[str] = ["torch"] * bool(importlib.util.find_spec("torch")) + request["imports"]
+faults: list[str] = [fault for name in modules for fault in attempt(f"`import {name}`", importlib.import_module, name)]
+if request["test"] and not faults:
+    sys.argv[:] = [request["test"]]
+    faults = attempt("the test", runpy.run_path, request["test"], run_name="__main__")
+print("\n" + json.dumps({"faults": faults, "gpus": visible_gpus()}))

@@ -1,0 +1,62 @@
+use glob::Pattern;
+use serde_json::json;
+use spokeshave_build::{Options, Pins, Session, doctor};
+use spokeshave_recipe::Check;
+
+use super::Result;
+use crate::{
+    Context,
+    failure::Exit,
+    output,
+    progress::Progress,
+    selection::{SandboxChoice, Selection},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Also set up each of this recipe's cells, which fetches its source and SDK [default: try toolchain cc]
+    #[arg(long, short, value_name = "R")]
+    recipe: Option<String>,
+    /// Only cells whose id matches
+    #[arg(long, value_name = "GLOB", requires = "recipe")]
+    only: Vec<Pattern>,
+    #[command(flatten)]
+    sandbox: SandboxChoice,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Result {
+    let progress = Progress::new(&context.host, 1);
+    let options = Options { sandbox: args.sandbox.get(), read_only: true, ..Options::default() };
+    let session = Session::new(&context.host, options, &progress);
+    let mut sections = vec![("this machine".to_owned(), doctor::machine(&session))];
+    if let Some(recipe) = &args.recipe {
+        let selection = Selection::narrowed(recipe, &args.only, &[]);
+        let pins = Pins::new(&session, selection.project(context)?, None)?;
+        sections.extend(
+            selection.native_cells(&pins.project)?.iter().map(|plan| (plan.cell.id.clone(), doctor::cell(&pins, plan))),
+        );
+    } else {
+        sections.push(("toolchain cc".to_owned(), doctor::default_toolchain(&session, &context.catalogue)));
+    }
+    drop(progress);
+
+    let healthy = !sections.iter().flat_map(|(_, checks)| checks).any(Check::has_failed);
+    if context.json {
+        let sections: Vec<_> =
+            sections.iter().map(|(subject, checks)| json!({ "subject": subject, "checks": checks })).collect();
+        output::json(&json!({ "passed": healthy, "sections": sections }));
+    } else {
+        for (subject, checks) in &sections {
+            output::line(&format!("# {subject}"));
+            output::checks(checks);
+            for check in checks {
+                check
+                    .help
+                    .iter()
+                    .for_each(|help| output::line(&format!("cure for {}: {}", check.name, help.replace('\n', "; "))));
+            }
+            output::line("");
+        }
+    }
+    Ok(if healthy { Exit::Done } else { Exit::MachineLacks })
+}

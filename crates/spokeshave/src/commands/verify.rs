@@ -1,0 +1,76 @@
+use camino::Utf8PathBuf;
+use glob::Pattern;
+use serde_json::json;
+use spokeshave_build::{BuildError, Options, Pins, Session, refusal, verify};
+use spokeshave_recipe::TorchVersion;
+
+use super::Result;
+use crate::{
+    Context,
+    failure::{self, Exit},
+    output,
+    progress::Progress,
+    selection::{SandboxChoice, Selection},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Anyone's wheel. Without --recipe or --python, none of its code runs
+    wheel: Utf8PathBuf,
+    /// Check it against this recipe, and install and import it in an environment made from the lock
+    #[arg(long, short, value_name = "R")]
+    recipe: Option<String>,
+    /// Check it against the cell whose id matches [default: the cell that has the wheel's name]
+    #[arg(long, value_name = "GLOB", requires = "recipe")]
+    only: Vec<Pattern>,
+    /// Check it against the cell with this torch
+    #[arg(long, value_name = "V", requires = "recipe")]
+    torch: Vec<TorchVersion>,
+    /// Use this interpreter's torch and packages, which stay unchanged, in place of the lock's
+    #[arg(long, value_name = "EXE")]
+    python: Option<String>,
+    /// Also run the checks that the recipe marks as opt-in
+    #[arg(long)]
+    all_checks: bool,
+    /// Use no network
+    #[arg(long)]
+    offline: bool,
+    #[command(flatten)]
+    sandbox: SandboxChoice,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Result {
+    let host = &context.host;
+    let find = |name: &String| {
+        host.env.which(name).ok_or_else(|| {
+            BuildError::missing(format!("`{name}` is not a program"), "give `--python` an interpreter's path")
+        })
+    };
+    let python = args.python.as_ref().map(find).transpose()?.map(|python| host.cwd.join(python));
+    let verification = {
+        let progress = Progress::new(host, 1);
+        let options = Options {
+            offline: args.offline,
+            all_checks: args.all_checks,
+            sandbox: args.sandbox.get(),
+            read_only: true,
+            ..Options::default()
+        };
+        let session = Session::new(host, options, &progress);
+        let selection = args.recipe.as_ref().map(|recipe| Selection::narrowed(recipe, &args.only, &args.torch));
+        let pins =
+            selection.as_ref().map(|selection| Pins::new(&session, selection.project(context)?, None)).transpose()?;
+        let recipe = pins
+            .as_ref()
+            .zip(selection.as_ref())
+            .map(|(pins, selection)| selection.cells(&pins.project).map(|cells| (pins, cells)));
+        verify(&session, &context.catalogue, &host.cwd.join(&args.wheel), recipe.transpose()?, python.as_deref())?
+    };
+    let refused = refusal(&verification.checks);
+    if context.json {
+        output::json(&json!({ "passed": refused.is_none(), "cell": verification.cell, "checks": verification.checks }));
+    } else {
+        output::checks(&verification.checks);
+    }
+    Ok(refused.map_or(Exit::Done, |error| failure::print(&error)))
+}

@@ -1,0 +1,93 @@
+//! Home folders and credentials in a wheel.
+
+use std::collections::BTreeSet;
+
+use memchr::memmem::Finder;
+use spokeshave_recipe::Check;
+
+use super::contents::Scan;
+
+/// Tokens that announce themselves: how each starts, and the least number of letters and digits that follow.
+const TOKENS: [(&str, usize, &str); 4] = [
+    ("ghp_", 36, "a GitHub token"),
+    ("ghs_", 36, "a GitHub token"),
+    ("github_pat_", 22, "a GitHub token"),
+    ("pypi-AgEI", 12, "a PyPI token"),
+];
+const HOMES: [&str; 4] = ["/home/", "/root/", r"C:\Users\", "C:/Users/"];
+const LONGEST_USER: usize = 32;
+
+/// Text that must not be in the wheel.
+#[derive(Debug, Clone)]
+pub struct Secret {
+    /// What to call it. The text itself is never shown.
+    pub description: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Secrets {
+    pub known: Vec<Secret>,
+    /// For a wheel from elsewhere: anyone's home folder in a native module, and any token in any member.
+    pub anyones: bool,
+}
+
+pub(super) type Leak = String;
+
+pub(super) struct Scanner<'a> {
+    secrets: &'a Secrets,
+    known: Vec<Finder<'a>>,
+}
+
+impl<'a> Scanner<'a> {
+    pub(super) fn new(secrets: &'a Secrets) -> Self {
+        Self { secrets, known: secrets.known.iter().map(|secret| Finder::new(&secret.text)).collect() }
+    }
+
+    /// How much of one window the next must repeat, so that nothing is missed across their border.
+    pub(super) fn overlap(&self) -> usize {
+        self.secrets.known.iter().map(|secret| secret.text.len()).fold(64, usize::max)
+    }
+
+    pub(super) fn search(&self, window: &[u8], is_native: bool, leaks: &mut BTreeSet<Leak>) {
+        let found = self.known.iter().zip(&self.secrets.known).filter(|(finder, _)| finder.find(window).is_some());
+        leaks.extend(found.map(|(_, secret)| secret.description.clone()));
+        if !self.secrets.anyones {
+            return;
+        }
+        let after = |start: &'static str| {
+            memchr::memmem::find_iter(window, start).map(move |at| (at, &window[at + start.len()..]))
+        };
+        for (start, length, description) in TOKENS {
+            if after(start)
+                .any(|(_, rest)| rest.get(..length).is_some_and(|token| token.iter().all(u8::is_ascii_alphanumeric)))
+            {
+                leaks.insert(description.to_owned());
+            }
+        }
+        for start in HOMES.into_iter().filter(|_| is_native) {
+            // Not the middle of a longer path or of an address, but it may follow a flag such as `-I`.
+            let starts_path =
+                |at: usize| at == 0 || !window[at - 1].is_ascii_alphanumeric() || window[..at - 1].ends_with(b"-");
+            let user = after(start).filter(|(at, _)| starts_path(*at)).find_map(|(_, rest)| {
+                let length = rest.iter().take(LONGEST_USER).position(|byte| b"/\\".contains(byte))?;
+                str::from_utf8(&rest[..length])
+                    .ok()
+                    .filter(|user| !user.is_empty() && user.chars().all(|c| c.is_alphanumeric() || "._- ".contains(c)))
+            });
+            leaks.extend(user.map(|user| format!("the home folder `{start}{user}`")));
+        }
+    }
+}
+
+pub(super) fn judge(scans: &[Scan], secrets: &Secrets) -> Check {
+    let faults =
+        scans.iter().flat_map(|scan| scan.leaks.iter().map(|leak| format!("`{}` holds {leak}", scan.name))).collect();
+    let help = "revoke any credential, and patch the project so that it records no path or variable of the machine";
+    let whose = if secrets.anyones {
+        "no home folder in a module, and no token"
+    } else {
+        "neither this machine's home folder nor its credentials"
+    };
+    Check::of_faults("leaks", faults, help, whose)
+}

@@ -1,0 +1,100 @@
+//! The oldest manylinux that a wheel's modules run on, from the symbol versions that they need. x86-64 only.
+
+use pep440_rs::Version;
+
+use crate::{Format, Inspection};
+
+const FAMILIES: [&str; 4] = ["GLIBC", "GLIBCXX", "CXXABI", "GCC"];
+/// Each policy's number, and the newest version of each family that it allows, as auditwheel has them.
+const POLICIES: [(u64, [&str; 4]); 15] = [
+    (5, ["2.5", "3.4.8", "1.3.1", "4.2.0"]),
+    (12, ["2.12", "3.4.13", "1.3.3", "4.3.0"]),
+    (17, ["2.17", "3.4.19", "1.3.7", "4.8.0"]),
+    (24, ["2.24", "3.4.22", "1.3.10", "4.8.0"]),
+    (26, ["2.26", "3.4.22", "1.3.10", "4.8.0"]),
+    (27, ["2.27", "3.4.24", "1.3.11", "7.0.0"]),
+    (28, ["2.28", "3.4.24", "1.3.11", "7.0.0"]),
+    (31, ["2.31", "3.4.28", "1.3.12", "7.0.0"]),
+    (34, ["2.34", "3.4.29", "1.3.13", "7.0.0"]),
+    (35, ["2.35", "3.4.30", "1.3.13", "12.0.0"]),
+    (36, ["2.36", "3.4.30", "1.3.13", "12.0.0"]),
+    (38, ["2.38", "3.4.30", "1.3.13", "12.0.0"]),
+    (39, ["2.39", "3.4.33", "1.3.15", "14.0.0"]),
+    (40, ["2.40", "3.4.33", "1.3.15", "14.0.0"]),
+    (41, ["2.41", "3.4.33", "1.3.15", "14.0.0"]),
+];
+/// Versions that are not numbers, and the first policy with each.
+const NAMED: [(&str, u64); 3] = [("CXXABI_TM_1", 17), ("CXXABI_FLOAT128", 24), ("GLIBC_ABI_DT_RELR", 36)];
+
+/// What every manylinux system has.
+pub(crate) const SYSTEM_LIBRARIES: &str = "ld-linux*.so.* ld64.so.* libc.so.6 libm.so.6 libmvec.so.1 libdl.so.2 librt.so.1 \
+    libpthread.so.0 libutil.so.1 libnsl.so.1 libanl.so.1 libresolv.so.2 libgcc_s.so.1 libstdc++.so.6 libatomic.so.1 \
+    libz.so.1 libexpat.so.1 libX11.so.6 libXext.so.6 libXrender.so.1 libICE.so.6 libSM.so.6 libGL.so.1 \
+    libglib-2.0.so.0 libgobject-2.0.so.0 libgthread-2.0.so.0";
+
+/// The first policy that has a symbol version. `None` when none does.
+fn first_policy(name: &str) -> Option<u64> {
+    if let Some((_, policy)) = NAMED.iter().find(|(named, _)| *named == name) {
+        return Some(*policy);
+    }
+    let (family, version) = name.split_once('_').unwrap_or_default();
+    let Some(column) = FAMILIES.iter().position(|known| *known == family) else { return Some(POLICIES[0].0) };
+    let version: Version = version.parse().ok()?;
+    POLICIES
+        .iter()
+        .find(|(_, newest)| newest[column].parse().is_ok_and(|newest| version <= newest))
+        .map(|(policy, _)| *policy)
+}
+
+/// The glibc minor version that a platform tag promises to run on.
+pub(crate) fn promised(tag: &str) -> Option<u64> {
+    match tag.split('_').collect::<Vec<_>>()[..] {
+        ["manylinux1", ..] => Some(5),
+        ["manylinux2010", ..] => Some(12),
+        ["manylinux2014", ..] => Some(17),
+        ["manylinux", "2", minor, ..] => minor.parse().ok(),
+        _ => None,
+    }
+}
+
+impl Inspection {
+    /// The policy that the most demanding symbol version needs (`None` is beyond all), that version, and its module.
+    pub(crate) fn manylinux_need(&self) -> Option<(Option<u64>, &str, &str)> {
+        let is_shipped = |library: &str| self.modules.iter().any(|module| module.file_name() == library);
+        let needs = self.modules.iter().flat_map(|module| {
+            let outside = module.linkage.versions.iter().filter(move |(library, _)| !is_shipped(library));
+            outside.map(|(_, name)| (first_policy(name), name.as_str(), module.path.as_str()))
+        });
+        needs.max_by_key(|(policy, ..)| policy.unwrap_or(u64::MAX))
+    }
+
+    /// The platform tag that the wheel's Linux modules earn. `None` when it has none.
+    pub fn linux_tag(&self) -> Option<String> {
+        self.modules.iter().find(|module| module.format == Format::Elf && module.linkage.machine == "x86_64")?;
+        Some(match self.manylinux_need().map_or(Some(POLICIES[0].0), |(policy, ..)| policy) {
+            Some(policy) => format!("manylinux_2_{policy}_x86_64"),
+            None => "linux_x86_64".to_owned(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn libstdcxx_raises_the_tag_as_glibc_does() {
+        let names = [
+            "GLIBC_2.2.5",
+            "GLIBC_2.14",
+            "GLIBC_2.32",
+            "GLIBCXX_3.4.21",
+            "GLIBCXX_3.4.30",
+            "hip_6.0",
+            "GLIBC_ABI_DT_RELR",
+            "GLIBC_PRIVATE",
+        ];
+        assert_eq!(
+            names.map(super::first_policy),
+            [Some(5), Some(17), Some(34), Some(24), Some(35), Some(5), Some(36), None]
+        );
+    }
+}

@@ -1,0 +1,192 @@
+//! A native module, found by its content: what it links to, and what GPU code it holds.
+
+mod budget;
+mod elf;
+mod pe;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, BufReader, Read, Seek, SeekFrom},
+};
+
+use pep440_rs::Version;
+use serde::Serialize;
+use spokeshave_recipe::Backend;
+
+use self::budget::Budget;
+use crate::gpu::{self, Code, CodeObject, Unit, invalid};
+
+/// How much of a file tells what it is.
+pub(crate) const START: u64 = 4096;
+const KPACK_WRAPPER: [u8; 4] = 0x4B50_4948_u32.to_le_bytes();
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    Elf,
+    Pe,
+    /// A file of GPU code alone: a code object, a bundle or a fatbin.
+    Gpu,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CxxAbi {
+    Cxx11,
+    /// libstdc++'s old `std::string`.
+    PreCxx11,
+    Msvc,
+}
+
+#[derive(Debug, Clone)]
+pub struct Module {
+    pub path: String,
+    pub size: u64,
+    pub format: Format,
+    pub linkage: Linkage,
+    pub units: Vec<Unit>,
+    /// ROCm's kpack moved the device code into other files, so this one does not say which targets exist.
+    pub kpack: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Linkage {
+    /// As wheel tags spell it: `x86_64`. Empty for GPU code alone.
+    pub machine: String,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    pub run_paths: Vec<String>,
+    /// Symbol versions such as `GLIBC_2.34`, with the library that must have each.
+    pub versions: BTreeSet<(String, String)>,
+    pub cxx_abi: Option<CxxAbi>,
+    /// The symbols that it needs from torch.
+    pub torch_imports: BTreeSet<String>,
+    /// Those of its own symbols that could answer such a need.
+    pub torch_exports: BTreeSet<String>,
+}
+
+/// A section's name and place in the file. `None` for one that has no bytes there.
+type Sections = Vec<(String, Option<(u64, u64)>)>;
+
+impl Format {
+    pub(crate) fn of(start: &[u8]) -> Option<Self> {
+        if gpu::is_bundle(start) || gpu::is_fatbin(start) || Code::of_elf(start).is_some() {
+            Some(Self::Gpu)
+        } else if start.starts_with(b"\x7fELF") {
+            Some(Self::Elf)
+        } else {
+            pe::is_pe(start).then_some(Self::Pe)
+        }
+    }
+}
+
+impl Module {
+    /// `None` for a file that is not native code.
+    pub fn read(path: &str, mut file: impl Read + Seek) -> io::Result<Option<Self>> {
+        let size = file.seek(SeekFrom::End(0))?;
+        let start = start_of(&mut file)?;
+        let Some(format) = Format::of(&start) else { return Ok(None) };
+        let mut module =
+            Self { path: path.to_owned(), size, format, linkage: Linkage::default(), units: Vec::new(), kpack: false };
+        if format == Format::Gpu {
+            module.units = match Code::of_elf(&start) {
+                Some(code) => vec![Unit { objects: vec![CodeObject { code, size, fault: None }] }],
+                None if gpu::is_fatbin(&start) => gpu::read_fatbins(part(&mut file, (0, size))?)?,
+                None => gpu::read_bundles(part(&mut file, (0, size))?, size)?,
+            };
+            return Ok(Some(module));
+        }
+        let sections;
+        (module.linkage, sections) = read_tables(format, path, &mut file)?;
+        module.read_gpu_code(&sections, &mut file)?;
+        Ok(Some(module))
+    }
+
+    /// The linkage alone, which spares reading gigabytes of a torch library's GPU code.
+    pub(crate) fn linkage(path: &str, mut file: impl Read + Seek) -> io::Result<Linkage> {
+        match Format::of(&start_of(&mut file)?) {
+            None | Some(Format::Gpu) => Ok(Linkage::default()),
+            Some(format) => Ok(read_tables(format, path, file)?.0),
+        }
+    }
+
+    fn read_gpu_code(&mut self, sections: &Sections, file: &mut (impl Read + Seek)) -> io::Result<()> {
+        // A linked PE file keeps only the first eight characters of a section's name.
+        let find = |name: &str| {
+            sections.iter().find(|(found, _)| *found == name || *found == name[..8]).map(|(_, place)| *place)
+        };
+        self.kpack = find(".rocm_kpack_ref").or(find(".kpackrf")).is_some();
+        if let Some(Some(wrappers)) = find(".hipFatBinSegment") {
+            let mut magic = [0; 4];
+            self.kpack |= part(file, wrappers)?.read_exact(&mut magic).is_ok() && magic == KPACK_WRAPPER;
+        }
+        for (code, wrappers, backend) in
+            [(".hip_fatbin", ".hipFatBinSegment", Backend::Rocm), (".nv_fatbin", ".nvFatBinSegment", Backend::Cuda)]
+        {
+            let place = match (find(code).flatten(), find(wrappers)) {
+                _ if self.kpack && backend == Backend::Rocm => continue,
+                (Some(place), _) => place,
+                (None, Some(Some((_, 1..)))) => {
+                    return Err(invalid(format!("it registers GPU code, but has no `{code}` section")));
+                }
+                (None, _) => continue,
+            };
+            if place.0.checked_add(place.1).is_none_or(|end| end > self.size) {
+                return Err(invalid(format!("its `{code}` section runs past the end of the file")));
+            }
+            let mut section = part(file, place)?;
+            if place.1 > 0 && io::BufRead::fill_buf(&mut section)?.iter().all(|byte| *byte == 0) {
+                return Err(invalid(format!("its `{code}` section is blank")));
+            }
+            let units =
+                if backend == Backend::Rocm { gpu::read_bundles(section, place.1) } else { gpu::read_fatbins(section) };
+            self.units.extend(units?);
+        }
+        Ok(())
+    }
+
+    /// Each target once, with the size of its code in all translation units.
+    pub fn gpu_targets(&self) -> BTreeMap<&Code, u64> {
+        let mut sizes = BTreeMap::new();
+        let objects = self.units.iter().flat_map(|unit| &unit.objects);
+        for object in objects.filter(|object| object.fault.is_none() && object.code.backend().is_some()) {
+            *sizes.entry(&object.code).or_default() += object.size;
+        }
+        sizes
+    }
+
+    /// Entries that cannot run as what they are called, each once.
+    pub fn gpu_faults(&self) -> BTreeSet<String> {
+        let objects = self.units.iter().flat_map(|unit| &unit.objects);
+        objects.filter_map(|object| Some(format!("its {} entry {}", object.code, object.fault.as_ref()?))).collect()
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Linkage {
+    /// The newest version that it needs of `GLIBC`, `GLIBCXX`, `CXXABI` or `GCC`.
+    pub fn newest(&self, family: &str) -> Option<Version> {
+        self.versions.iter().filter_map(|(_, name)| name.strip_prefix(family)?.strip_prefix('_')?.parse().ok()).max()
+    }
+}
+
+fn start_of(file: &mut (impl Read + Seek)) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    part(file, (0, START))?.read_to_end(&mut start)?;
+    Ok(start)
+}
+
+fn read_tables(format: Format, path: &str, file: impl Read + Seek) -> io::Result<(Linkage, Sections)> {
+    let cache = object::ReadCache::new(file);
+    let data = Budget::new(&cache);
+    let parsed = if format == Format::Elf { elf::read(&data) } else { pe::read(&data, path) };
+    parsed.map_err(|error| data.explain(&*error))
+}
+
+fn part<R: Read + Seek>(file: &mut R, (offset, size): (u64, u64)) -> io::Result<BufReader<io::Take<&mut R>>> {
+    file.seek(SeekFrom::Start(offset))?;
+    Ok(BufReader::with_capacity(64 << 10, file.take(size)))
+}
