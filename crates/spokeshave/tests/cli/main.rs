@@ -14,3 +14,4 @@ mod hip;
 mod same_bytes;
 mod sandbox;
 mod slow;
+mod windows;
