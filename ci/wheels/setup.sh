@@ -1,7 +1,7 @@
 #!/bin/bash
 # Published GPU wheels, and other people's tools as the judges of what they hold.
 . "$(dirname "$0")/../common.sh"
-apt_install llvm-22 clang-22 lld-22 gcc g++
+apt_install llvm-22 clang-22 clang-tools-22 lld-22 gcc g++
 stop_if_current
 for platform in manylinux_2_24_x86_64 win_amd64; do
   python3 -m pip download -q --no-deps --only-binary :all: --platform $platform -d "$DIR" bitsandbytes==0.50.2

@@ -7,6 +7,12 @@ pub(crate) fn run(repository: &Repository) -> Result {
     repository::run(&cargo.clone().args(["fmt", "--all", "--check"]))?;
     repository::run(&cargo.args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
 
+    let fuzz = ["--manifest-path", "fuzz/Cargo.toml"];
+    repository::run(&repository.command("cargo")?.args(["fmt", "--check"]).args(fuzz))?;
+    let clippy = repository.command("cargo")?.args(["clippy", "--locked", "--target-dir", "target"]).args(fuzz);
+    // Only checked, never linked, so libFuzzer need not be compiled.
+    repository::run(&clippy.args(["--no-default-features", "--", "-D", "warnings"]))?;
+
     let tools = repository.set_up("lint")?.join("bin");
     let tool = |name: &str| Invocation::new(tools.join(name), &repository.host.env, &repository.top);
     repository::run(&tool("ruff").args(["check", "--no-cache", "."]))?;

@@ -1,6 +1,8 @@
 //! `cargo xtask <command>` is `spokeshave <command>`, plus this repository's chores.
 #![expect(clippy::print_stderr, reason = "chores are a command line too")]
 
+mod bench;
+mod fuzz;
 mod lint;
 mod repository;
 mod test;
@@ -20,6 +22,10 @@ enum Chore {
     Test(test::Args),
     /// Run rustfmt, clippy, ruff and mypy
     Lint,
+    /// Compare the release build with its peers
+    Bench(bench::Args),
+    /// Fuzz the parsers of wheels
+    Fuzz(fuzz::Args),
 }
 
 fn main() -> ExitCode {
@@ -41,5 +47,7 @@ fn run(chore: Chore) -> Result {
     match chore {
         Chore::Test(args) => test::run(&repository, &args),
         Chore::Lint => lint::run(&repository),
+        Chore::Bench(args) => bench::run(&repository, &args),
+        Chore::Fuzz(args) => fuzz::run(&repository, &args),
     }
 }

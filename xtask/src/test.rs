@@ -18,6 +18,8 @@ enum Suite {
     Hip,
     /// Real nvcc and torch
     Cuda,
+    /// Published GPU wheels, against the vendors' tools and auditwheel
+    Wheels,
     /// The Windows program under Wine, with stand-ins for Visual Studio
     Windows,
     /// causal-conv1d, at several minutes a cell
@@ -34,6 +36,7 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
             Suite::Sandbox => ("sandbox::", &["sandbox"]),
             Suite::Hip => ("hip::", &["sandbox", "hip"]),
             Suite::Cuda => ("cuda::", &["sandbox", "cuda"]),
+            Suite::Wheels => ("wheels::", &["cuda", "wheels"]),
             Suite::Windows => {
                 crate::windows::run(repository, &test)?;
                 continue;

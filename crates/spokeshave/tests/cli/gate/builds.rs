@@ -1,0 +1,105 @@
+//! A wheel that fails the gate never reaches `dist/`.
+
+use super::{FLAWED, with_status};
+use crate::{
+    everyday::fixtures::names_in,
+    support::{Run, Shop, provenance_of, wheel_of},
+};
+
+fn build(shop: &Shop, more: &str) -> Run {
+    shop.project("flawed").recipe("flawed", &format!("{FLAWED}{more}")).run("build --json --recipe flawed")
+}
+
+#[track_caller]
+fn assert_refused(shop: &Shop, more: &str, phrases: &[&str]) -> Run {
+    let run = build(shop, more);
+    run.fails(1, phrases);
+    assert_eq!(names_in(&shop.root.join("dist")), [""; 0]);
+    run
+}
+
+#[test]
+fn provenance_lists_each_check_as_passed_or_not_run() {
+    let shop = Shop::new();
+    shop.write("flawed/COPYING.txt", "terms").write("flawed/NOTICE", "notice");
+    let cells = build(&shop, "").cells();
+    let checks = &provenance_of(&cells[0])["predicate"]["buildDefinition"]["internalParameters"]["checks"];
+    let (passed, not_run) = (with_status(checks, "passed"), with_status(checks, "not-run"));
+    assert_eq!(
+        Vec::from_iter(passed.keys()),
+        [
+            "imports",
+            "install",
+            "leaks",
+            "libraries",
+            "licences",
+            "members",
+            "metadata",
+            "platform",
+            "record",
+            "sbom",
+            "zip"
+        ]
+    );
+    assert_eq!(passed["licences"], "ships COPYING.txt, NOTICE");
+    assert_eq!(Vec::from_iter(not_run.keys()), ["gpu-targets", "gpu-test", "torch-symbols"]);
+    assert!(wheel_of(&cells[0]).as_str().ends_with("-manylinux_2_26_x86_64.whl"), "{}", wheel_of(&cells[0]));
+}
+
+#[test]
+fn a_missing_member_and_an_outside_library_are_both_reported() {
+    let more = "build.env.FLAW = 'outside-library'\nverify.members = 'flawed/_kernels.*'";
+    assert_refused(
+        &Shop::new(),
+        more,
+        &["members: no member matches `flawed/_kernels.*`", "needs `libprivate.so`", "verify.libraries"],
+    );
+}
+
+#[test]
+fn a_module_that_does_not_import_is_refused_and_kept_for_a_look() {
+    let shop = Shop::new();
+    assert_refused(
+        &shop,
+        "build.env.FLAW = 'undefined-symbol'",
+        &["imports: `import flawed`", "undefined symbol: nowhere"],
+    );
+    assert!(names_in(&shop.home.join("logs/flawed")).iter().any(|name| name.ends_with(".whl")));
+}
+
+#[test]
+fn a_missing_licence_is_a_warning_unless_the_recipe_names_one() {
+    let shop = Shop::new();
+    shop.project("flawed").recipe("flawed", &FLAWED.replace("\"1.0\"", "\"1.0\", license = 'MIT'"));
+    shop.run("build --recipe flawed").fails(1, &["the recipe says MIT, but there is no licence file"]);
+    assert!(build(&shop, "").succeeds().stderr.contains("there is no licence file"));
+}
+
+#[test]
+fn this_machines_home_and_credentials_are_refused_and_never_shown() {
+    let home = spokeshave_host::Host::capture().unwrap().env.get("HOME").unwrap().to_owned();
+    let shop = Shop::new().env("UPLOAD_TOKEN", "not-a-real-secret");
+    let more = format!("build.env.NOTE = '{home}/notes not-a-real-secret'");
+    let run = assert_refused(&shop, &more, &["this machine's home folder", "a credential from `UPLOAD_TOKEN`"]);
+    assert!(!run.stderr.contains("not-a-real-secret") && !run.stdout.contains("not-a-real-secret"));
+
+    // What upstream itself wrote is no leak.
+    shop.write("flawed/README", format!("For example, {home}/notes"));
+    build(&shop, &format!("build.env.NOTE = '{home}/notes'")).succeeds();
+}
+
+#[test]
+fn a_build_that_edits_a_locked_package_does_not_reach_the_next_one() {
+    let shop = Shop::new();
+    let shop = {
+        let cache = shop.top.join("uv-cache");
+        shop.env("UV_CACHE_DIR", cache)
+    };
+    assert_refused(
+        &shop,
+        "build.env.FLAW = 'edits-its-environment'",
+        &["the build edited", "distutils-precedence.pth"],
+    );
+    let look = "import sys; assert 'edited' not in open(sys.prefix + '/lib/python/site-packages/distutils-precedence.pth').read()";
+    build(&shop, &format!("build.steps = [['python', '-c', \"{look}\"]]")).succeeds();
+}

@@ -1,0 +1,19 @@
+"""A C extension with the flaw that FLAW names."""
+
+import os
+import subprocess
+import sysconfig
+
+from setuptools import Extension, setup
+
+flaw = os.environ.get("FLAW")
+extension = Extension("flawed", ["flawed.c"], define_macros=[("NOTE", '"%s"' % os.environ.get("NOTE", ""))])
+if flaw == "outside-library":
+    subprocess.check_call(["cc", "-shared", "-x", "c", "/dev/null", "-o", "libprivate.so"])
+    extension.extra_link_args = ["-L.", "-Wl,--no-as-needed", "-lprivate"]
+if flaw == "undefined-symbol":
+    extension.define_macros.append(("UNDEFINED", "1"))
+if flaw == "edits-its-environment":
+    with open(os.path.join(sysconfig.get_path("purelib"), "distutils-precedence.pth"), "a") as file:
+        file.write("# edited\n")
+setup(name="flawed", version="1.0", ext_modules=[extension])
