@@ -11,6 +11,7 @@ mod everyday;
 
 mod cuda;
 mod hip;
+mod rehearsal;
 mod same_bytes;
 mod sandbox;
 mod slow;

@@ -48,20 +48,20 @@ pub(super) fn plain_from(source: &str) -> String {
     PLAIN.replace("path = \"plain\"", source)
 }
 
-pub(super) fn read(shop: &Shop, path: &str) -> String {
+pub(crate) fn read(shop: &Shop, path: &str) -> String {
     fs::read_to_string(shop.root.join(path)).unwrap()
 }
 
-pub(super) fn text_in(cell: &Value, ending: &str) -> String {
+pub(crate) fn text_in(cell: &Value, ending: &str) -> String {
     String::from_utf8(member(wheel_of(cell), ending)).unwrap()
 }
 
-pub(super) fn record_of(cell: &Value) -> Value {
+pub(crate) fn record_of(cell: &Value) -> Value {
     serde_json::from_str(&text_in(cell, "spokeshave.json")).unwrap()
 }
 
 /// Sorted, and empty for a folder that is not there.
-pub(super) fn names_in(folder: &Utf8Path) -> Vec<String> {
+pub(crate) fn names_in(folder: &Utf8Path) -> Vec<String> {
     let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
     let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_owned()).collect();
     names.sort();

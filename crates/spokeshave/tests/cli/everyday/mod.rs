@@ -1,8 +1,9 @@
 //! What a user does on any machine with a C compiler and one Python.
 
-mod fixtures;
-mod server;
+pub(crate) mod fixtures;
+pub(crate) mod server;
 
+mod catalogue;
 mod extension;
 mod failures;
 mod first_command;

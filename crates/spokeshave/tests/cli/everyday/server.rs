@@ -23,13 +23,13 @@ struct State {
     requests: usize,
 }
 
-pub(super) struct Server {
-    pub(super) address: String,
+pub(crate) struct Server {
+    pub(crate) address: String,
     state: Arc<Mutex<State>>,
 }
 
 impl Server {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { address: listener.local_addr().unwrap().to_string(), state: Arc::default() };
         let state = server.state.clone();
@@ -42,7 +42,7 @@ impl Server {
         server
     }
 
-    pub(super) fn serve(&self, path: &str, bytes: Vec<u8>) -> String {
+    pub(crate) fn serve(&self, path: &str, bytes: Vec<u8>) -> String {
         self.state.lock().unwrap().files.insert(path.to_owned(), bytes);
         format!("http://{}{path}", self.address)
     }

@@ -1,0 +1,3 @@
+#include <torch/extension.h>
+
+STAND_IN_MODULE(TORCH_EXTENSION_NAME)

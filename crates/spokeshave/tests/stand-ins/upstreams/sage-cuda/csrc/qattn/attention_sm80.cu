@@ -1,0 +1,3 @@
+#include <torch/extension.h>
+
+__global__ void wait_for_copies() { asm volatile("cp.async.wait_all;"); }

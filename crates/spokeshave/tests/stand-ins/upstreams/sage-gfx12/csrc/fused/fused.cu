@@ -1,0 +1,3 @@
+#include <torch/extension.h>
+
+__global__ void scale(float *values) { *values *= 2; }
