@@ -1,12 +1,12 @@
 //! Recipes, locks, patches and toolchain files: the root's own, or else the ones built into the program.
 
-use std::{collections::BTreeSet, io::ErrorKind};
+use std::{collections::BTreeSet, io::ErrorKind, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, files};
 use spokeshave_recipe::Document;
 
-use crate::Result;
+use crate::{Result, recorded::Recorded};
 
 const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
 
@@ -15,6 +15,8 @@ pub struct Catalogue {
     pub root: Utf8PathBuf,
     /// The root came from `--root`, so a recipe's own place does not change it.
     pub(crate) chosen: bool,
+    /// A statement's files, which take the place of all others.
+    pub(crate) recorded: Option<Arc<Recorded>>,
 }
 
 impl Catalogue {
@@ -22,15 +24,16 @@ impl Catalogue {
     pub fn find(host: &Host, chosen: Option<&Utf8Path>) -> Self {
         let nearest =
             || host.cwd.ancestors().find(|folder| folder.join("recipes").is_dir()).unwrap_or(&host.cwd).to_owned();
-        Self { root: chosen.map_or_else(nearest, |root| host.cwd.join(root)), chosen: chosen.is_some() }
+        Self { root: chosen.map_or_else(nearest, |root| host.cwd.join(root)), chosen: chosen.is_some(), recorded: None }
     }
 
     /// The names of the `.toml` files in `recipes` or `toolchains`.
     pub fn names(&self, folder: &str) -> Vec<String> {
         let local = self.root.join(folder).read_dir_utf8().into_iter().flatten().flatten();
         let local = local.map(|entry| entry.file_name().to_owned());
-        let built_in =
-            BUILT_IN.iter().filter_map(|(path, _)| Some(path.strip_prefix(folder)?.strip_prefix('/')?.to_owned()));
+        let recorded = self.recorded.iter().flat_map(|recorded| recorded.files.keys().map(String::as_str));
+        let built_in = BUILT_IN.iter().map(|(path, _)| *path).chain(recorded);
+        let built_in = built_in.filter_map(|path| Some(path.strip_prefix(folder)?.strip_prefix('/')?.to_owned()));
         let names: BTreeSet<String> =
             local.chain(built_in).filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned())).collect();
         names.into_iter().collect()
@@ -38,6 +41,9 @@ impl Catalogue {
 
     /// `path` is relative to the root, or absolute.
     pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        if let Some(recorded) = &self.recorded {
+            return Ok(recorded.files.get(path).cloned());
+        }
         match fs_err::read(self.root.join(path)) {
             Ok(bytes) => Ok(Some(bytes)),
             Err(error) if error.kind() == ErrorKind::NotFound => {

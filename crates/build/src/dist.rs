@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{FileLock, Host, files};
-use spokeshave_provenance::{Statement, statement_name};
+use spokeshave_provenance::{Statement, bundle_name, statement_name};
 use spokeshave_recipe::{Document, Sha256};
 
 use crate::{BuildError, Result};
@@ -54,6 +54,8 @@ impl Kept {
         }
         let statement = self.statement.to_json();
         if fs_err::read(&beside).ok().as_ref() != Some(&statement) {
+            // A signature of the old statement would only fail to verify.
+            files::remove_tree(out.join(bundle_name(name)))?;
             files::write_atomic(&beside, &statement)?;
         }
         if !in_place {

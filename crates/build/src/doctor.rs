@@ -96,9 +96,11 @@ pub fn cell(pins: &Pins, plan: &CellPlan) -> Vec<Check> {
 
 fn probe_cell(pins: &Pins, plan: &CellPlan, checks: &mut Vec<Check>) -> Result<()> {
     let session = pins.session;
-    let python = session.uv.python(plan.cell.python)?;
+    if !session.uv.has_python(plan)? {
+        session.uv.python(plan.cell.python)?;
+    }
     let (lock, _) = pins.lock(plan, Relock::IfStale)?;
-    let job = Job::new(pins, plan, lock, python)?;
+    let job = Job::new(pins, plan, lock)?;
     checks.extend(job.found.identities.iter().map(|tool| Check::passed(&tool.name, &tool.description)));
     let of_sdk = ["rocm", "cuda-toolkit", "nvidia-cuda-nvcc"].into_iter().filter_map(|name| job.lock.package(name));
     checks.extend(of_sdk.map(|package| Check::passed(&package.name, package.version.to_string())));

@@ -29,6 +29,9 @@ pub enum BuildError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Wheel(#[from] WheelError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Signature(#[from] spokeshave_provenance::SignatureError),
     /// One failure, such as a wrong digest, that stops several cells.
     #[error("{0}")]
     #[diagnostic(forward(0))]

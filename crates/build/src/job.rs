@@ -3,7 +3,7 @@
 use spokeshave_provenance::PatchDigest;
 use spokeshave_recipe::{CellLock, CellPlan, Origin, Sha256, Version};
 use spokeshave_source::Patch;
-use spokeshave_toolchain::{Found, Interpreter};
+use spokeshave_toolchain::Found;
 
 use crate::{Pins, RULES, Result, dist::Kept};
 
@@ -15,8 +15,8 @@ pub(crate) struct Job {
     pub(crate) inputs: Sha256,
     /// The wheels of `build.wheels`, once they are built.
     pub(crate) wheels: Vec<Kept>,
-    /// The recipe has checks that run only on request, and they were requested.
-    opted_in: bool,
+    /// Whether opt-in checks, and a second build, were asked for. A wheel made without them does not do.
+    extra_checks: [bool; 2],
 }
 
 /// Covers the recipe, patches, lock and toolchain file. Any machine computes the same.
@@ -31,15 +31,25 @@ pub(crate) fn inputs_digest(pins: &Pins, plan: &CellPlan, lock: &CellLock) -> Re
 }
 
 impl Job {
-    pub(crate) fn new(pins: &Pins, plan: &CellPlan, lock: CellLock, python: Interpreter) -> Result<Self> {
+    pub(crate) fn new(pins: &Pins, plan: &CellPlan, lock: CellLock) -> Result<Self> {
+        let options = &pins.session.options;
+        let recorded = pins.project.recorded().map_or(&[][..], |statement| &statement.conditions().tools);
+        let found = Found::probe(&pins.session.uv, plan, &lock, recorded)?;
+        match found.lacks(recorded) {
+            Some(lack) if options.any_toolchain => {
+                pins.session.note(&format!("{lack}\ngoing on, although the bytes may differ"))
+            }
+            Some(lack) => return Err(lack.into()),
+            None => {}
+        }
         Ok(Self {
-            found: Found::probe(pins.session.host, plan, &lock, python)?,
+            found,
             patches: pins.project.patches(plan)?,
             inputs: inputs_digest(pins, plan, &lock)?,
             plan: plan.clone(),
             lock,
             wheels: Vec::new(),
-            opted_in: plan.verify.opt_in && pins.session.options.all_checks,
+            extra_checks: [plan.verify.opt_in && options.all_checks, options.check_reproducible],
         })
     }
 
@@ -52,7 +62,7 @@ impl Job {
             &self.inputs,
             &self.found.identities,
             wheels,
-            self.opted_in,
+            self.extra_checks,
         ))
     }
 

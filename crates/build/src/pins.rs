@@ -8,11 +8,11 @@ use std::{
 use camino::Utf8PathBuf;
 use spokeshave_host::TempFolder;
 use spokeshave_recipe::{CellLock, CellPlan, Origin, Os, Problem, with_tree_digest};
-use spokeshave_source::{Fetch, Fetched, Pin};
+use spokeshave_source::Fetched;
 use spokeshave_toolchain::Request;
 
 use crate::{
-    BuildError, Event, Project, Result, Session,
+    BuildError, Project, Result, Session,
     dependencies::Dependency,
     error::SharedError,
     job::Job,
@@ -32,7 +32,7 @@ pub struct Pins<'a> {
     /// The recipes that led here through `build.wheels`.
     pub(crate) needed_by: Vec<String>,
     /// Folders of ours that a local source must not take in.
-    own_folders: Vec<Utf8PathBuf>,
+    pub(crate) own_folders: Vec<Utf8PathBuf>,
     source: OnceLock<Result<Fetched, SharedError>>,
     /// By list of patches, since a patch can change the requirements.
     declared: Mutex<BTreeMap<Vec<String>, Declared>>,
@@ -46,16 +46,7 @@ impl<'a> Pins<'a> {
         let mut own_folders =
             vec![session.host.store.root().to_owned(), root.join("dist"), root.join(project.lock_path())];
         own_folders.extend(out);
-        let (source, asked_for_by_backend) = (OnceLock::new(), OnceLock::new());
-        let mut pins = Self {
-            session,
-            project,
-            needed_by: Vec::new(),
-            own_folders,
-            source,
-            declared: Mutex::default(),
-            asked_for_by_backend,
-        };
+        let mut pins = Self::unfetched(session, project, own_folders);
         if matches!(pins.project.recipe.source.origin, Origin::Git { tree_sha256: None, .. }) {
             pins.may_write("the recipe has no `tree-sha256`")?;
             let file = with_tree_digest(&pins.project.recipe.file, &pins.source()?.tree_sha256)?;
@@ -74,48 +65,23 @@ impl<'a> Pins<'a> {
         fetched.as_ref().map_err(|error| BuildError::Shared(error.clone()))
     }
 
-    fn fetch(&self) -> Result<Fetched> {
-        let Session { host, options, reporter, .. } = self.session;
-        let subject = &self.project.recipe.name;
-        self.session.stage(subject, "fetching the source");
-        let pin = match self.project.recipe.source.origin.clone() {
-            Origin::Git { url, commit, tree_sha256, submodules } => {
-                // A local repository is named relative to the root, like a `path` source.
-                let local = self.project.catalogue.root.join(&url);
-                let url = if !url.contains(':') && local.exists() { local.into_string() } else { url };
-                Pin::Git {
-                    url,
-                    commit: commit.to_string(),
-                    tree_sha256: tree_sha256.map(|sum| sum.to_string()),
-                    submodules,
-                }
-            }
-            Origin::Archive { url, sha256, commit } => {
-                Pin::Archive { url, sha256: sha256.to_string(), commit: commit.map(|commit| commit.to_string()) }
-            }
-            Origin::Pypi { name, version, sha256 } => {
-                let url = if options.offline || host.store.blob(sha256.as_str())?.is_some() {
-                    format!("{name}=={version}")
-                } else {
-                    self.session.uv.sdist_url(
-                        &name,
-                        &version,
-                        &self.session.any_python(self.project.plans[0].cell.python)?,
-                    )?
-                };
-                Pin::Archive { url, sha256: sha256.to_string(), commit: None }
-            }
-            Origin::Path { path } => {
-                Pin::Path { dir: self.project.catalogue.root.join(path), exclude: self.own_folders.clone() }
-            }
-        };
-        let progress = |done, total| reporter.report(Event::Download { subject, done, total });
-        Ok(Fetch { host, offline: options.offline, progress: &progress }.fetch(&pin)?)
+    /// The same project and source, for a session with other options.
+    pub(crate) fn in_session<'b>(&self, session: &'b Session<'b>) -> Pins<'b> {
+        Pins { source: self.source.clone(), ..Pins::unfetched(session, self.project.clone(), self.own_folders.clone()) }
+    }
+
+    fn unfetched(session: &'a Session<'a>, project: Project, own_folders: Vec<Utf8PathBuf>) -> Self {
+        let (source, asked_for_by_backend, declared) = (OnceLock::new(), OnceLock::new(), Mutex::default());
+        Self { session, project, needed_by: Vec::new(), own_folders, source, declared, asked_for_by_backend }
     }
 
     /// The cell's lock, and whether it had to be written.
     pub fn lock(&self, plan: &CellPlan, relock: Relock) -> Result<(CellLock, bool)> {
         let id = &plan.cell.id;
+        if let Some(statement) = self.project.recorded() {
+            // As it was, even if this release would ask for something else.
+            return Ok((statement.inputs().lock.clone(), false));
+        }
         let declared = self.declared(plan)?;
         let mut request = Request::new(plan, &declared.requires)?;
         let digest = request.digest();
@@ -167,10 +133,15 @@ impl<'a> Pins<'a> {
         }
         let mut answer = Vec::new();
         for plan in std::iter::once(plan).chain(&self.project.plans).filter(|plan| plan.cell.os == Os::NATIVE) {
-            let Some(python) = self.session.uv.installed_python(Some(plan.cell.python))? else { continue };
+            if !self.session.uv.has_python(plan)? {
+                continue;
+            }
             self.session.stage(&plan.cell.id, "asking the build backend for its requirements");
-            let lock = self.session.uv.lock(&Request::new(plan, &declared.requires)?, &python)?;
-            answer = requirements::ask_backend(self, &Job::new(self, plan, lock, python)?, declared)?;
+            let lock = self
+                .session
+                .uv
+                .lock(&Request::new(plan, &declared.requires)?, &self.session.any_python(plan.cell.python)?)?;
+            answer = requirements::ask_backend(self, &Job::new(self, plan, lock)?, declared)?;
             break;
         }
         Ok(self.asked_for_by_backend.get_or_init(|| answer))

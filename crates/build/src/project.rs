@@ -2,11 +2,13 @@
 
 use camino::Utf8Path;
 use spokeshave_host::Host;
+use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Document, Lock, Origin, Problem, Recipe, Toolchain, Version, nearest, plan};
 use spokeshave_source::Patch;
 
-use crate::{Catalogue, Result};
+use crate::{Catalogue, Result, recorded::Recorded};
 
+#[derive(Clone)]
 pub struct Project {
     pub catalogue: Catalogue,
     pub recipe: Recipe,
@@ -36,6 +38,27 @@ impl Project {
             return Err(Problem::new(format!("there is no recipe `{wanted}`"), help).into());
         };
         Self::from_file(catalogue, file)
+    }
+
+    /// The project that a statement holds. Nothing is read from the root, except a local source.
+    pub fn recorded_in(catalogue: &Catalogue, statement: &Statement) -> Result<Self> {
+        let catalogue = Catalogue { recorded: Some(Recorded::new(statement)?.into()), ..catalogue.clone() };
+        let recipe = &statement.inputs().recipe;
+        Self::from_file(catalogue, Document::decode(&format!("recipes/{}.toml", recipe.name), &recipe.bytes()?)?)
+    }
+
+    /// The statement that this project came from, if it did.
+    pub(crate) fn recorded(&self) -> Option<&Statement> {
+        self.catalogue.recorded.as_ref()?.statements.get(&self.recipe.name)
+    }
+
+    /// The cell of the statement that this project came from.
+    pub fn recorded_plan(&self) -> Result<&CellPlan> {
+        let cell = self.recorded().map(|statement| &statement.inputs().cell);
+        let found = self.plans.iter().find(|plan| Some(&plan.cell) == cell);
+        Ok(found.ok_or_else(|| {
+            Problem::new("the provenance's recipe does not have its cell", "fetch the provenance again")
+        })?)
     }
 
     pub(crate) fn from_file(catalogue: Catalogue, file: Document) -> Result<Self> {

@@ -9,7 +9,6 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use spokeshave_host::{HostError, is_cancelled};
 use spokeshave_recipe::{CellPlan, Sha256};
-use spokeshave_toolchain::Interpreter;
 use spokeshave_wheel::WheelName;
 
 use crate::{
@@ -31,6 +30,8 @@ pub struct Delivered {
     pub reused: bool,
     /// The cell whose build also serves this one.
     pub same_as: Option<String>,
+    /// The wheels of `build.wheels`, delivered beside it.
+    pub needs: Vec<Utf8PathBuf>,
     pub compiles: Compiles,
 }
 
@@ -85,19 +86,19 @@ fn build_group(pins: &Pins, mut group: Vec<&CellPlan>, out: &Utf8Path) -> Result
         let mut log = None;
         let result = match serving(&outcomes, plan) {
             Some(shared) => Ok(shared),
-            None => {
-                let python = if put_off {
-                    // A wrong digest or a stale patch is not worth a download, or a second message.
-                    pins.patched_source(plan).and_then(|_| Ok(Some(uv.python(plan.cell.python)?)))
-                } else {
-                    uv.installed_python(Some(plan.cell.python)).map_err(Into::into)
-                };
-                let Some(python) = python.transpose() else {
+            None => match uv.has_python(plan) {
+                Ok(true) => build_cell(pins, plan, out, &mut log),
+                // A wrong digest or a stale patch is not worth a download, or a second message.
+                Ok(false) if put_off => pins
+                    .patched_source(plan)
+                    .and_then(|_| Ok(uv.python(plan.cell.python)?))
+                    .and_then(|_| build_cell(pins, plan, out, &mut log)),
+                Ok(false) => {
                     queue.push_back((plan, true));
                     continue;
-                };
-                python.and_then(|python| build_cell(pins, plan, python, out, &mut log))
-            }
+                }
+                Err(error) => Err(error.into()),
+            },
         };
         if is_cancelled() {
             return Err(HostError::Cancelled.into());
@@ -119,19 +120,19 @@ fn serving(earlier: &[Outcome], plan: &CellPlan) -> Option<Delivered> {
     })
 }
 
-fn build_cell(
+pub(crate) fn build_cell(
     pins: &Pins,
     plan: &CellPlan,
-    python: Interpreter,
     out: &Utf8Path,
     log_path: &mut Option<Utf8PathBuf>,
 ) -> Result<Delivered> {
-    let (kept, compiled) = find_or_build(pins, plan, python, out, log_path)?;
+    let (kept, compiled) = find_or_build(pins, plan, out, log_path)?;
     Ok(Delivered {
         wheel: kept.deliver(pins.session.host, out)?,
         sha256: kept.statement.wheel_sha256().to_owned(),
         reused: compiled.is_none(),
         same_as: None,
+        needs: kept.statement.inputs().wheels.iter().map(|other| out.join(other.wheel_file())).collect(),
         compiles: Compiles { run: compiled.unwrap_or(0), cached: 0 },
     })
 }
@@ -140,7 +141,6 @@ fn build_cell(
 fn find_or_build(
     pins: &Pins,
     plan: &CellPlan,
-    python: Interpreter,
     out: &Utf8Path,
     log_path: &mut Option<Utf8PathBuf>,
 ) -> Result<(Kept, Option<usize>)> {
@@ -149,7 +149,7 @@ fn find_or_build(
 
     // A wheel made from this very lock proves that the lock is current, so the source need not be opened.
     let written = pins.project.lock.cells.get(&plan.cell.id).filter(|_| plan.build.wheels.is_empty());
-    let known = written.map(|lock| Job::new(pins, plan, lock.clone(), python.clone())).transpose()?;
+    let known = written.map(|lock| Job::new(pins, plan, lock.clone())).transpose()?;
     if let Some(kept) = known.as_ref().and_then(kept) {
         return Ok((kept, None));
     }
@@ -157,11 +157,11 @@ fn find_or_build(
     let (lock, _) = pins.lock(plan, Relock::IfStale)?;
     let mut job = match known.filter(|job| job.lock == lock) {
         Some(job) => job,
-        None => Job::new(pins, plan, lock, python.clone())?,
+        None => Job::new(pins, plan, lock)?,
     };
     // Their users need these wheels too, so they are delivered.
     for other in Dependency::all(pins, plan)? {
-        let (kept, _) = find_or_build(&other.pins, &other.plan, python.clone(), out, log_path)?;
+        let (kept, _) = find_or_build(&other.pins, &other.plan, out, log_path)?;
         kept.deliver(session.host, out)?;
         job.wheels.push(kept);
     }
@@ -172,7 +172,14 @@ fn find_or_build(
     let mut log =
         Log::create(log_path.insert(Log::path(session.host, &pins.project.recipe.name, &plan.cell.id)).clone())?;
     let folder = session.host.store.temp_dir()?;
-    let product = pipeline::run(pins, &job, &mut log, folder.path()).inspect_err(|error: &BuildError| {
+    let built = pipeline::run(pins, &job, &mut log, folder.path()).and_then(|mut product| {
+        if session.options.check_reproducible {
+            let first = folder.path().join(product.statement.wheel_file());
+            product.statement.add_check(crate::reproduce::check(pins, &job, &first, &mut log)?);
+        }
+        Ok(product)
+    });
+    let product = built.inspect_err(|error: &BuildError| {
         // The error itself is returned, so a log that cannot take it loses nothing.
         let _ = log.line(&format!("failed: {error}"));
     })?;

@@ -19,6 +19,12 @@ pub struct Options {
     pub all_checks: bool,
     /// Work out a missing digest or lock, but write it nowhere.
     pub read_only: bool,
+    /// Build each cell twice, and fail it if the bytes differ.
+    pub check_reproducible: bool,
+    /// When reproducing, go on with other tools than the recorded ones.
+    pub any_toolchain: bool,
+    /// What the vendored inputs hold, whose files the host's store already falls back on.
+    pub vendored: Option<crate::Manifest>,
     /// `None` takes the best one that works here.
     pub sandbox: Option<Sandbox>,
 }

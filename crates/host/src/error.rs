@@ -47,6 +47,10 @@ pub enum HostError {
     #[diagnostic(code(input::gone), help("check the address; if the file was withdrawn, pin another or use a mirror"))]
     Gone { url: String, reason: String },
 
+    #[error("the vendored file `{path}` does not have the digest that it is filed under")]
+    #[diagnostic(code(check::vendored), help("it was damaged or changed; get the vendored inputs again"))]
+    DamagedInput { path: Utf8PathBuf },
+
     #[error("the server refused `{url}` ({status})")]
     #[diagnostic(code(machine::refused), help("check the credentials for this server and for your proxy"))]
     Refused { url: String, status: String },

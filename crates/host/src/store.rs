@@ -10,6 +10,7 @@ use crate::{FileLock, HostError, TempFolder, files};
 #[derive(Clone, Debug)]
 pub struct Store {
     root: Utf8PathBuf,
+    fallback: Option<Utf8PathBuf>,
     swept: Arc<Once>,
 }
 
@@ -34,11 +35,25 @@ impl Blob {
 impl Store {
     /// A store at an absolute path. Creates nothing.
     pub fn new(root: impl Into<Utf8PathBuf>) -> Self {
-        Self { root: root.into(), swept: Arc::new(Once::new()) }
+        Self { root: root.into(), fallback: None, swept: Arc::new(Once::new()) }
     }
 
     pub fn root(&self) -> &Utf8Path {
         &self.root
+    }
+
+    /// Lets `blob` also find files at `folder/SHA256/NAME`, which it never changes.
+    pub fn fall_back_on(&mut self, folder: Utf8PathBuf) {
+        self.fallback = Some(folder);
+    }
+
+    fn fallback_blob(&self, sha256: &str) -> Result<Option<Utf8PathBuf>, HostError> {
+        let entries = self.fallback.iter().filter_map(|folder| folder.join(sha256).read_dir_utf8().ok());
+        let Some(path) = entries.flatten().flatten().map(camino::Utf8DirEntry::into_path).find(|path| path.is_file())
+        else {
+            return Ok(None);
+        };
+        if files::sha256_file(&path)? == sha256 { Ok(Some(path)) } else { Err(HostError::DamagedInput { path }) }
     }
 
     /// The file with this digest, hashed afresh. A damaged one is removed and reported absent.
@@ -46,14 +61,17 @@ impl Store {
         let sha256 = sha256.to_ascii_lowercase();
         let path = self.root.join("blobs").join(&sha256);
         // The digest comes from a recipe, and must not lead us to remove some other file.
-        if !sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) || !path.is_file() {
+        if !sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
+        }
+        if !path.is_file() {
+            return self.fallback_blob(&sha256);
         }
         if files::sha256_file(&path)? == sha256 {
             return Ok(Some(path));
         }
         files::remove_tree(&path)?;
-        Ok(None)
+        self.fallback_blob(&sha256)
     }
 
     /// Files a download under its digest.

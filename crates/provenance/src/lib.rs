@@ -2,10 +2,12 @@
 
 mod record;
 mod sbom;
+mod signing;
 mod statement;
 
 pub use record::{PatchDigest, Record, SourceRecord};
 pub use sbom::Sbom;
+pub use signing::{PrivateKey, PublicKey, SignatureError};
 pub use statement::{Conditions, File, Inputs, Run, Statement};
 
 /// The format number of the record and of the statement's parameters.
@@ -14,6 +16,11 @@ pub const FORMAT: u32 = 1;
 /// The name of the statement that lies beside a wheel.
 pub fn statement_name(wheel_file: &str) -> String {
     format!("{wheel_file}.provenance.json")
+}
+
+/// The name of the signature that lies beside a wheel.
+pub fn bundle_name(wheel_file: &str) -> String {
+    format!("{wheel_file}.sigstore.json")
 }
 
 fn to_json(value: &impl serde::Serialize) -> Vec<u8> {

@@ -133,12 +133,12 @@ impl File {
         Self { name: name.to_owned(), content }
     }
 
-    pub fn document(&self) -> Result<Document, Problem> {
+    pub fn bytes(&self) -> Result<Vec<u8>, Problem> {
         match &self.content {
-            Content::Text(text) => Document::decode(&self.name, text.as_bytes()),
-            Content::Base64(_) => {
-                Err(Problem::new(format!("`{}` is not text in the provenance", self.name), "fetch it again"))
-            }
+            Content::Text(text) => Ok(text.clone().into_bytes()),
+            Content::Base64(encoded) => BASE64_STANDARD
+                .decode(encoded)
+                .map_err(|_| Problem::new(format!("{:?} is damaged in the provenance", self.name), "fetch it again")),
         }
     }
 }
@@ -205,6 +205,10 @@ impl Statement {
 
     pub fn to_json(&self) -> Vec<u8> {
         crate::to_json(self)
+    }
+
+    pub fn add_check(&mut self, check: Check) {
+        self.predicate.build_definition.internal_parameters.checks.push(check);
     }
 
     pub fn wheel_file(&self) -> &str {

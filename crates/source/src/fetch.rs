@@ -129,6 +129,11 @@ impl Fetch<'_> {
         }
     }
 
+    /// The archive itself, checked.
+    pub fn archive_file(&self, url: &str, sha256: &str) -> Result<Utf8PathBuf, SourceError> {
+        self.blob(url, sha256, &format!("the archive `{}`", redact(url)))
+    }
+
     fn blob(&self, url: &str, sha256: &str, origin: &str) -> Result<Utf8PathBuf, SourceError> {
         if let Some(path) = self.host.store.blob(sha256)? {
             return Ok(path);
@@ -192,6 +197,11 @@ impl Fetched {
     /// Modes are 644 and 755. On Windows, links become copies.
     pub fn checkout(&self, dest: &Utf8Path) -> Result<(), SourceError> {
         checkout::write(&self.tree, &self.objects, dest, cfg!(windows))
+    }
+
+    /// Writes a tar file that gives the same tree when it is fetched as an archive.
+    pub fn write_tar(&self, file: &Utf8Path) -> Result<(), SourceError> {
+        crate::export::write_tar(&self.tree, &self.objects, file)
     }
 
     /// One file's contents, without a checkout. `None` if the source has no such file.

@@ -7,6 +7,7 @@
 mod archive;
 mod checkout;
 mod error;
+mod export;
 mod fetch;
 mod git;
 mod ignore;

@@ -1,13 +1,33 @@
-//! Options that commands share: a recipe and some of its cells, and the sandbox.
+//! Options that commands share: a recipe and some of its cells, where inputs come from, and the sandbox.
 
+use camino::Utf8PathBuf;
 use glob::{MatchOptions, Pattern};
-use spokeshave_build::{BuildError, Project};
+use spokeshave_build::{BuildError, Options, Project, Vendored};
 use spokeshave_host::Sandbox;
 use spokeshave_recipe::{CellPlan, List, Os, Problem, PythonVersion, Selector, TargetSet, TorchVersion};
 
 use crate::Context;
 
 const IDS_SHOWN: usize = 12;
+
+#[derive(clap::Args)]
+pub(crate) struct Supply {
+    /// Use no network
+    #[arg(long)]
+    offline: bool,
+    /// Take inputs from this folder or archive, which `vendor` wrote
+    #[arg(long, value_name = "PATH")]
+    vendor: Option<Utf8PathBuf>,
+}
+
+impl Supply {
+    /// The vendored inputs must be kept for as long as the options are used.
+    pub(crate) fn options(&self, context: &mut Context) -> Result<(Options, Option<Vendored>), BuildError> {
+        let vendored = self.vendor.as_ref().map(|path| Vendored::open(&mut context.host, path)).transpose()?;
+        let manifest = vendored.as_ref().map(|vendored| vendored.manifest.clone());
+        Ok((Options { offline: self.offline, vendored: manifest, ..Options::default() }, vendored))
+    }
+}
 
 #[derive(clap::Args)]
 pub(crate) struct SandboxChoice {

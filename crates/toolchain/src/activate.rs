@@ -6,7 +6,8 @@ use spokeshave_host::{Env, Host, files};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Os, Problem, SdkKind, Values};
 
 use crate::{
-    EPOCH, Interpreter, Layout, Result, ToolchainError, cuda, gcc::Gcc, msvc::Msvc, rocm_system::SystemRocm, windows,
+    EPOCH, Interpreter, Layout, Result, ToolchainError, Uv, cuda, gcc::Gcc, msvc::Msvc, rocm_system::SystemRocm,
+    windows,
 };
 
 /// The command-line dialect of a program behind the shim.
@@ -64,7 +65,9 @@ pub struct Active {
 }
 
 impl Found {
-    pub fn probe(host: &Host, plan: &CellPlan, lock: &CellLock, python: Interpreter) -> Result<Self> {
+    /// Of each kind of tool, the one in `wanted` if it is installed anywhere, and else the usual one.
+    pub fn probe(uv: &Uv, plan: &CellPlan, lock: &CellLock, wanted: &[Identity]) -> Result<Self> {
+        let (host, python) = (&uv.host, uv.interpreter(plan, lock, wanted)?);
         let mut found = Self { identities: vec![python.identity()], python, gcc: None, msvc: None, rocm: None };
         if plan.platform.compiler != Compiler::None && !found.python.has_headers() {
             return Err(ToolchainError::missing(
@@ -92,6 +95,17 @@ impl Found {
             found.identities.extend_from_slice(&found.rocm.insert(SystemRocm::find(host)?).identities);
         }
         Ok(found)
+    }
+
+    /// The error for the tools of `wanted` that were not found in that version.
+    pub fn lacks(&self, wanted: &[Identity]) -> Option<ToolchainError> {
+        let found = |tool: &Identity| self.identities.iter().find(|found| found.name == tool.name);
+        let lacking: Vec<&Identity> =
+            wanted.iter().filter(|tool| found(tool).is_none_or(|found| found.version != tool.version)).collect();
+        let lines = lacking.iter().map(|tool| format!("\n{} {}", tool.name, tool.version)).collect::<String>();
+        (!lacking.is_empty()).then(|| {
+            ToolchainError::missing(format!("this machine lacks:{lines}"), "install them, or use `--any-toolchain`")
+        })
     }
 
     /// The cell's Python environment must be in the folder already.

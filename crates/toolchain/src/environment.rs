@@ -114,17 +114,22 @@ impl Uv {
                 format!("{}=={} --hash=sha256:{}\n", package.name, package.version, package.sha256)
             };
             fs_err::write(scratch.path().join("locked.txt"), group.iter().map(line).collect::<String>())?;
-            let install = self
-                .with_index(scratch.path())?
-                .args(["pip", "install", "--require-hashes", "--no-deps", "--link-mode", "hardlink", option])
-                .args(["--python", env.as_str(), "--requirements", "locked.txt"]);
-            let help = "a locked file may have left its index, as nightlies do: use a mirror that kept it, \
-                        or run `spokeshave lock --upgrade`";
-            uv::run(
-                &VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), install),
-                "install the locked packages",
-                help,
-            )?;
+            let stored = scratch.path().join(option);
+            let install = if self.gather(&group, &stored)? {
+                let uv = VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), self.local(scratch.path())?);
+                uv.env("UV_FIND_LINKS", stored.as_str()).args(["pip", "install", "--no-index"])
+            } else {
+                VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), self.with_index(scratch.path())?)
+                    .args(["pip", "install"])
+            };
+            let install = install.args(["--require-hashes", "--no-deps", "--link-mode", "hardlink", option]).args([
+                "--python",
+                env.as_str(),
+                "--requirements",
+                "locked.txt",
+            ]);
+            let help = "check that the package installs on this system, or lock another version of it";
+            uv::run(&install, "install the locked packages", help).map_err(crate::locked_files::gone)?;
         }
         if plan.cell.os == Os::Linux {
             let versioned = env.join(format!("lib/python{}", plan.cell.python));

@@ -9,6 +9,7 @@ mod gcc;
 mod gpu;
 mod index;
 mod layout;
+mod locked_files;
 mod msvc;
 mod python;
 mod resolve;

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 use spokeshave_host::{Env, Host, Invocation};
-use spokeshave_recipe::{Identity, Os, PythonVersion, Sha256, Version};
+use spokeshave_recipe::{CellLock, CellPlan, Identity, Os, PythonVersion, Sha256, Version};
 
 use crate::{Result, ToolchainError, Uv, uv};
 
@@ -35,6 +35,16 @@ impl Interpreter {
 }
 
 impl Uv {
+    /// The interpreter that a cell builds with.
+    pub fn interpreter(&self, plan: &CellPlan, _lock: &CellLock, _wanted: &[Identity]) -> Result<Interpreter> {
+        self.python(plan.cell.python)
+    }
+
+    /// Whether the cell can be built without uv downloading an interpreter.
+    pub fn has_python(&self, plan: &CellPlan) -> Result<bool> {
+        Ok(self.installed_python(Some(plan.cell.python))?.is_some())
+    }
+
     /// An installed interpreter of that series, or of any. One with C headers is preferred.
     pub fn installed_python(&self, series: Option<PythonVersion>) -> Result<Option<Interpreter>> {
         #[derive(Deserialize)]

@@ -9,7 +9,7 @@ use spokeshave_recipe::{
     Version, requirement_name,
 };
 
-use crate::{Interpreter, Result, ToolchainError, Uv, uv};
+use crate::{Interpreter, Result, ToolchainError, Uv, locked_files::gone, uv};
 
 /// Takes the place of the server in the toolchain file's index, for a mirror. It is no part of any lock.
 const SDK_MIRROR: &str = "SPOKESHAVE_SDK_INDEX";
@@ -169,13 +169,8 @@ impl Uv {
         let folder = self.folder("")?;
         let pins: String = fixed.iter().map(|package| format!("{}=={}\n", package.name, package.version)).collect();
         fs_err::write(folder.path().join("fixed.txt"), pins)?;
-        let platform = match request.os {
-            Os::Linux => "x86_64-manylinux_2_28",
-            Os::Windows => "x86_64-pc-windows-msvc",
-        };
-        let command = compile(self.with_index(folder.path())?, interpreter)
-            .args(["--constraints", "fixed.txt", "--python-platform", platform])
-            .args(["--python-version", &request.python.to_string()])
+        let command = for_cell(compile(self.with_index(folder.path())?, interpreter), request.os, request.python)
+            .args(["--constraints", "fixed.txt"])
             .stdin(requirements.join("\n"));
         let doing = format!("resolve the requirements for Python {} on {}", request.python, request.os);
         let help = "correct the recipe's `requires` or `torch`, or exclude this cell from the matrix";
@@ -203,10 +198,36 @@ impl Uv {
         file.url.as_ref().map(|url| self.indexes().authorize(url)).or_else(local).unwrap_or_default()
     }
 
+    /// Where each locked file is now. `None` for one that its index no longer lists.
+    pub(crate) fn addresses(
+        &self,
+        plan: &CellPlan,
+        packages: &[LockedPackage],
+        interpreter: &Interpreter,
+    ) -> Result<Vec<Option<String>>> {
+        if packages.is_empty() {
+            return Ok(Vec::new());
+        }
+        let folder = self.folder(
+            &packages.iter().map(|package| stated_metadata(&package.name, &package.version)).collect::<String>(),
+        )?;
+        let pins: String = packages.iter().map(|package| format!("{}=={}\n", package.name, package.version)).collect();
+        let command = for_cell(compile(self.with_index(folder.path())?, interpreter), plan.cell.os, plan.cell.python)
+            .arg("--no-deps")
+            .stdin(pins);
+        let text = uv::run(&VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), command), "find the locked files", "")
+            .map_err(gone)?;
+        let listed: Vec<RemoteFile> =
+            parse(&text)?.into_iter().flat_map(|package| package.wheels.into_iter().chain(package.sdist)).collect();
+        let address = |package: &LockedPackage| {
+            listed.iter().find(|file| file.name() == package.file).map(|file| self.address(file, folder.path()))
+        };
+        Ok(packages.iter().map(address).collect())
+    }
+
     /// Where the user's index keeps a release's sdist. No code of the package runs.
     pub fn sdist_url(&self, name: &str, version: &Version, interpreter: &Interpreter) -> Result<String> {
-        // Stated metadata keeps uv from running the package's build backend to learn it.
-        let folder = self.folder(&format!("[[dependency-metadata]]\nname = \"{name}\"\nversion = \"{version}\"\n"))?;
+        let folder = self.folder(&stated_metadata(name, version))?;
         let command = compile(self.with_index(folder.path())?, interpreter)
             .args(["--no-deps", "--no-binary", ":all:"])
             .stdin(format!("{name}=={version}"));
@@ -216,6 +237,19 @@ impl Uv {
         let sdist = sdist.ok_or_else(|| Problem::new(format!("{name} {version} has no sdist"), help))?;
         Ok(self.address(&sdist, folder.path()))
     }
+}
+
+/// Stated metadata keeps uv from running a package's build backend to learn it.
+fn stated_metadata(name: &str, version: &Version) -> String {
+    format!("[[dependency-metadata]]\nname = \"{name}\"\nversion = \"{version}\"\n")
+}
+
+fn for_cell(compile: Invocation, os: Os, python: PythonVersion) -> Invocation {
+    let platform = match os {
+        Os::Linux => "x86_64-manylinux_2_28",
+        Os::Windows => "x86_64-pc-windows-msvc",
+    };
+    compile.args(["--python-platform", platform, "--python-version", &python.to_string()])
 }
 
 fn compile(uv: Invocation, interpreter: &Interpreter) -> Invocation {

@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Env, Host, Invocation, Output, TempFolder, files, redact};
-use spokeshave_recipe::{Os, Problem, Version};
+use spokeshave_recipe::{LockedPackage, Os, Problem, Version};
 
 use crate::{Result, ToolchainError, index::Indexes, python};
 
@@ -95,6 +95,9 @@ impl Uv {
         let name = Os::NATIVE.exe("uv");
         let key = files::sha256_bytes(PIN.as_bytes());
         let folder = self.host.store.entry_or_make("uv", &key[..16], |folder| {
+            if let Some(wheel) = self.host.store.blob(pinned(Os::NATIVE)?.sha256.as_str())? {
+                return unpack_program(&wheel, &folder.join(&name));
+            }
             if self.offline {
                 return Err(ToolchainError::missing("uv is not installed, and `--offline` forbids fetching it", CURE));
             }
@@ -120,6 +123,25 @@ impl Uv {
         })?;
         Ok(folder.join(name))
     }
+}
+
+/// The pinned uv as a locked package. The pin lists the Linux wheel's digest first.
+pub(crate) fn pinned(os: Os) -> Result<LockedPackage> {
+    let (index, platform) =
+        if os == Os::Linux { (0, "manylinux2014_x86_64.manylinux_2_17_x86_64") } else { (1, "win_amd64") };
+    let version: Option<Version> = PIN.split_whitespace().find_map(|word| word.strip_prefix("uv==")?.parse().ok());
+    let sha256 = PIN.split_whitespace().filter_map(|word| word.strip_prefix("--hash=")?.parse().ok()).nth(index);
+    let (version, sha256) =
+        version.zip(sha256).ok_or_else(|| Problem::new("`toolchains/uv.txt` is malformed", "restore it"))?;
+    Ok(LockedPackage { name: "uv".to_owned(), file: format!("uv-{version}-py3-none-{platform}.whl"), version, sha256 })
+}
+
+/// A vendored uv needs no pip, and so no Python.
+fn unpack_program(wheel: &Utf8Path, program: &Utf8Path) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel)?).map_err(std::io::Error::from)?;
+    let member = format!("uv-{}.data/scripts/{}", pinned(Os::NATIVE)?.version, Os::NATIVE.exe("uv"));
+    std::io::copy(&mut archive.by_name(&member).map_err(std::io::Error::from)?, &mut fs_err::File::create(program)?)?;
+    Ok(files::make_executable(program)?)
 }
 
 pub(crate) fn message(output: &Output) -> String {

@@ -14,6 +14,9 @@ use crate::{Card, Format, Member, Module, Wheel, WheelError, module::START};
 const IN_MEMORY: u64 = 8 << 20;
 const MAX_THREADS: usize = 4;
 
+pub(crate) trait Seekable: Read + io::Seek {}
+impl<T: Read + io::Seek> Seekable for T {}
+
 #[derive(Debug, Clone)]
 pub struct Inspection {
     /// In the archive's order.
@@ -38,11 +41,17 @@ pub enum Runs {
 impl Wheel {
     /// Fails if any module, or any GPU code in one, cannot be read.
     pub fn inspect(&self) -> Result<Inspection, WheelError> {
-        let modules = self.for_each_member(|member| self.module(member))?;
-        Ok(Inspection { modules: modules.into_iter().flatten().collect() })
+        let modules =
+            self.for_each_member(|member| self.with_module(member, |file| Module::read(&member.name, file)))?;
+        Ok(Inspection { modules: modules.into_iter().flatten().flatten().collect() })
     }
 
-    fn module(&self, member: &Member) -> Result<Option<Module>, WheelError> {
+    /// Lets `read` seek in a member. `None` for one that is not native code.
+    pub(crate) fn with_module<T>(
+        &self,
+        member: &Member,
+        read: impl FnOnce(&mut dyn Seekable) -> io::Result<T>,
+    ) -> Result<Option<T>, WheelError> {
         let mut reader = self.reader(member)?;
         let damaged = |source| self.read_error(member, source);
         let mut bytes = Vec::new();
@@ -52,7 +61,7 @@ impl Wheel {
         }
         let module = if member.size <= IN_MEMORY {
             reader.read_to_end(&mut bytes).map_err(damaged)?;
-            Module::read(&member.name, Cursor::new(bytes))
+            read(&mut Cursor::new(bytes))
         } else {
             let mut file = tempfile::tempfile().map_err(|source| WheelError::Scratch { source })?;
             let mut whole = io::BufReader::with_capacity(1 << 20, bytes.chain(reader));
@@ -60,9 +69,13 @@ impl Wheel {
                 io::ErrorKind::StorageFull => WheelError::Scratch { source },
                 _ => damaged(source),
             })?;
-            Module::read(&member.name, file)
+            read(&mut file)
         };
-        module.map_err(|source| WheelError::Module { wheel: self.path().into(), member: member.name.clone(), source })
+        module.map(Some).map_err(|source| WheelError::Module {
+            wheel: self.path().into(),
+            member: member.name.clone(),
+            source,
+        })
     }
 
     /// The results in the members' order, worked out on several threads.

@@ -1,8 +1,9 @@
-//! Reads, inspects and checks wheels, and rewrites them so that their bytes depend on their contents alone.
+//! Reads, inspects, checks and compares wheels, and rewrites them so that their bytes depend on their contents alone.
 //!
 //! This crate runs no process and nothing from a wheel, so it is safe on anyone's file.
 
 mod check;
+mod diff;
 mod error;
 mod gpu;
 mod headers;
@@ -15,6 +16,7 @@ mod wheel;
 mod zip;
 
 pub use check::{Expectations, RecipeExpectations, Secret, Secrets, check};
+pub use diff::{Cause, Comparison, Difference, NativeDifference, Verdict, diff};
 pub use error::WheelError;
 pub use gpu::{Card, Code, CodeObject, Unit};
 pub use headers::Headers;

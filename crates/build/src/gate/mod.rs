@@ -1,11 +1,13 @@
 //! The gate: what a wheel must pass before it is delivered, and what `verify` repeats on a finished one.
 
+mod installed;
 pub(crate) mod licences;
 pub(crate) mod secrets;
 mod trial;
 mod verify;
 
 use camino::{Utf8Path, Utf8PathBuf};
+pub use installed::verify_installed;
 use spokeshave_recipe::{CellLock, CellPlan, Check, Document, Values};
 use spokeshave_toolchain::{Interpreter, Layout};
 use spokeshave_wheel::{Expectations, Inspection, RecipeExpectations, Secrets, Wheel, check};

@@ -1,13 +1,14 @@
 //! The gate for a finished wheel: against a recipe, against the provenance beside it, or against itself alone.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use miette::Diagnostic;
 use spokeshave_host::files;
-use spokeshave_provenance::{Statement, statement_name};
-use spokeshave_recipe::{CellPlan, Check, Document, Os, Problem, Recipe, Toolchain, plan, requirement_name};
+use spokeshave_provenance::{PublicKey, Statement, statement_name};
+use spokeshave_recipe::{CellPlan, Check, Document, Os, Problem, Toolchain, requirement_name};
 use spokeshave_wheel::{Expectations, Inspection, Secrets, Wheel, check};
 
 use super::{Gate, Ground, secrets, torch_libraries, trial};
-use crate::{Catalogue, Pins, Relock, Result, Session, dependencies::Dependency};
+use crate::{Catalogue, Pins, Project, Published, Relock, Result, Session, dependencies::Dependency};
 
 pub struct Verification {
     /// The cell that the wheel was judged as.
@@ -30,17 +31,32 @@ pub fn verify(
     path: &Utf8Path,
     recipe: Option<(&Pins, Vec<&CellPlan>)>,
     python: Option<&Utf8Path>,
+    key: Option<&PublicKey>,
 ) -> Result<Verification> {
+    // Before anything else is read, and long before anything is run.
+    let signature = match key {
+        None => Check::not_run("signature", "no key was given"),
+        Some(key) => match Published::open(session.host, path.as_str(), Some(key)) {
+            Ok(_) => Check::passed("signature", format!("by the key {}", key.id())),
+            Err(error) => {
+                let help = error.help().map(|help| help.to_string()).unwrap_or_default();
+                return Ok(Verification {
+                    cell: None,
+                    checks: vec![Check::failed("signature", error.to_string(), help)],
+                });
+            }
+        },
+    };
     let wheel = Wheel::open_untrusted(path)?;
     let inspection = wheel.inspect()?;
     let (provenance, statement) = provenance(path)?;
     let subject = Subject { session, wheel, inspection, statement, python };
     let mut verification = match (recipe, &subject.statement) {
         (Some((pins, cells)), _) => subject.against_recipe(pins, &cells)?,
-        (None, Some(statement)) => subject.against_statement(statement)?,
+        (None, Some(statement)) => subject.against_statement(catalogue, statement)?,
         (None, None) => subject.alone(catalogue)?,
     };
-    verification.checks.insert(0, provenance);
+    verification.checks.splice(0..0, [signature, provenance]);
     Ok(verification)
 }
 
@@ -78,7 +94,7 @@ impl Subject<'_> {
             )?
         } else {
             let (lock, _) = pins.lock(plan, Relock::IfStale)?;
-            let python = self.session.uv.python(cell.python)?;
+            let python = self.session.uv.interpreter(plan, &lock, &[])?;
             let others = Dependency::all(pins, plan)?
                 .iter()
                 .map(|other| other.wheel_beside(self.wheel.path()))
@@ -111,8 +127,7 @@ impl Subject<'_> {
             return Err(Problem::new(message, "say which cell to check it against, with `--only` or `--torch`").into());
         }
         // The rest differ only in their Python, so any that is installed will do.
-        let is_installed =
-            |plan: &&CellPlan| matches!(self.session.uv.installed_python(Some(plan.cell.python)), Ok(Some(_)));
+        let is_installed = |plan: &&CellPlan| self.session.uv.has_python(plan).unwrap_or(false);
         Ok(cells
             .iter()
             .copied()
@@ -121,23 +136,12 @@ impl Subject<'_> {
             .unwrap_or(first))
     }
 
-    fn against_statement(&self, statement: &Statement) -> Result<Verification> {
-        let inputs = statement.inputs();
-        let recipe = Recipe::parse(&inputs.recipe.name, inputs.recipe.document()?)?;
-        let plans = plan(&recipe, &Toolchain::parse(inputs.toolchain.document()?)?)?;
-        let plan = plans.iter().find(|plan| plan.cell == inputs.cell).ok_or_else(|| {
-            Problem::new(
-                format!("the provenance's recipe has no cell {:?}", inputs.cell.id),
-                "fetch the provenance again",
-            )
-        })?;
-        let gpu_test = inputs.gpu_test.as_ref().map(|file| file.document()).transpose()?;
+    fn against_statement(&self, catalogue: &Catalogue, statement: &Statement) -> Result<Verification> {
+        let project = Project::recorded_in(catalogue, statement)?;
+        let plan = project.recorded_plan()?;
         let ground = self.python.map_or(Ground::Nowhere("it needs `--recipe` or `--python`"), Ground::Python);
-        let checks = Gate { gpu_test, lock: Some(&inputs.lock), ..self.gate(plan) }.run(
-            &self.wheel,
-            &self.inspection,
-            &ground,
-        )?;
+        let gate = Gate { gpu_test: project.gpu_test(plan)?, lock: Some(&statement.inputs().lock), ..self.gate(plan) };
+        let checks = gate.run(&self.wheel, &self.inspection, &ground)?;
         Ok(Verification { cell: Some(plan.cell.id.clone()), checks })
     }
 

@@ -2,7 +2,7 @@ use std::num::NonZeroUsize;
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
-use spokeshave_build::{Compiles, Options, Outcome, Pins, Session, build};
+use spokeshave_build::{Compiles, Options, Outcome, Pins, Session, build, keys};
 
 use super::Result;
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     failure::{self, Exit},
     output,
     progress::{Progress, status},
-    selection::{SandboxChoice, Selection},
+    selection::{SandboxChoice, Selection, Supply},
 };
 
 #[derive(clap::Args)]
@@ -23,9 +23,8 @@ pub(crate) struct Args {
     /// Fail if a digest or a lock would have to be written
     #[arg(long)]
     locked: bool,
-    /// Use no network
-    #[arg(long)]
-    offline: bool,
+    #[command(flatten)]
+    supply: Supply,
     /// Reuse no wheel and no object
     #[arg(long)]
     no_cache: bool,
@@ -35,6 +34,12 @@ pub(crate) struct Args {
     /// Also run the checks that the recipe marks as opt-in
     #[arg(long)]
     all_checks: bool,
+    /// Build each cell twice under varied conditions, and fail it if the bytes differ
+    #[arg(long)]
+    check_reproducible: bool,
+    /// Sign each wheel's provenance with this private key
+    #[arg(long, value_name = "FILE")]
+    sign_key: Option<Utf8PathBuf>,
     #[command(flatten)]
     sandbox: SandboxChoice,
 }
@@ -43,14 +48,27 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     context.host.cores = args.jobs.map_or(context.host.cores, NonZeroUsize::get);
     let project = args.selection.project(&context)?;
     let out = args.out.as_ref().map_or_else(|| project.catalogue.root.join("dist"), |out| context.host.cwd.join(out));
-    let Args { locked, offline, no_cache, all_checks, .. } = *args;
-    let options = Options { locked, offline, no_cache, all_checks, read_only: false, sandbox: args.sandbox.get() };
+    // Read first: a wrong path should not cost a build.
+    let key = args.sign_key.as_deref().map(keys::private_key).transpose()?;
+    let (options, _vendored) = args.supply.options(&mut context)?;
+    let Args { locked, no_cache, all_checks, check_reproducible, .. } = *args;
+    let options = Options { locked, no_cache, all_checks, check_reproducible, sandbox: args.sandbox.get(), ..options };
     let outcomes = {
         let progress = Progress::new(&context.host, args.selection.native_cells(&project)?.len());
         let session = Session::new(&context.host, options, &progress);
         let pins = Pins::new(&session, project, Some(out.clone()))?;
         build(&pins, &args.selection.native_cells(&pins.project)?, &out)?
     };
+
+    if let Some(key) = &key {
+        let delivered = outcomes.iter().filter_map(|outcome| outcome.result.as_ref().ok());
+        for wheel in delivered
+            .filter(|delivered| delivered.same_as.is_none())
+            .flat_map(|delivered| delivered.needs.iter().chain([&delivered.wheel]))
+        {
+            keys::sign(&context.host, wheel, key)?;
+        }
+    }
 
     // Cells that fail for one reason share one message.
     let errors = || outcomes.iter().filter_map(|outcome| outcome.result.as_ref().err());

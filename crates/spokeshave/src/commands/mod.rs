@@ -1,11 +1,16 @@
 //! One file for each command.
 
 mod build;
+mod diff;
 mod doctor;
 mod inspect;
+mod keygen;
 mod list;
 mod lock;
 mod plan;
+mod reproduce;
+mod sign;
+mod vendor;
 mod verify;
 
 use spokeshave_build::BuildError;
@@ -30,6 +35,16 @@ pub(crate) enum Command {
     Inspect(inspect::Args),
     /// Run a build's checks on a finished wheel
     Verify(verify::Args),
+    /// Say how two wheels differ, and why. Runs none of them
+    Diff(diff::Args),
+    /// Build a published wheel again from its provenance, and compare
+    Reproduce(reproduce::Args),
+    /// Save every input of a recipe or a wheel, for building with no network
+    Vendor(vendor::Args),
+    /// Make a key pair for signing
+    Keygen(keygen::Args),
+    /// Sign wheels' provenance
+    Sign(sign::Args),
 }
 
 impl Command {
@@ -41,7 +56,12 @@ impl Command {
             Self::List => list::run(&context),
             Self::Doctor(args) => doctor::run(&args, &context),
             Self::Inspect(args) => inspect::run(&args, &context),
-            Self::Verify(args) => verify::run(&args, &context),
+            Self::Verify(args) => verify::run(&args, context),
+            Self::Diff(args) => diff::run(&args, &context),
+            Self::Reproduce(args) => reproduce::run(&args, context),
+            Self::Vendor(args) => vendor::run(&args, &context),
+            Self::Keygen(args) => keygen::run(&args, &context),
+            Self::Sign(args) => sign::run(&args, &context),
         }
     }
 }

@@ -1,7 +1,7 @@
 use camino::Utf8PathBuf;
 use glob::Pattern;
 use serde_json::json;
-use spokeshave_build::{BuildError, Options, Pins, Session, refusal, verify};
+use spokeshave_build::{BuildError, Options, Pins, Session, keys, refusal, verify, verify_installed};
 use spokeshave_recipe::TorchVersion;
 
 use super::Result;
@@ -10,13 +10,20 @@ use crate::{
     failure::{self, Exit},
     output,
     progress::Progress,
-    selection::{SandboxChoice, Selection},
+    selection::{SandboxChoice, Selection, Supply},
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Anyone's wheel. Without --recipe or --python, none of its code runs
-    wheel: Utf8PathBuf,
+    #[arg(required_unless_present = "installed")]
+    wheel: Option<Utf8PathBuf>,
+    /// Check that the provenance is signed by this public key, and go no further if not
+    #[arg(long, value_name = "FILE")]
+    key: Option<Utf8PathBuf>,
+    /// In place of a wheel: check that this package of --python is ours and unchanged
+    #[arg(long, value_name = "NAME", requires = "python", conflicts_with_all = ["wheel", "recipe", "key"])]
+    installed: Option<String>,
     /// Check it against this recipe, and install and import it in an environment made from the lock
     #[arg(long, short, value_name = "R")]
     recipe: Option<String>,
@@ -32,14 +39,15 @@ pub(crate) struct Args {
     /// Also run the checks that the recipe marks as opt-in
     #[arg(long)]
     all_checks: bool,
-    /// Use no network
-    #[arg(long)]
-    offline: bool,
+    #[command(flatten)]
+    supply: Supply,
     #[command(flatten)]
     sandbox: SandboxChoice,
 }
 
-pub(super) fn run(args: &Args, context: &Context) -> Result {
+pub(super) fn run(args: &Args, mut context: Context) -> Result {
+    let (options, _vendored) = args.supply.options(&mut context)?;
+    let context = &context;
     let host = &context.host;
     let find = |name: &String| {
         host.env.which(name).ok_or_else(|| {
@@ -47,15 +55,12 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         })
     };
     let python = args.python.as_ref().map(find).transpose()?.map(|python| host.cwd.join(python));
-    let verification = {
+    let verification = if let Some((name, python)) = args.installed.as_ref().zip(python.as_ref()) {
+        verify_installed(host, python, name)?
+    } else {
+        let key = args.key.as_deref().map(keys::public_key).transpose()?;
         let progress = Progress::new(host, 1);
-        let options = Options {
-            offline: args.offline,
-            all_checks: args.all_checks,
-            sandbox: args.sandbox.get(),
-            read_only: true,
-            ..Options::default()
-        };
+        let options = Options { all_checks: args.all_checks, sandbox: args.sandbox.get(), read_only: true, ..options };
         let session = Session::new(host, options, &progress);
         let selection = args.recipe.as_ref().map(|recipe| Selection::narrowed(recipe, &args.only, &args.torch));
         let pins =
@@ -64,7 +69,14 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
             .as_ref()
             .zip(selection.as_ref())
             .map(|(pins, selection)| selection.cells(&pins.project).map(|cells| (pins, cells)));
-        verify(&session, &context.catalogue, &host.cwd.join(&args.wheel), recipe.transpose()?, python.as_deref())?
+        verify(
+            &session,
+            &context.catalogue,
+            &host.cwd.join(args.wheel.clone().unwrap_or_default()),
+            recipe.transpose()?,
+            python.as_deref(),
+            key.as_ref(),
+        )?
     };
     let refused = refusal(&verification.checks);
     if context.json {

@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use super::{Code, CodeObject, MAX_ENTRIES, Unit, input::Input, invalid};
+use super::{Code, CodeObject, Depth, MAX_ENTRIES, Unit, input::Input, invalid};
 
 const PLAIN: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8; 4] = b"CCOB";
@@ -22,9 +22,9 @@ pub(crate) fn is_bundle(start: &[u8]) -> bool {
     start.starts_with(PLAIN) || matches!(start.strip_prefix(COMPRESSED), Some([1..=9, 0, 0 | 1, 0, ..]))
 }
 
-pub(crate) fn read_bundles(section: impl BufRead, size: u64) -> io::Result<Vec<Unit>> {
+pub(crate) fn read_bundles(section: impl BufRead, size: u64, depth: Depth) -> io::Result<Vec<Unit>> {
     let mut allowance = size.saturating_mul(MAX_RATIO).saturating_add(FREE_INFLATION);
-    Input::new(section).units("offload bundle", |input| {
+    Input::new(section, depth).units("offload bundle", |input| {
         let start = input.position;
         match input.array()? {
             magic if magic == *COMPRESSED => compressed(input, start, &mut allowance),
@@ -51,13 +51,14 @@ fn compressed(input: &mut Input<impl BufRead>, start: u64, allowance: &mut u64) 
 
     let end = total.map(|total: u64| start.saturating_add(total));
     let left = end.map_or(u64::MAX, |end| end.saturating_sub(input.position));
+    let depth = input.depth;
     let data = input.by_ref().take(left);
     let decoder: Box<dyn Read> = match method {
         0 => Box::new(flate2::bufread::ZlibDecoder::new(data)),
         1 => Box::new(zstd::Decoder::with_buffer(data)?.single_frame()),
         _ => return Err(invalid(format!("it uses compression method {method}, and zlib and zstd are known"))),
     };
-    let mut inner = Input::new(BufReader::with_capacity(128 << 10, decoder.take(inflated.saturating_add(1))));
+    let mut inner = Input::new(BufReader::with_capacity(128 << 10, decoder.take(inflated.saturating_add(1))), depth);
     let magic = inner.array()?;
     let unit = plain(&mut inner, 0, magic)?;
     // To its very end: version 1 has no total size, so only the decoder knows where the next bundle starts.
@@ -91,13 +92,13 @@ fn plain(input: &mut Input<impl BufRead>, start: u64, magic: [u8; 4]) -> io::Res
     entries.sort();
     let mut objects = Vec::new();
     for (offset, size, id) in entries {
-        let mut header = [0; 64];
+        let (mut header, mut sha256) = ([0; 64], None);
         if size > 0 {
             input.skip_to(offset)?;
             input.read_exact(&mut header[..size.min(64) as usize])?;
-            input.skip_to(offset.saturating_add(size))?;
+            sha256 = input.object_to(offset.saturating_add(size), &header)?;
         }
-        objects.extend(code_of(&id)?.map(|code| CodeObject { fault: fault(&code, size, &header), code, size }));
+        objects.extend(code_of(&id)?.map(|code| CodeObject { fault: fault(&code, size, &header), code, size, sha256 }));
     }
     Ok(Unit { objects })
 }

@@ -48,6 +48,7 @@ pub struct CodeObject {
     pub size: u64,
     /// Why it cannot run as what it is called.
     pub fault: Option<String>,
+    pub(crate) sha256: Option<Box<[u8; 32]>>,
 }
 
 /// The code of one translation unit. A kernel runs only if its own unit has code for the card.

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead};
 
-use super::{Code, CodeObject, MAX_ENTRIES, Unit, input::Input, invalid};
+use super::{Code, CodeObject, Depth, MAX_ENTRIES, Unit, input::Input, invalid};
 
 const MAGIC: u32 = 0xBA55_ED50;
 const PTX: u16 = 1;
@@ -14,8 +14,8 @@ pub(crate) fn is_fatbin(start: &[u8]) -> bool {
     start.starts_with(&MAGIC.to_le_bytes())
 }
 
-pub(crate) fn read_fatbins(section: impl BufRead) -> io::Result<Vec<Unit>> {
-    Input::new(section).units("fatbin", |input| {
+pub(crate) fn read_fatbins(section: impl BufRead, depth: Depth) -> io::Result<Vec<Unit>> {
+    Input::new(section, depth).units("fatbin", |input| {
         let start = input.position;
         let (magic, version, header_size, size) = (input.u32()?, input.u16()?, input.u16()?, input.u64()?);
         if magic != MAGIC || version != 1 {
@@ -41,7 +41,8 @@ fn entry(input: &mut Input<impl BufRead>) -> io::Result<CodeObject> {
     let capability = u16::try_from(input.u32()?).map_err(|_| invalid("an entry names no known architecture"))?;
     input.skip_to(start + 0x28)?;
     let flags = input.u64()?;
-    input.skip_to((start + u64::from(header_size)).saturating_add(size))?;
+    input.skip_to(start + u64::from(header_size))?;
+    let sha256 = input.object_to(input.position.saturating_add(size), &[])?;
     let suffix = [(ARCHITECTURE_SPECIFIC, 'a'), (FAMILY_SPECIFIC, 'f')]
         .iter()
         .find(|(bit, _)| flags & bit != 0)
@@ -51,5 +52,5 @@ fn entry(input: &mut Input<impl BufRead>) -> io::Result<CodeObject> {
         CUBIN => Code::Cubin { capability, suffix },
         other => Code::Other(format!("fatbin entry of kind {other:#x}")),
     };
-    Ok(CodeObject { code, size, fault: (size == 0).then(|| "is empty".to_owned()) })
+    Ok(CodeObject { code, size, sha256, fault: (size == 0).then(|| "is empty".to_owned()) })
 }

@@ -2,21 +2,29 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::{MAX_OBJECTS, MAX_UNITS, Unit};
+use sha2::{Digest, Sha256};
+
+use super::{Depth, MAX_OBJECTS, MAX_UNITS, Unit};
 
 pub(crate) fn invalid(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.into())
+}
+
+/// The digest of a code object that is a file of its own, if that is wanted.
+pub(crate) fn digest_of(data: impl BufRead, size: u64, depth: Depth) -> io::Result<Option<Box<[u8; 32]>>> {
+    Input::new(data, depth).object_to(size, &[])
 }
 
 /// A reader that knows how far it has come.
 pub(super) struct Input<R> {
     data: R,
     pub(super) position: u64,
+    pub(super) depth: Depth,
 }
 
 impl<R: BufRead> Input<R> {
-    pub(super) fn new(data: R) -> Self {
-        Self { data, position: 0 }
+    pub(super) fn new(data: R, depth: Depth) -> Self {
+        Self { data, position: 0, depth }
     }
 
     pub(super) fn array<const N: usize>(&mut self) -> io::Result<[u8; N]> {
@@ -41,15 +49,32 @@ impl<R: BufRead> Input<R> {
     }
 
     pub(super) fn skip_to(&mut self, position: u64) -> io::Result<()> {
+        self.pass_to(position, |_| ())
+    }
+
+    /// Passes the rest of a code object that began with `start`, and gives its digest if that is wanted.
+    pub(super) fn object_to(&mut self, position: u64, start: &[u8]) -> io::Result<Option<Box<[u8; 32]>>> {
+        if self.depth == Depth::Targets {
+            return self.skip_to(position).map(|()| None);
+        }
+        let mut hasher = Sha256::new_with_prefix(start);
+        self.pass_to(position, |bytes| hasher.update(bytes))?;
+        Ok(Some(Box::new(hasher.finalize().into())))
+    }
+
+    fn pass_to(&mut self, position: u64, mut look: impl FnMut(&[u8])) -> io::Result<()> {
         if position < self.position {
             return Err(invalid("its parts overlap"));
         }
         while self.position < position {
-            let available = self.fill_buf()?.len() as u64;
-            if available == 0 {
+            let left = position - self.position;
+            let buffer = self.fill_buf()?;
+            let count = left.min(buffer.len() as u64) as usize;
+            if count == 0 {
                 return Err(invalid("it is cut short"));
             }
-            self.consume(available.min(position - self.position) as usize);
+            look(&buffer[..count]);
+            self.consume(count);
         }
         Ok(())
     }

@@ -69,7 +69,11 @@ fn names(units: std::io::Result<Vec<Unit>>) -> Vec<String> {
 }
 
 fn bundles(bytes: &[u8]) -> std::io::Result<Vec<Unit>> {
-    read_bundles(bytes, bytes.len() as u64)
+    read_bundles(bytes, bytes.len() as u64, Depth::Digests)
+}
+
+fn fatbins(bytes: &[u8]) -> std::io::Result<Vec<Unit>> {
+    read_fatbins(bytes, Depth::Targets)
 }
 
 fn every_layout() -> Vec<Vec<u8>> {
@@ -115,7 +119,7 @@ fn a_bomb_is_refused_whether_or_not_it_admits_its_size() {
 fn fatbins_give_kind_and_suffix() {
     let section =
         [fatbin(&[(2, 90, 1 << 20), (2, 100, 1 << 21), (1, 120, 0x11), (8, 90, 0)]), vec![0; 8], fatbin(&[(2, 80, 0)])];
-    assert_eq!(names(read_fatbins(&section.concat()[..])), ["sm_90a sm_100f compute_120", "sm_80"]);
+    assert_eq!(names(fatbins(&section.concat()[..])), ["sm_90a sm_100f compute_120", "sm_80"]);
 }
 
 #[test]
@@ -156,7 +160,7 @@ proptest! {
         let bundle = layout.get(&every_layout()).clone();
         prop_assert!(bundles(&bundle[..1 + cut.index(bundle.len() - 1)]).is_err());
         let fatbin = fatbin(&[(2, 80, 0), (1, 90, 0)]);
-        prop_assert!(read_fatbins(&fatbin[..1 + cut.index(fatbin.len() - 1)]).is_err());
+        prop_assert!(fatbins(&fatbin[..1 + cut.index(fatbin.len() - 1)]).is_err());
     }
 
     #[test]
@@ -165,7 +169,7 @@ proptest! {
             damage.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
             bytes
         };
-        let results = [bundles(&damaged(layout.get(&every_layout()).clone())), read_fatbins(&damaged(fatbin(&[(2, 80, 0), (1, 90, 0)]))[..])];
+        let results = [bundles(&damaged(layout.get(&every_layout()).clone())), fatbins(&damaged(fatbin(&[(2, 80, 0), (1, 90, 0)]))[..])];
         for units in results.into_iter().flatten() {
             prop_assert!(units.iter().flat_map(Unit::codes).count() <= 3);
         }

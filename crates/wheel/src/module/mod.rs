@@ -14,7 +14,7 @@ use serde::Serialize;
 use spokeshave_recipe::Backend;
 
 use self::budget::Budget;
-use crate::gpu::{self, Code, CodeObject, Unit, invalid};
+use crate::gpu::{self, Code, CodeObject, Depth, Unit, invalid};
 
 /// How much of a file tells what it is.
 pub(crate) const START: u64 = 4096;
@@ -47,6 +47,7 @@ pub struct Module {
     pub units: Vec<Unit>,
     /// ROCm's kpack moved the device code into other files, so this one does not say which targets exist.
     pub kpack: bool,
+    pub(crate) sections: Sections,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -82,23 +83,38 @@ impl Format {
 
 impl Module {
     /// `None` for a file that is not native code.
-    pub fn read(path: &str, mut file: impl Read + Seek) -> io::Result<Option<Self>> {
+    pub fn read(path: &str, file: impl Read + Seek) -> io::Result<Option<Self>> {
+        Self::read_to(Depth::Targets, path, file)
+    }
+
+    pub(crate) fn read_to(depth: Depth, path: &str, mut file: impl Read + Seek) -> io::Result<Option<Self>> {
         let size = file.seek(SeekFrom::End(0))?;
         let start = start_of(&mut file)?;
         let Some(format) = Format::of(&start) else { return Ok(None) };
-        let mut module =
-            Self { path: path.to_owned(), size, format, linkage: Linkage::default(), units: Vec::new(), kpack: false };
+        let mut module = Self {
+            path: path.to_owned(),
+            size,
+            format,
+            linkage: Linkage::default(),
+            units: Vec::new(),
+            kpack: false,
+            sections: Vec::new(),
+        };
         if format == Format::Gpu {
             module.units = match Code::of_elf(&start) {
-                Some(code) => vec![Unit { objects: vec![CodeObject { code, size, fault: None }] }],
-                None if gpu::is_fatbin(&start) => gpu::read_fatbins(part(&mut file, (0, size))?)?,
-                None => gpu::read_bundles(part(&mut file, (0, size))?, size)?,
+                Some(code) => {
+                    let sha256 = gpu::digest_of(part(&mut file, (0, size))?, size, depth)?;
+                    vec![Unit { objects: vec![CodeObject { code, size, fault: None, sha256 }] }]
+                }
+                None if gpu::is_fatbin(&start) => gpu::read_fatbins(part(&mut file, (0, size))?, depth)?,
+                None => gpu::read_bundles(part(&mut file, (0, size))?, size, depth)?,
             };
             return Ok(Some(module));
         }
         let sections;
         (module.linkage, sections) = read_tables(format, path, &mut file)?;
-        module.read_gpu_code(&sections, &mut file)?;
+        module.read_gpu_code(depth, &sections, &mut file)?;
+        module.sections = sections;
         Ok(Some(module))
     }
 
@@ -110,7 +126,7 @@ impl Module {
         }
     }
 
-    fn read_gpu_code(&mut self, sections: &Sections, file: &mut (impl Read + Seek)) -> io::Result<()> {
+    fn read_gpu_code(&mut self, depth: Depth, sections: &Sections, file: &mut (impl Read + Seek)) -> io::Result<()> {
         // A linked PE file keeps only the first eight characters of a section's name.
         let find = |name: &str| {
             sections.iter().find(|(found, _)| *found == name || *found == name[..8]).map(|(_, place)| *place)
@@ -138,8 +154,11 @@ impl Module {
             if place.1 > 0 && io::BufRead::fill_buf(&mut section)?.iter().all(|byte| *byte == 0) {
                 return Err(invalid(format!("its `{code}` section is blank")));
             }
-            let units =
-                if backend == Backend::Rocm { gpu::read_bundles(section, place.1) } else { gpu::read_fatbins(section) };
+            let units = if backend == Backend::Rocm {
+                gpu::read_bundles(section, place.1, depth)
+            } else {
+                gpu::read_fatbins(section, depth)
+            };
             self.units.extend(units?);
         }
         Ok(())

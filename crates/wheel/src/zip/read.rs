@@ -30,7 +30,7 @@ pub struct Member {
     pub dos_time: u32,
     flags: u16,
     pub(super) method: u16,
-    pub(super) offset: u64,
+    pub(crate) offset: u64,
 }
 
 impl Member {

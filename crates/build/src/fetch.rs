@@ -1,0 +1,93 @@
+//! Gets a project's source: from vendored inputs if they have it, and else from where the recipe says.
+
+use camino::Utf8PathBuf;
+use spokeshave_recipe::{Origin, Problem};
+use spokeshave_source::{Fetch, Fetched, Pin};
+
+use crate::{BuildError, Event, Pins, Result};
+
+impl Pins<'_> {
+    pub(crate) fn fetch(&self) -> Result<Fetched> {
+        self.session.stage(&self.project.recipe.name, "fetching the source");
+        let recorded = self.project.recorded().map(|statement| &statement.inputs().source);
+        let pinned = match &self.project.recipe.source.origin {
+            Origin::Git { tree_sha256, .. } => tree_sha256.as_ref().map(ToString::to_string),
+            _ => None,
+        };
+        let expected = pinned.or(recorded.map(|source| source.tree_sha256.clone()));
+        let vendored = self
+            .session
+            .options
+            .vendored
+            .as_ref()
+            .zip(expected.as_ref())
+            .and_then(|(vendor, tree)| vendor.trees.get(tree));
+        let pin = match vendored {
+            Some(tree) => Pin::Archive { url: String::new(), sha256: tree.archive.to_string(), commit: None },
+            None => self.pin()?,
+        };
+        let mut fetched = self.fetching(|fetch| Ok(fetch.fetch(&pin)?))?;
+        if let Some(tree) = vendored {
+            (fetched.commit, fetched.submodules) = (tree.commit.clone(), tree.submodules.clone());
+        }
+        match expected.filter(|expected| *expected != fetched.tree_sha256) {
+            None => Ok(fetched),
+            Some(expected) => {
+                let message =
+                    format!("the source's tree digest is {}, but {expected} is recorded", fetched.tree_sha256);
+                Err(Problem::new(message, "get the very source that the wheel was built from").into())
+            }
+        }
+    }
+
+    /// The file of a `url` or `pypi` source.
+    pub(crate) fn source_archive(&self) -> Result<Utf8PathBuf> {
+        match self.pin()? {
+            Pin::Archive { url, sha256, .. } => self.fetching(|fetch| Ok(fetch.archive_file(&url, &sha256)?)),
+            _ => Err(BuildError::failed("the source is no archive", "report this as a bug")),
+        }
+    }
+
+    fn fetching<T>(&self, work: impl FnOnce(&Fetch) -> Result<T>) -> Result<T> {
+        let (session, subject) = (self.session, &self.project.recipe.name);
+        let progress = |done, total| session.reporter.report(Event::Download { subject, done, total });
+        work(&Fetch { host: session.host, offline: session.options.offline, progress: &progress })
+    }
+
+    fn pin(&self) -> Result<Pin> {
+        let (session, root) = (self.session, &self.project.catalogue.root);
+        Ok(match self.project.recipe.source.origin.clone() {
+            Origin::Git { url, commit, tree_sha256, submodules } => {
+                // A local repository is named relative to the root, like a `path` source.
+                let local = root.join(&url);
+                let url = if !url.contains(':') && local.exists() { local.into_string() } else { url };
+                Pin::Git {
+                    url,
+                    commit: commit.to_string(),
+                    tree_sha256: tree_sha256.map(|sum| sum.to_string()),
+                    submodules,
+                }
+            }
+            Origin::Archive { url, sha256, commit } => {
+                Pin::Archive { url, sha256: sha256.to_string(), commit: commit.map(|commit| commit.to_string()) }
+            }
+            Origin::Pypi { name, version, sha256 } => {
+                let url = if session.options.offline || session.host.store.blob(sha256.as_str())?.is_some() {
+                    format!("{name}=={version}")
+                } else {
+                    session.uv.sdist_url(&name, &version, &session.any_python(self.project.plans[0].cell.python)?)?
+                };
+                Pin::Archive { url, sha256: sha256.to_string(), commit: None }
+            }
+            Origin::Path { path } if self.project.recorded().is_some() && !root.join(&path).is_dir() => {
+                let what =
+                    format!("the wheel was built from the local folder `{path}`, which its provenance does not hold");
+                return Err(BuildError::missing(
+                    what,
+                    "give `--vendor` the publisher's inputs, or `--root` the folder that holds it",
+                ));
+            }
+            Origin::Path { path } => Pin::Path { dir: root.join(path), exclude: self.own_folders.clone() },
+        })
+    }
+}

@@ -1,0 +1,63 @@
+use camino::Utf8PathBuf;
+use serde_json::json;
+use spokeshave_build::{Options, Pins, Project, Published, Session, keys, reproduce};
+use spokeshave_wheel::Verdict;
+
+use super::{Result, diff};
+use crate::{
+    Context, output,
+    progress::Progress,
+    selection::{SandboxChoice, Supply},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A path or URL, with the provenance beside it. The source's build code is run
+    wheel: String,
+    /// Run nothing unless the provenance is signed by this public key
+    #[arg(long, value_name = "FILE")]
+    key: Option<Utf8PathBuf>,
+    /// Go on with this machine's Python, compiler and SDK where the recorded ones are missing
+    #[arg(long)]
+    any_toolchain: bool,
+    /// Keep the rebuilt wheel here [default: in the store, and only if it differs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<Utf8PathBuf>,
+    #[command(flatten)]
+    supply: Supply,
+    #[command(flatten)]
+    sandbox: SandboxChoice,
+}
+
+pub(super) fn run(args: &Args, mut context: Context) -> Result {
+    let (options, _vendored) = args.supply.options(&mut context)?;
+    let host = &context.host;
+    let key = args.key.as_deref().map(keys::public_key).transpose()?;
+    let published = Published::open(host, &args.wheel, key.as_ref())?;
+    let scratch = host.store.temp_dir()?;
+    let reproduction = {
+        let progress = Progress::new(host, 1);
+        let (sandbox, any_toolchain) = (args.sandbox.get(), args.any_toolchain);
+        let session = Session::new(
+            host,
+            Options { no_cache: true, read_only: true, any_toolchain, sandbox, ..options },
+            &progress,
+        );
+        let pins = Pins::new(&session, Project::recorded_in(&context.catalogue, &published.statement)?, None)?;
+        reproduce(&pins, &published, scratch.path())?
+    };
+
+    let differs = reproduction.comparison.verdict != Verdict::Identical;
+    let folder = args.out.as_ref().map(|out| host.cwd.join(out)).or(differs.then(|| host.store.root().join("rebuilt")));
+    let kept = folder.map(|folder| reproduction.keep_in(&folder, &published)).transpose()?;
+    if context.json {
+        let mut document = diff::to_json(&reproduction.comparison);
+        document["sha256"] = json!(published.statement.wheel_sha256());
+        document["rebuilt"] = json!({ "sha256": reproduction.sha256, "wheel": kept });
+        output::json(&document);
+    } else {
+        diff::print(&reproduction.comparison);
+        kept.iter().for_each(|wheel| output::line(&format!("The rebuilt wheel is {wheel}")));
+    }
+    Ok(diff::exit(&reproduction.comparison))
+}

@@ -1,0 +1,27 @@
+use camino::Utf8PathBuf;
+use serde_json::json;
+use spokeshave_build::keys;
+
+use super::Result;
+use crate::{Context, failure::Exit, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Wheels, each with its provenance beside it
+    #[arg(required = true, value_name = "WHEEL")]
+    wheels: Vec<Utf8PathBuf>,
+    /// A private key from `keygen`
+    #[arg(long, value_name = "FILE")]
+    key: Utf8PathBuf,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Result {
+    let key = keys::private_key(&args.key)?;
+    let bundles = args.wheels.iter().map(|wheel| keys::sign(&context.host, wheel, &key)).collect::<Result<Vec<_>>>()?;
+    if context.json {
+        output::json(&json!({ "bundles": bundles }));
+    } else {
+        bundles.iter().for_each(|bundle| output::line(bundle.as_str()));
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,53 @@
+use camino::Utf8PathBuf;
+use serde_json::json;
+use spokeshave_build::{Options, Pins, Project, Published, Session, vendor};
+
+use super::Result;
+use crate::{Context, failure::Exit, output, progress::Progress, selection::Selection};
+
+#[derive(clap::Args)]
+#[command(mut_arg("recipe", |recipe| recipe.required(false).default_value("").hide_default_value(true)))]
+pub(crate) struct Args {
+    /// A published wheel, by path or URL, in place of a recipe
+    #[arg(required_unless_present = "recipe", conflicts_with = "Selection")]
+    wheel: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
+    /// A new folder, or an archive if the name ends in .tar
+    #[arg(long, value_name = "PATH", default_value = "vendor")]
+    out: Utf8PathBuf,
+    /// Fail if a digest or a lock would have to be written
+    #[arg(long)]
+    locked: bool,
+    /// Also take the packages of the checks that the recipe marks as opt-in
+    #[arg(long)]
+    all_checks: bool,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Result {
+    let host = &context.host;
+    let out = host.cwd.join(&args.out);
+    let manifest = {
+        let progress = Progress::new(host, 1);
+        let options = Options { locked: args.locked, all_checks: args.all_checks, ..Options::default() };
+        let session = Session::new(host, options, &progress);
+        let project = match &args.wheel {
+            Some(wheel) => Project::recorded_in(&context.catalogue, &Published::open(host, wheel, None)?.statement)?,
+            None => args.selection.project(context)?,
+        };
+        let pins = Pins::new(&session, project, Some(out.clone()))?;
+        let plans = if args.wheel.is_some() {
+            vec![pins.project.recorded_plan()?]
+        } else {
+            args.selection.cells(&pins.project)?
+        };
+        vendor(&pins, &plans, &out)?
+    };
+    if context.json {
+        output::json(&json!({ "out": out, "cells": manifest.cells, "files": manifest.files }));
+    } else {
+        let cells: usize = manifest.cells.values().map(Vec::len).sum();
+        output::line(&format!("Wrote {} files for {cells} cells to {out}", manifest.files.len()));
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,236 @@
+//! How two wheels differ, down to member, section and GPU target, and why where the cause is a known one.
+
+mod marks;
+mod native;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt, io,
+};
+
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use self::marks::Marks;
+use crate::{Member, Wheel, WheelError};
+
+const INFO: &str = "*.dist-info";
+const RECORD: &str = "*.dist-info/RECORD";
+const OUR_RECORD: &str = "*.dist-info/spokeshave.json";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Identical,
+    /// The same members in another container.
+    Equivalent,
+    Different,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    ChangedInput,
+    CompilerVersion,
+    BuildPath,
+    Timestamp,
+    HipCuid,
+    NvccTemporaryName,
+    MemberOrder,
+    Permissions,
+    Compression,
+    Added,
+    Removed,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Difference {
+    /// A member, or empty for the archive as a whole.
+    pub path: String,
+    pub cause: Cause,
+    pub detail: String,
+    #[serde(flatten)]
+    pub native: Option<NativeDifference>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct NativeDifference {
+    pub sections: Vec<String>,
+    /// The targets whose device code differs.
+    pub gpu_targets: Vec<String>,
+    /// The module has device code, and all of it is the same.
+    pub only_host_code: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Comparison {
+    pub verdict: Verdict,
+    pub differences: Vec<Difference>,
+}
+
+impl Difference {
+    fn new(path: &str, cause: Cause, detail: impl Into<String>) -> Self {
+        Self { path: path.to_owned(), cause, detail: detail.into(), native: None }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let path = if self.path.is_empty() { "the archive" } else { &self.path };
+        let cause = serde_json::to_value(self.cause).map_err(|_| fmt::Error)?;
+        write!(formatter, "{path}: {}: {}", cause.as_str().unwrap_or_default(), self.detail)
+    }
+}
+
+/// A wheel with each member's digest, under a name that leaves out the version.
+struct Side<'a> {
+    wheel: &'a Wheel,
+    members: BTreeMap<String, (&'a Member, [u8; 32])>,
+}
+
+impl<'a> Side<'a> {
+    fn read(wheel: &'a Wheel) -> Result<Self, WheelError> {
+        let digests = wheel.for_each_member(|member| {
+            digest(wheel.reader(member)?).map_err(|source| wheel.read_error(member, source))
+        })?;
+        let stem = wheel.dist_info().trim_end_matches(".dist-info");
+        let key = |name: &str| {
+            name.strip_prefix(stem)
+                .filter(|rest| rest.starts_with('.'))
+                .map_or(name.to_owned(), |rest| format!("*{rest}"))
+        };
+        let members = wheel.members().iter().zip(digests).map(|(member, digest)| (key(&member.name), (member, digest)));
+        Ok(Self { wheel, members: members.collect() })
+    }
+
+    fn text(&self, key: &str) -> String {
+        let bytes = self.members.get(key).and_then(|(member, _)| self.wheel.read_small(&member.name).ok());
+        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+    }
+
+    fn marks(&self, member: &Member) -> Result<Marks, WheelError> {
+        Marks::read(self.wheel.reader(member)?).map_err(|source| self.wheel.read_error(member, source))
+    }
+}
+
+fn digest(mut data: impl io::Read) -> io::Result<[u8; 32]> {
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match data.read(&mut buffer)? {
+            0 => return Ok(hasher.finalize().into()),
+            count => hasher.update(&buffer[..count]),
+        }
+    }
+}
+
+pub fn diff(a: &Wheel, b: &Wheel) -> Result<Comparison, WheelError> {
+    let whole = |wheel: &Wheel| {
+        std::fs::File::open(wheel.path())
+            .and_then(digest)
+            .map_err(|source| WheelError::Open { wheel: wheel.path().into(), source })
+    };
+    if whole(a)? == whole(b)? {
+        return Ok(Comparison { verdict: Verdict::Identical, differences: Vec::new() });
+    }
+    let (a, b) = (Side::read(a)?, Side::read(b)?);
+    let mut differences = contents(&a, &b)?;
+    let verdict = if differences.is_empty() { Verdict::Equivalent } else { Verdict::Different };
+    differences.extend(container(&a, &b));
+    if differences.is_empty() {
+        differences.push(Difference::new("", Cause::Compression, "the members are compressed or framed differently"));
+    }
+    Ok(Comparison { verdict, differences })
+}
+
+fn contents(a: &Side, b: &Side) -> Result<Vec<Difference>, WheelError> {
+    let mut differences = recorded_inputs(a, b);
+    let input_changed = differences.iter().any(|difference| difference.cause == Cause::ChangedInput);
+    let explained = !differences.is_empty();
+    if a.wheel.dist_info() != b.wheel.dist_info() {
+        differences.push(Difference::new(
+            b.wheel.dist_info(),
+            Cause::ChangedInput,
+            format!("was `{}`", a.wheel.dist_info()),
+        ));
+    }
+    for key in a.members.keys().chain(b.members.keys()).collect::<BTreeSet<_>>() {
+        match (a.members.get(key), b.members.get(key)) {
+            (Some((gone, _)), None) => {
+                differences.push(Difference::new(&gone.name, Cause::Removed, "only in the first"))
+            }
+            (None, Some((new, _))) => differences.push(Difference::new(&new.name, Cause::Added, "only in the second")),
+            _ if key == RECORD || (key == OUR_RECORD && explained) => {}
+            (Some((ours, first)), Some((theirs, second))) if first != second => {
+                let native = native::compare(a.wheel, ours, b.wheel, theirs)?;
+                let mut causes = a.marks(ours)?.compare(&b.marks(theirs)?);
+                if causes.is_empty() {
+                    let is_source = [".py", ".pyi", ".h", ".txt", ".md"].iter().any(|ending| key.ends_with(ending));
+                    causes.push(match &native {
+                        Some(native) if native.only_header_time => {
+                            (Cause::Timestamp, "the link time in the PE header".to_owned())
+                        }
+                        _ if input_changed || is_source || key.starts_with(INFO) => {
+                            (Cause::ChangedInput, sizes(ours, theirs))
+                        }
+                        _ => (Cause::Unknown, sizes(ours, theirs)),
+                    });
+                }
+                let native = native.map(|native| native.difference);
+                let of_cause = |(cause, detail)| Difference {
+                    native: native.clone(),
+                    ..Difference::new(&theirs.name, cause, detail)
+                };
+                differences.extend(causes.into_iter().map(of_cause));
+            }
+            _ => {}
+        }
+    }
+    // RECORD follows from the other members, in whatever order they were packed.
+    let rows = |side: &Side| side.text(RECORD).lines().map(str::to_owned).collect::<BTreeSet<_>>();
+    if differences.is_empty() && rows(a) != rows(b) {
+        differences.push(Difference::new(
+            &format!("{}/RECORD", b.wheel.dist_info()),
+            Cause::Unknown,
+            "it lists other rows",
+        ));
+    }
+    Ok(differences)
+}
+
+fn sizes(ours: &Member, theirs: &Member) -> String {
+    format!("other contents, of {} and {} bytes", ours.size, theirs.size)
+}
+
+/// What the records inside two of our wheels say has changed.
+fn recorded_inputs(a: &Side, b: &Side) -> Vec<Difference> {
+    let record = |side: &Side| serde_json::from_str::<BTreeMap<String, Value>>(&side.text(OUR_RECORD)).ok();
+    let Some((first, second)) = record(a).zip(record(b)) else { return Vec::new() };
+    let path = format!("{}/spokeshave.json", b.wheel.dist_info());
+    let changed = first.iter().filter_map(|(name, was)| Some((name, was, second.get(name).filter(|now| *now != was)?)));
+    let describe = |(name, was, now): (&String, &Value, &Value)| match name.as_str() {
+        "tools" => Difference::new(&path, Cause::CompilerVersion, format!("{was} against {now}")),
+        _ => Difference::new(&path, Cause::ChangedInput, format!("`{name}` differs")),
+    };
+    changed.map(describe).collect()
+}
+
+fn container(a: &Side, b: &Side) -> Vec<Difference> {
+    let shared: Vec<(&Member, &Member)> =
+        a.members.iter().filter_map(|(key, (ours, _))| Some((*ours, b.members.get(key)?.0))).collect();
+    let mut differences = Vec::new();
+    let mut by_place = shared.clone();
+    by_place.sort_by_key(|(ours, _)| ours.offset);
+    if !by_place.is_sorted_by_key(|(_, theirs)| theirs.offset) {
+        differences.push(Difference::new("", Cause::MemberOrder, "the members are packed in another order"));
+    }
+    let mut report = |cause, what: &str, field: fn(&Member) -> u32| {
+        let count = shared.iter().filter(|(ours, theirs)| field(ours) != field(theirs)).count();
+        differences
+            .extend((count > 0).then(|| Difference::new("", cause, format!("{count} members have another {what}"))));
+    };
+    report(Cause::Timestamp, "time", |member| member.dos_time);
+    report(Cause::Permissions, "mode", |member| member.mode & 0o777);
+    differences
+}
