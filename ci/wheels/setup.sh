@@ -8,4 +8,5 @@ for platform in manylinux_2_24_x86_64 win_amd64; do
 done
 python3 -m venv "$DIR/tools"
 "$DIR/tools/bin/pip" install -q auditwheel==6.8.2 'cyclonedx-python-lib[json-validation]==11.14.0'
+conda_create -p "$DIR/cosign" cosign=3.0.4
 finish

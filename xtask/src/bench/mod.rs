@@ -2,6 +2,7 @@
 #![expect(clippy::print_stdout, reason = "the figures are the result")]
 
 mod inspect;
+mod reproducibility;
 
 use std::time::Instant;
 
@@ -15,20 +16,39 @@ use crate::repository::{self, Repository, Result};
 pub(crate) struct Args {
     /// [default: all]
     benchmarks: Vec<Benchmark>,
+    /// For `reproducibility`: only this sdist
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// Measure this spokeshave, and build none
+    #[arg(long, value_name = "FILE")]
+    program: Option<Utf8PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
     /// `inspect` against `auditwheel show`, and its memory on a wheel of several GB
     Inspect,
+    /// How many real sdists build to the same bytes twice, against `uv build`. Needs uv and Python 3.12 on PATH
+    Reproducibility,
 }
 
 pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
-    repository::run(&repository.command("cargo")?.args(["build", "--locked", "--release", "--package", "spokeshave"]))?;
-    let bench = Bench { repository, program: repository.top.join("target/release/spokeshave") };
+    if args.program.is_none() {
+        repository::run(&repository.command("cargo")?.args([
+            "build",
+            "--locked",
+            "--release",
+            "--package",
+            "spokeshave",
+        ]))?;
+    }
+    let named = args.program.as_ref().map(|program| repository.host.cwd.join(program));
+    let bench =
+        Bench { repository, program: named.unwrap_or_else(|| repository.top.join("target/release/spokeshave")) };
     let chosen = if args.benchmarks.is_empty() { Benchmark::value_variants() } else { &args.benchmarks };
     chosen.iter().try_for_each(|benchmark| match benchmark {
         Benchmark::Inspect => inspect::run(&bench),
+        Benchmark::Reproducibility => reproducibility::run(&bench, &args.only),
     })
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::support::{Shop, member, output, wheel_of};
 
-pub(super) const PLAIN: &str = r#"
+pub(crate) const PLAIN: &str = r#"
 [package]
 name = "plain"
 version = "1.0"
@@ -22,7 +22,7 @@ method = "setup.py"
 requires = []
 "#;
 
-pub(super) const ADDER: &str = r#"
+pub(crate) const ADDER: &str = r#"
 [package]
 name = "adder"
 version = "1.0"
@@ -37,14 +37,14 @@ requires = ["setuptools"]
 "#;
 
 /// A shop with one test project, and a recipe of the same name.
-pub(super) fn shop_with(project: &str, recipe: &str) -> Shop {
+pub(crate) fn shop_with(project: &str, recipe: &str) -> Shop {
     let shop = Shop::new();
     shop.project(project).recipe(project, recipe);
     shop
 }
 
 /// The plain recipe with another `[source]`.
-pub(super) fn plain_from(source: &str) -> String {
+pub(crate) fn plain_from(source: &str) -> String {
     PLAIN.replace("path = \"plain\"", source)
 }
 
@@ -69,6 +69,6 @@ pub(crate) fn names_in(folder: &Utf8Path) -> Vec<String> {
 }
 
 /// The interpreter itself, which needs no PATH as pyenv's shims do.
-pub(super) fn real_python() -> Utf8PathBuf {
+pub(crate) fn real_python() -> Utf8PathBuf {
     output(Command::new("python3").args(["-c", "import os, sys; print(os.path.realpath(sys.executable))"])).into()
 }

@@ -11,5 +11,6 @@ mod interruption;
 mod locks;
 mod planning;
 mod progress;
+mod recorded_tools;
 mod sources;
 mod torch;

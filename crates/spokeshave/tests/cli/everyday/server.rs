@@ -52,14 +52,14 @@ impl Server {
     }
 
     /// Makes `file` the only release of `name` on the index.
-    pub(super) fn release(&self, name: &str, file: &str, bytes: Vec<u8>) {
+    pub(crate) fn release(&self, name: &str, file: &str, bytes: Vec<u8>) {
         let link = format!("<a href=\"/simple/files/{file}#sha256={}\">{file}</a>", Sha256::of(&bytes));
         self.serve(&format!("/simple/{name}/"), link.into_bytes());
         self.serve(&format!("/simple/files/{file}"), bytes);
     }
 
     /// Releases a wheel that has a real package's name, and holds only `files`.
-    pub(super) fn stand_in(&self, name: &str, version: &str, files: &[(&str, &str)]) {
+    pub(crate) fn stand_in(&self, name: &str, version: &str, files: &[(&str, &str)]) {
         let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nSummary: A stand-in\n");
         let tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n";
         let info = [("METADATA", metadata.as_str()), ("WHEEL", tags), ("RECORD", "")];
@@ -73,7 +73,7 @@ impl Server {
     }
 
     /// Runs the program for a user who named this index in pip's configuration, and nowhere else.
-    pub(super) fn run(&self, shop: &Shop, args: &str) -> Run {
+    pub(crate) fn run(&self, shop: &Shop, args: &str) -> Run {
         let (pip, uv) = (shop.top.join("pip.conf"), shop.top.join("uv.toml"));
         let settings = format!("[install]\nindex-url = http://user:{PASSWORD}@{}/simple\n", self.address);
         std::fs::write(&pip, settings).unwrap();

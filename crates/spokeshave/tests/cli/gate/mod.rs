@@ -23,19 +23,19 @@ verify.imports = "flawed"
 "#;
 
 /// A changed copy of a wheel, in a folder of its own so that no provenance lies beside it.
-fn repack(shop: &Shop, wheel: &Utf8Path, name: &str, change: &str) -> Utf8PathBuf {
+pub(crate) fn repack(shop: &Shop, wheel: &Utf8Path, name: &str, change: &str) -> Utf8PathBuf {
     let target = shop.top.join("repacked").join(name);
     fs::create_dir_all(target.parent().unwrap()).unwrap();
     output(Command::new("python3").args(["-c", include_str!("repack.py"), wheel.as_str(), target.as_str(), change]));
     target
 }
 
-fn on_wheel(shop: &Shop, command: &str, wheel: &Utf8Path) -> Run {
+pub(crate) fn on_wheel(shop: &Shop, command: &str, wheel: &Utf8Path) -> Run {
     Run::of(shop.command(PROGRAM).args(command.split(' ')).arg(wheel))
 }
 
 /// The details of the checks that have this status, by name.
-fn with_status(checks: &Value, status: &str) -> BTreeMap<String, String> {
+pub(crate) fn with_status(checks: &Value, status: &str) -> BTreeMap<String, String> {
     let checks = checks.as_array().unwrap().iter().filter(|check| check["status"] == status);
     checks
         .map(|check| (check["name"].as_str().unwrap().to_owned(), check["detail"].as_str().unwrap().to_owned()))
@@ -44,7 +44,7 @@ fn with_status(checks: &Value, status: &str) -> BTreeMap<String, String> {
 
 /// Asserts that `verify` fails this check and no other, with the phrase in its detail.
 #[track_caller]
-fn assert_caught(run: &Run, check: &str, phrase: &str) {
+pub(crate) fn assert_caught(run: &Run, check: &str, phrase: &str) {
     let failed = with_status(&run.json()["checks"], "failed");
     assert_eq!((run.code, failed.keys().map(String::as_str).collect()), (Some(1), vec![check]), "{failed:?}");
     assert!(failed[check].contains(phrase), "{failed:?}");
