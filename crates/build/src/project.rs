@@ -68,10 +68,14 @@ impl Project {
         let names = catalogue.names("toolchains");
         let found =
             names.contains(wanted).then(|| catalogue.document(&format!("toolchains/{wanted}.toml"))).transpose()?;
-        let toolchain = Toolchain::parse(found.flatten().ok_or_else(|| {
+        let mut toolchain = Toolchain::parse(found.flatten().ok_or_else(|| {
             let help = nearest(wanted, names.iter().map(String::as_str));
             recipe.file.problem(&["build", "toolchain"], format!("there is no toolchain `{wanted}`"), help)
         })?)?;
+        if recipe.build.host.is_some() {
+            let host = catalogue.document("toolchains/manylinux.toml")?.map(Toolchain::parse).transpose()?;
+            toolchain.conda = host.and_then(|host| host.conda);
+        }
         let plans = plan(&recipe, &toolchain)?;
         let mut project = Self { catalogue, recipe, toolchain, plans, lock: Lock::default() };
         project.lock = project.read_lock()?;

@@ -21,7 +21,7 @@ pub use check::{Check, CheckStatus};
 pub use digest::{CommitId, Sha256};
 pub use document::{Document, Problem, nearest};
 pub use list::List;
-pub use lock::{CellLock, Lock, LockedPackage, LockedWheel};
+pub use lock::{CellLock, CondaPackage, CondaRole, Lock, LockedPackage, LockedWheel};
 pub use pep440_rs::{Version, VersionSpecifiers};
 pub use plan::{CellPlan, plan};
 pub use platform::{Os, PythonVersion};
@@ -29,7 +29,7 @@ pub use recipe::{Build, FlagRule, Method, Package, Recipe, Status, Verify};
 pub use source::{Origin, Source, with_tree_digest};
 pub use target::{GpuTarget, TargetSet};
 pub use template::{Template, Values};
-pub use toolchain::{Backend, Channel, Compiler, Identity, Platform, Sdk, SdkKind, Toolchain};
+pub use toolchain::{Backend, Channel, Compiler, Conda, HostToolchain, Identity, Platform, Sdk, SdkKind, Toolchain};
 pub use torch::TorchVersion;
 
 /// A distribution's name as indexes compare it: lower case, with each run of `-_.` as one `-`.

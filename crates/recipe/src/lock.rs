@@ -15,6 +15,36 @@ pub struct LockedPackage {
     pub sha256: Sha256,
 }
 
+/// A file of conda-forge.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CondaPackage {
+    pub name: String,
+    pub version: String,
+    pub file: String,
+    pub sha256: Sha256,
+    pub role: CondaRole,
+}
+
+/// Which key of the toolchain's `[conda]` table a package came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CondaRole {
+    Requires,
+    LinkAgainst,
+    Installer,
+}
+
+impl CondaPackage {
+    /// The build string, if the file is a plain `NAME-VERSION-BUILD.conda` or `.tar.bz2`.
+    pub fn build(&self) -> Option<&str> {
+        let is_plain = self.file.chars().all(|c| c.is_ascii_alphanumeric() || "_-.+!".contains(c))
+            && self.name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let rest = self.file.strip_prefix(&format!("{}-{}-", self.name, self.version)).filter(|_| is_plain)?;
+        rest.strip_suffix(".conda").or(rest.strip_suffix(".tar.bz2"))
+    }
+}
+
 /// Another recipe's cell, whose wheel the build needs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +65,9 @@ pub struct CellLock {
     pub verify: Vec<LockedPackage>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wheels: Vec<LockedWheel>,
+    /// Python and the host compiler, where the toolchain supplies them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conda: Vec<CondaPackage>,
 }
 
 impl CellLock {
@@ -61,6 +94,8 @@ struct LockFile {
     cell: Vec<CellEntry>,
     #[serde(default)]
     package: Vec<LockedPackage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    conda: Vec<CondaPackage>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,18 +107,27 @@ struct CellEntry {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     verify: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    conda: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     wheels: Vec<LockedWheel>,
 }
 
 impl Lock {
     pub fn parse(file: &Document) -> Result<Self, Problem> {
         const HELP: &str = "restore the lock from version control, or delete it and run `spokeshave lock`";
-        let LockFile { cell, package, .. } = file.parse()?;
+        let LockFile { cell, package, conda, .. } = file.parse()?;
         let is_plain = |name: &str| !name.contains(['/', '\\', ':']) && !name.starts_with('.');
         let odd = |entry: &&LockedPackage| !crate::recipe::is_distribution_name(&entry.name) || !is_plain(&entry.file);
         if let Some(bad) = package.iter().find(odd) {
             return Err(file.problem(&[], format!("{:?} has a malformed name or file", bad.name), HELP));
         }
+        if let Some(bad) = conda.iter().find(|package| package.build().is_none()) {
+            return Err(file.problem(&[], format!("{:?} has a malformed name or file", bad.name), HELP));
+        }
+        let look_up_conda = |name: &String| {
+            let found = conda.iter().find(|package| package.file == *name).cloned();
+            found.ok_or_else(|| file.problem(&[], format!("`{name}` has no `[[conda]]` entry"), HELP))
+        };
         let by_file: BTreeMap<&str, &LockedPackage> = package.iter().map(|entry| (&*entry.file, entry)).collect();
         let look_up = |names: &[String]| -> Result<Vec<LockedPackage>, Problem> {
             let missing = |name| file.problem(&[], format!("`{name}` has no `[[package]]` entry"), HELP);
@@ -95,7 +139,8 @@ impl Lock {
         let mut cells = BTreeMap::new();
         for entry in cell {
             let (build, verify) = (look_up(&entry.build)?, look_up(&entry.verify)?);
-            cells.insert(entry.id, CellLock { request: entry.request, build, verify, wheels: entry.wheels });
+            let conda = entry.conda.iter().map(look_up_conda).collect::<Result<_, _>>()?;
+            cells.insert(entry.id, CellLock { request: entry.request, build, verify, wheels: entry.wheels, conda });
         }
         Ok(Self { cells })
     }
@@ -111,10 +156,14 @@ impl Lock {
             request: lock.request.clone(),
             build: names(&lock.build),
             verify: names(&lock.verify),
+            conda: lock.conda.iter().map(|package| package.file.clone()).collect(),
             wheels: lock.wheels.clone(),
         };
         let cell = self.cells.iter().map(entry).collect();
-        let file = LockFile { format: FORMAT, cell, package: packages.into_values().collect() };
+        let conda: BTreeMap<&str, &CondaPackage> =
+            self.cells.values().flat_map(|lock| &lock.conda).map(|package| (&*package.file, package)).collect();
+        let conda = conda.into_values().cloned().collect();
+        let file = LockFile { format: FORMAT, cell, package: packages.into_values().collect(), conda };
         format!("# Written by `spokeshave lock`.\n{}", toml::to_string_pretty(&file).expect("tables of text"))
     }
 }

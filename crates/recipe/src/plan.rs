@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::{
-    Backend, Build, Cell, Channel, GpuTarget, Os, Package, Platform, Problem, Recipe, Sdk, SdkKind, Source, TargetSet,
-    Toolchain, TorchVersion, Values, Verify, Version, VersionSpecifiers,
+    Backend, Build, Cell, Channel, Compiler, Conda, GpuTarget, Os, Package, Platform, Problem, Recipe, Sdk, SdkKind,
+    Source, TargetSet, Toolchain, TorchVersion, Values, Verify, Version, VersionSpecifiers,
 };
 
 const MAX_CELLS: usize = 20_000;
@@ -25,6 +25,9 @@ pub struct CellPlan {
     pub platform: Platform,
     pub sdk: Option<Sdk>,
     pub channel: Option<Channel>,
+    /// Only locking needs it. The lock then stands for it in the cell's keys, and in provenance.
+    #[serde(skip)]
+    pub conda: Option<Conda>,
 }
 
 /// Every cell of the matrix, for every system.
@@ -143,8 +146,13 @@ fn plan_cell(recipe: &Recipe, toolchain: &Toolchain, cell: Cell) -> Result<CellP
         platform: platform.clone(),
         sdk: toolchain.sdk.clone(),
         channel: channel.cloned(),
+        conda: toolchain.conda.clone(),
         cell,
     };
+    plan.build.host = plan.build.host.filter(|_| plan.cell.os == Os::Linux);
+    if plan.build.host.is_some() {
+        plan.platform.compiler = Compiler::Conda;
+    }
     for entry in recipe.overrides.iter().filter(|entry| entry.when.matches(&plan.cell)) {
         plan.source.patches.extend_from_slice(&entry.patches);
         plan.added_requires.extend_from_slice(&entry.requires);

@@ -89,6 +89,8 @@ pub(crate) struct Matrix {
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Build {
     pub toolchain: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<crate::HostToolchain>,
     pub method: Method,
     /// `None` takes the source's own build requirements.
     pub requires: Option<List<String>>,
@@ -109,6 +111,7 @@ impl Default for Build {
     fn default() -> Self {
         Self {
             toolchain: "cc".to_owned(),
+            host: None,
             method: Method::Pip,
             requires: None,
             env: BTreeMap::new(),

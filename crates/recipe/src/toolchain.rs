@@ -14,6 +14,7 @@ pub struct Toolchain {
     #[serde(rename = "format")]
     _format: u32,
     pub sdk: Option<Sdk>,
+    pub conda: Option<Conda>,
     #[serde(default)]
     pub channels: BTreeMap<String, Channel>,
     linux: Option<Platform>,
@@ -48,6 +49,24 @@ pub enum SdkKind {
     RocmWheels,
     RocmSystem,
     CudaWheels,
+}
+
+/// What compiler `conda` takes from conda-forge, as match specifications. The cell's Python joins `requires`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Conda {
+    pub requires: List<String>,
+    /// Old run-time libraries, whose symbols are the only ones that a module may take from the user's machine.
+    pub link_against: List<String>,
+    /// The micromamba that installs them.
+    pub installer: String,
+}
+
+/// A toolchain that supplies another's Python and host compiler on Linux.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HostToolchain {
+    Manylinux,
 }
 
 /// A vendor's index, which is searched before the user's own.
@@ -90,6 +109,8 @@ pub struct Platform {
 pub enum Compiler {
     None,
     Gcc,
+    /// gcc, binutils, a sysroot and Python, all from the lock.
+    Conda,
     Msvc,
     /// MSVC's headers, libraries and linker, with clang-cl as the compiler.
     ClangCl,

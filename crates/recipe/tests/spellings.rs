@@ -108,7 +108,7 @@ proptest! {
 
     #[test]
     fn a_lock_is_read_back(cells in prop::collection::btree_map("[a-z.-]{1,9}", (packages(), packages()), 0..4)) {
-        let cell = |(id, (build, verify))| (id, CellLock { request: Sha256::of(""), build, verify, wheels: Vec::new() });
+        let cell = |(id, (build, verify))| (id, CellLock { request: Sha256::of(""), build, verify, wheels: Vec::new(), conda: Vec::new() });
         let lock = Lock { cells: cells.into_iter().map(cell).collect() };
         prop_assert_eq!(&Lock::parse(&document(&lock.to_text())).unwrap(), &lock);
         prop_assert_eq!(Lock::parse(&document(&lock.to_text().replace('\n', "\r\n"))).unwrap(), lock);

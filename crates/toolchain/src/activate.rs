@@ -6,8 +6,8 @@ use spokeshave_host::{Env, Host, files};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Os, Problem, SdkKind, Values};
 
 use crate::{
-    EPOCH, Interpreter, Layout, Result, ToolchainError, Uv, cuda, gcc::Gcc, msvc::Msvc, rocm_system::SystemRocm,
-    windows,
+    EPOCH, Interpreter, Layout, Result, ToolchainError, Uv, conda::Prefix, cuda, gcc::Gcc, msvc::Msvc, recorded,
+    rocm_system::SystemRocm, windows,
 };
 
 /// The command-line dialect of a program behind the shim.
@@ -45,6 +45,7 @@ pub struct Found {
     pub python: Interpreter,
     pub identities: Vec<Identity>,
     gcc: Option<Gcc>,
+    conda: Option<Prefix>,
     msvc: Option<Msvc>,
     rocm: Option<SystemRocm>,
 }
@@ -68,7 +69,8 @@ impl Found {
     /// Of each kind of tool, the one in `wanted` if it is installed anywhere, and else the usual one.
     pub fn probe(uv: &Uv, plan: &CellPlan, lock: &CellLock, wanted: &[Identity]) -> Result<Self> {
         let (host, python) = (&uv.host, uv.interpreter(plan, lock, wanted)?);
-        let mut found = Self { identities: vec![python.identity()], python, gcc: None, msvc: None, rocm: None };
+        let mut found =
+            Self { identities: vec![python.identity()], python, gcc: None, conda: None, msvc: None, rocm: None };
         if plan.platform.compiler != Compiler::None && !found.python.has_headers() {
             return Err(ToolchainError::missing(
                 format!("Python {} at `{}` has no C headers", found.python.version, found.python.executable),
@@ -77,35 +79,30 @@ impl Found {
         }
         let identities: &[Identity] = match (plan.cell.os, plan.platform.compiler) {
             (_, Compiler::None) => &[],
-            (Os::Linux, Compiler::Gcc) => &found.gcc.insert(Gcc::find(host)?).identities,
+            (Os::Linux, Compiler::Gcc) => &found.gcc.insert(Gcc::find(host, wanted)?).identities,
+            (Os::Linux, Compiler::Conda) => &found.conda.insert(Prefix::find(uv, &lock.conda)?).identities,
             (Os::Windows, Compiler::Msvc | Compiler::ClangCl) => {
-                &found.msvc.insert(Msvc::find(host, plan, lock)?).identities
+                &found.msvc.insert(Msvc::find(host, plan, lock, wanted)?).identities
             }
             (os, _) => {
                 let what = format!("toolchain `{}` names a compiler that is not for {os}", plan.build.toolchain);
                 return Err(Problem::new(
                     what,
-                    "use `gcc` under `[linux]`, and `msvc` or `clang-cl` under `[windows]`",
+                    "use `gcc` or `conda` under `[linux]`, and `msvc` or `clang-cl` under `[windows]`",
                 )
                 .into());
             }
         };
         found.identities.extend_from_slice(identities);
         if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmSystem) {
-            found.identities.extend_from_slice(&found.rocm.insert(SystemRocm::find(host)?).identities);
+            found.identities.extend_from_slice(&found.rocm.insert(SystemRocm::find(host, wanted)?).identities);
         }
         Ok(found)
     }
 
     /// The error for the tools of `wanted` that were not found in that version.
     pub fn lacks(&self, wanted: &[Identity]) -> Option<ToolchainError> {
-        let found = |tool: &Identity| self.identities.iter().find(|found| found.name == tool.name);
-        let lacking: Vec<&Identity> =
-            wanted.iter().filter(|tool| found(tool).is_none_or(|found| found.version != tool.version)).collect();
-        let lines = lacking.iter().map(|tool| format!("\n{} {}", tool.name, tool.version)).collect::<String>();
-        (!lacking.is_empty()).then(|| {
-            ToolchainError::missing(format!("this machine lacks:{lines}"), "install them, or use `--any-toolchain`")
-        })
+        recorded::lacks(wanted, &self.identities)
     }
 
     /// The cell's Python environment must be in the folder already.
@@ -126,9 +123,10 @@ impl Found {
         // Without a repository or a clock to consult, setuptools-scm must be told.
         active.env.set("SETUPTOOLS_SCM_PRETEND_VERSION", plan.package.version.to_string());
         self.show_python(&mut active, layout)?;
-        match layout.os {
-            Os::Linux => Gcc::activate(self.gcc.as_ref(), &mut active, layout),
-            Os::Windows => Msvc::activate(self.msvc.as_ref(), &mut active, layout)?,
+        match (layout.os, &self.conda) {
+            (Os::Linux, Some(prefix)) => prefix.activate(&mut active, layout)?,
+            (Os::Linux, None) => Gcc::activate(self.gcc.as_ref(), &mut active, layout),
+            (Os::Windows, _) => Msvc::activate(self.msvc.as_ref(), &mut active, layout)?,
         }
         if let Some(rocm) = &self.rocm {
             rocm.activate(&mut active, layout)?;

@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Env, Host, Invocation, files};
 use spokeshave_recipe::Identity;
 
-use crate::{Active, Layout, Result, ToolKind, ToolchainError, banner};
+use crate::{Active, Layout, Result, ToolKind, ToolchainError, banner, recorded};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Gcc {
@@ -14,12 +14,20 @@ pub(crate) struct Gcc {
 }
 
 impl Gcc {
-    pub(crate) fn find(host: &Host) -> Result<Self> {
-        let c = on_path(&host.env, &["gcc", "cc"]).ok_or_else(|| {
+    pub(crate) fn find(host: &Host, wanted: &[Identity]) -> Result<Self> {
+        let choose = |name: &str, programs: [&str; 2]| {
+            let recorded = recorded::named(wanted, name).and_then(|tool| recorded_on_path(&host.env, programs, tool));
+            recorded.or_else(|| on_path(&host.env, &programs).into_iter().next())
+        };
+        let recorded_c = recorded::named(wanted, "cc");
+        let c = choose("cc", ["gcc", "cc"]).ok_or_else(|| {
             let cure = "install gcc and g++ (on Debian and Ubuntu, `build-essential`)";
-            ToolchainError::missing("no C compiler was found: neither `gcc` nor `cc` is on PATH", cure)
+            let none = || ToolchainError::missing("no C compiler was found: neither `gcc` nor `cc` is on PATH", cure);
+            recorded_c.and_then(|tool| recorded::lacks(std::slice::from_ref(tool), &[])).unwrap_or_else(none)
         })?;
-        let cxx = on_path(&host.env, &["g++", "c++"]);
+        // A build that had no C++ compiler may take another turn if it finds one.
+        let had_none = recorded_c.is_some() && recorded::named(wanted, "c++").is_none();
+        let cxx = choose("c++", ["g++", "c++"]).filter(|_| !had_none);
         let mut env = Env::case_sensitive();
         env.set("PATH", format!("{}:/usr/bin:/bin", c.parent().unwrap_or(&c)));
         let ask = |program: &Utf8Path, question: &str| Invocation::new(program, &env, "/").arg(question).read();
@@ -39,7 +47,10 @@ impl Gcc {
     /// Without a compiler the shim still takes these names, so that the system's is never used by accident.
     pub(crate) fn activate(found: Option<&Self>, active: &mut Active, layout: &Layout) {
         let c = found.map(|found| found.c.as_path());
-        let cxx = found.and_then(|found| found.cxx.as_deref());
+        Self::put_behind_shim(c, found.and_then(|found| found.cxx.as_deref()), active, layout);
+    }
+
+    pub(crate) fn put_behind_shim(c: Option<&Utf8Path>, cxx: Option<&Utf8Path>, active: &mut Active, layout: &Layout) {
         if let Some(folder) =
             c.and_then(Utf8Path::parent).filter(|folder| !["/usr/bin", "/bin"].contains(&folder.as_str()))
         {
@@ -56,10 +67,24 @@ impl Gcc {
     }
 }
 
+/// The recorded compiler under any of its names, such as `gcc-12`, in any folder of PATH.
+fn recorded_on_path(env: &Env, programs: [&str; 2], wanted: &Identity) -> Option<Utf8PathBuf> {
+    let major: String = wanted.version.chars().take_while(char::is_ascii_digit).collect();
+    let numbered = format!("{}-{major}", programs[0]);
+    let mut clean = Env::case_sensitive();
+    clean.set("PATH", "/usr/bin:/bin");
+    let identify = |program: Utf8PathBuf| {
+        let banner = Invocation::new(&program, &clean, "/").arg("--version").read().ok()?;
+        Some((banner::identity(&wanted.name, &banner, Some(&program)).ok()?, program))
+    };
+    recorded::closest(wanted, on_path(env, &[programs[0], programs[1], &numbered]).into_iter().filter_map(identify))
+}
+
 /// Passes over ccache's links, which would hide the compiler that they call.
-fn on_path(env: &Env, names: &[&str]) -> Option<Utf8PathBuf> {
+fn on_path(env: &Env, names: &[&str]) -> Vec<Utf8PathBuf> {
     let folders = || env.get("PATH").unwrap_or_default().split(':').filter(|folder| folder.starts_with('/'));
-    let mut candidates = names.iter().flat_map(|name| folders().map(move |folder| Utf8Path::new(folder).join(name)));
+    let candidates = names.iter().flat_map(|name| folders().map(move |folder| Utf8Path::new(folder).join(name)));
     candidates
-        .find(|path| files::canonicalize(path).is_ok_and(|real| real.is_file() && !real.as_str().ends_with("ccache")))
+        .filter(|path| files::canonicalize(path).is_ok_and(|real| real.is_file() && !real.as_str().ends_with("ccache")))
+        .collect()
 }

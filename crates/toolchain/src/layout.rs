@@ -18,7 +18,7 @@ impl Layout {
     pub const SDK: &str = "sdk";
     pub const SHIMS: &str = "bin";
     pub const PYTHON_HEADERS: &str = "include";
-    /// The base interpreter: a clone on Windows, and only a name in compiled files on Linux.
+    /// The base interpreter: a clone on Windows and for conda-forge's, and else only a name in compiled files.
     pub const PYTHON: &str = "python";
     pub const OUTPUT: &str = "out";
     pub const HOME: &str = "home";

@@ -2,6 +2,7 @@
 
 mod activate;
 mod banner;
+mod conda;
 mod cuda;
 mod environment;
 mod error;
@@ -12,6 +13,7 @@ mod layout;
 mod locked_files;
 mod msvc;
 mod python;
+mod recorded;
 mod resolve;
 mod rocm_system;
 mod rocm_wheels;

@@ -20,7 +20,8 @@ pub(crate) fn gone(error: ToolchainError) -> ToolchainError {
 }
 
 impl Uv {
-    /// The name and place of each file that the cell needs on a machine with no network: its packages, `extra`, and uv.
+    /// The name and place of each file that the cell needs on a machine with no network: its packages, `extra`, uv,
+    /// and what it takes from conda-forge.
     pub fn files_to_vendor(
         &self,
         plan: &CellPlan,
@@ -29,7 +30,8 @@ impl Uv {
         python: &Interpreter,
     ) -> Result<Vec<(String, Utf8PathBuf)>> {
         let packages = [&lock.build, extra, &[crate::uv::pinned(plan.cell.os)?]].concat();
-        let mut found = Vec::new();
+        let names = lock.conda.iter().map(|package| package.file.clone());
+        let mut found: Vec<_> = names.zip(self.conda_files(&lock.conda)?).collect();
         let mut absent = Vec::new();
         for package in packages {
             match self.host.store.blob(package.sha256.as_str())? {

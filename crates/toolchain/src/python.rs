@@ -1,11 +1,13 @@
 //! Finds interpreters: those that uv sees or downloads, and pyenv's.
 
+use std::sync::PoisonError;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
-use spokeshave_host::{Env, Host, Invocation};
-use spokeshave_recipe::{CellLock, CellPlan, Identity, Os, PythonVersion, Sha256, Version};
+use spokeshave_host::{Env, Host, Invocation, Output};
+use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Os, PythonVersion, Sha256, Version};
 
-use crate::{Result, ToolchainError, Uv, uv};
+use crate::{Result, ToolchainError, Uv, recorded, uv};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Interpreter {
@@ -35,18 +37,65 @@ impl Interpreter {
 }
 
 impl Uv {
-    /// The interpreter that a cell builds with.
-    pub fn interpreter(&self, plan: &CellPlan, _lock: &CellLock, _wanted: &[Identity]) -> Result<Interpreter> {
-        self.python(plan.cell.python)
+    /// The interpreter that a cell builds with: the locked one, or the one in `wanted`, or any of its series.
+    pub fn interpreter(&self, plan: &CellPlan, lock: &CellLock, wanted: &[Identity]) -> Result<Interpreter> {
+        if plan.platform.compiler == Compiler::Conda {
+            let program = self.conda_prefix(&lock.conda)?.join("bin/python3");
+            return Interpreter::probe(&self.host, &program).ok_or_else(|| {
+                let cure = "run it to see why; it needs x86-64 Linux with glibc 2.28 or later";
+                ToolchainError::missing(format!("conda-forge's Python at `{program}` does not run here"), cure)
+            });
+        }
+        let recorded = recorded::named(wanted, "python").map(|tool| self.recorded_python(plan.cell.python, tool));
+        recorded.transpose()?.flatten().map_or_else(|| self.python(plan.cell.python), Ok)
     }
 
     /// Whether the cell can be built without uv downloading an interpreter.
     pub fn has_python(&self, plan: &CellPlan) -> Result<bool> {
-        Ok(self.installed_python(Some(plan.cell.python))?.is_some())
+        Ok(plan.platform.compiler == Compiler::Conda || self.installed_python(Some(plan.cell.python))?.is_some())
     }
 
     /// An installed interpreter of that series, or of any. One with C headers is preferred.
     pub fn installed_python(&self, series: Option<PythonVersion>) -> Result<Option<Interpreter>> {
+        let mut known = self.pythons.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(answer) = known.get(&series) {
+            return Ok(answer.clone());
+        }
+        let mut best = None;
+        for found in self.list_pythons(series)? {
+            if found.has_headers() {
+                best = Some(found);
+                break;
+            }
+            best = best.or(Some(found));
+        }
+        known.insert(series, best.clone());
+        Ok(best)
+    }
+
+    /// That very version, which uv downloads if it can. Of several, the same build is preferred.
+    fn recorded_python(&self, series: PythonVersion, wanted: &Identity) -> Result<Option<Interpreter>> {
+        let look = || -> Result<Option<Interpreter>> {
+            let mut all: Vec<Interpreter> = self.list_pythons(Some(series))?.collect();
+            all.sort_by_key(|found| !found.has_headers());
+            Ok(recorded::closest(wanted, all.into_iter().map(|found| (found.identity(), found))))
+        };
+        match (look()?, wanted.version.parse::<Version>()) {
+            (None, Ok(version)) if !self.offline => self.download_python(&version.to_string()).and_then(|_| look()),
+            (found, _) => Ok(found),
+        }
+    }
+
+    fn download_python(&self, version: &str) -> Result<Output> {
+        let folder = self.folder("")?;
+        let install = ["python", "install", "--no-bin", "--no-registry", &format!("cpython@{version}")];
+        let attempt = self.local(folder.path())?.args(install).output()?;
+        self.pythons.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        Ok(attempt)
+    }
+
+    /// In uv's order. Each is run only when it is asked for.
+    fn list_pythons(&self, series: Option<PythonVersion>) -> Result<impl Iterator<Item = Interpreter>> {
         #[derive(Deserialize)]
         struct Listed {
             path: Option<Utf8PathBuf>,
@@ -58,14 +107,7 @@ impl Uv {
         let path = search_path(&list.env, series);
         let listed = uv::run(&list.env("PATH", path), "list Python interpreters", "check that `uv python list` works")?;
         let listed: Vec<Listed> = serde_json::from_str(&listed).unwrap_or_default();
-        let mut without_headers = None;
-        for program in listed.into_iter().filter_map(|entry| entry.path) {
-            match Interpreter::probe(&self.host, &folder.path().join(program)) {
-                Some(found) if found.has_headers() => return Ok(Some(found)),
-                found => without_headers = without_headers.or(found),
-            }
-        }
-        Ok(without_headers)
+        Ok(listed.into_iter().filter_map(move |entry| Interpreter::probe(&self.host, &folder.path().join(entry.path?))))
     }
 
     /// An interpreter of that series, which uv downloads when none is installed.
@@ -73,9 +115,7 @@ impl Uv {
         if let Some(found) = self.installed_python(Some(series))? {
             return Ok(found);
         }
-        let folder = self.folder("")?;
-        let install = ["python", "install", "--no-bin", "--no-registry", &format!("cpython@{series}")];
-        let attempt = self.local(folder.path())?.args(install).output()?;
+        let attempt = self.download_python(&series.to_string())?;
         self.installed_python(Some(series))?.ok_or_else(|| {
             let reason =
                 uv::message(&attempt).lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();

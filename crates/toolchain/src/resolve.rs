@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use spokeshave_host::Invocation;
 use spokeshave_recipe::{
-    Backend, CellLock, CellPlan, LockedPackage, Method, Os, Problem, PythonVersion, SdkKind, Sha256, TorchVersion,
-    Version, requirement_name,
+    Backend, CellLock, CellPlan, Compiler, Conda, LockedPackage, Method, Os, Problem, PythonVersion, SdkKind, Sha256,
+    TorchVersion, Version, requirement_name,
 };
 
 use crate::{Interpreter, Result, ToolchainError, Uv, locked_files::gone, uv};
@@ -23,6 +23,8 @@ pub struct Request {
     pub build: Vec<String>,
     verify: Vec<String>,
     pub(crate) vendor_index: Option<VendorIndex>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conda: Option<Conda>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -63,7 +65,15 @@ impl Request {
             // `rocm` is an sdist, and is built by the locked backend.
             build.push("setuptools>=70.2".to_owned());
         }
+        let no_table = || {
+            Problem::new(
+                format!("toolchain `{}` uses compiler `conda`, but has no `[conda]` table", plan.build.toolchain),
+                "copy the table from the built-in `toolchains/manylinux.toml`",
+            )
+        };
+        let uses_conda = plan.platform.compiler == Compiler::Conda;
         Ok(Self {
+            conda: uses_conda.then(|| plan.conda.clone().ok_or_else(no_table)).transpose()?,
             os: plan.cell.os,
             python: plan.cell.python,
             backend: plan.backend(),
@@ -144,6 +154,7 @@ impl RemoteFile {
 impl Uv {
     /// Locks a cell. It works for any system and Python from any other, with `interpreter` only running uv's helpers.
     pub fn lock(&self, request: &Request, interpreter: &Interpreter) -> Result<CellLock> {
+        let conda = request.conda.as_ref().map(|conda| self.lock_conda(conda, request.python)).transpose()?;
         let everything = [request.build.as_slice(), &request.verify].concat();
         let mut verify = self.resolve(request, interpreter, &everything, &[])?;
         let build = match request.verify.as_slice() {
@@ -151,7 +162,8 @@ impl Uv {
             _ => self.resolve(request, interpreter, &request.build, &verify)?,
         };
         verify.retain(|package| !build.contains(package));
-        let lock = CellLock { request: request.digest(), build, verify, wheels: Vec::new() };
+        let lock =
+            CellLock { request: request.digest(), build, verify, wheels: Vec::new(), conda: conda.unwrap_or_default() };
         check_torch_backend(request.backend, lock.torch())?;
         Ok(lock)
     }
@@ -226,10 +238,11 @@ impl Uv {
     }
 
     /// Where the user's index keeps a release's sdist. No code of the package runs.
-    pub fn sdist_url(&self, name: &str, version: &Version, interpreter: &Interpreter) -> Result<String> {
+    /// uv hides a release that needs a newer Python than `newest`, whichever interpreter it runs with.
+    pub fn sdist_url(&self, name: &str, version: &Version, newest: PythonVersion, interpreter: &Interpreter) -> Result<String> {
         let folder = self.folder(&stated_metadata(name, version))?;
         let command = compile(self.with_index(folder.path())?, interpreter)
-            .args(["--no-deps", "--no-binary", ":all:"])
+            .args(["--no-deps", "--no-binary", ":all:", "--python-version", &newest.to_string()])
             .stdin(format!("{name}=={version}"));
         let help = "check `source.pypi`; a release without an sdist needs a `git` or `url` source";
         let text = uv::run(&command, &format!("find the sdist of {name} {version}"), help)?;

@@ -11,7 +11,7 @@ pub fn runtime_folders(host: &Host, plan: &CellPlan, layout: &Layout) -> Vec<Utf
     let site = format!("{}/{}", Layout::ENV, Layout::site_packages(layout.os));
     let (parent, start) = match plan.sdk.as_ref().map(|sdk| sdk.kind) {
         None => return Vec::new(),
-        Some(SdkKind::RocmSystem) => return vec![SystemRocm::named_root(host).join("lib")],
+        Some(SdkKind::RocmSystem) => return SystemRocm::roots(host).iter().map(|root| root.join("lib")).collect(),
         Some(SdkKind::RocmWheels) => (site, "_rocm_sdk_devel"),
         Some(SdkKind::CudaWheels) => (format!("{site}/nvidia"), "cu1"),
     };

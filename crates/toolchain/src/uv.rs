@@ -1,12 +1,15 @@
 //! Finds or installs uv, and runs it with the user's index.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, OnceLock, PoisonError},
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Env, Host, Invocation, Output, TempFolder, files, redact};
-use spokeshave_recipe::{LockedPackage, Os, Problem, Version};
+use spokeshave_recipe::{CondaPackage, LockedPackage, Os, Problem, PythonVersion, Version};
 
-use crate::{Result, ToolchainError, index::Indexes, python};
+use crate::{Interpreter, Result, ToolchainError, index::Indexes, python};
 
 const PIN: &str = include_str!("../../../toolchains/uv.txt");
 /// An older uv on PATH lacks options that we use, and is passed over.
@@ -22,11 +25,16 @@ pub struct Uv {
     pub(crate) offline: bool,
     program: Mutex<Option<Utf8PathBuf>>,
     indexes: OnceLock<Indexes>,
+    /// What `installed_python` answered, by series.
+    pub(crate) pythons: Mutex<BTreeMap<Option<PythonVersion>, Option<Interpreter>>>,
+    /// What micromamba resolved, by request. Most cells of a recipe ask the same.
+    pub(crate) solved: Mutex<BTreeMap<Vec<String>, Vec<CondaPackage>>>,
 }
 
 impl Uv {
     pub fn new(host: &Host, offline: bool) -> Self {
-        Self { host: host.clone(), offline, program: Mutex::default(), indexes: OnceLock::new() }
+        let (program, indexes, pythons, solved) = Default::default();
+        Self { host: host.clone(), offline, program, indexes, pythons, solved }
     }
 
     pub fn version(&self) -> Result<String> {

@@ -8,7 +8,7 @@ use spokeshave_host::{Env, Host, Invocation, files};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, SdkKind};
 
 use self::installed::{Toolset, below};
-use crate::{Active, EPOCH, Layout, Result, ToolKind, ToolchainError, banner, windows};
+use crate::{Active, EPOCH, Layout, Result, ToolKind, ToolchainError, banner, recorded, windows};
 
 /// The toolset's headers, below the root.
 const HEADERS: &str = "msvc";
@@ -22,7 +22,7 @@ pub(crate) struct Msvc {
 }
 
 impl Msvc {
-    pub(crate) fn find(host: &Host, plan: &CellPlan, lock: &CellLock) -> Result<Self> {
+    pub(crate) fn find(host: &Host, plan: &CellPlan, lock: &CellLock, wanted: &[Identity]) -> Result<Self> {
         // Not the user's own: in a developer prompt `VCToolsVersion` would choose, and a long PATH overflows cmd.
         let mut clean = windows::system_env(&host.env);
         windows::inherit(&mut clean, &host.env, &["TEMP", "TMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA"]);
@@ -32,16 +32,21 @@ impl Msvc {
         let range = plan.msvc_range(gpu_compiler.map(|package| &package.version));
 
         let toolsets = installed::toolsets(&installed::installations(&clean)?);
-        let toolset = installed::choose_toolset(&toolsets, range)?.clone();
+        let identify = |toolset: &Toolset| {
+            banner::identity("msvc", &format!("MSVC {}", toolset.version), Some(&toolset.program("cl")))
+        };
+        let identified = toolsets.iter().filter_map(|toolset| Some((identify(toolset).ok()?, toolset)));
+        let same = recorded::named(wanted, "msvc").and_then(|tool| recorded::closest(tool, identified));
+        let toolset = same.map_or_else(|| installed::choose_toolset(&toolsets, range), Ok)?.clone();
         let sdks = installed::windows_sdks(&clean);
-        let sdk = installed::choose_sdk(&sdks, plan.platform.windows_sdk.as_ref())?;
+        let same = recorded::named(wanted, "windows-sdk")
+            .and_then(|tool| sdks.iter().find(|sdk| sdk.to_string() == tool.version));
+        let sdk = same.map_or_else(|| installed::choose_sdk(&sdks, plan.platform.windows_sdk.as_ref()), Ok)?;
         let variables = vcvars::capture(&clean, &toolset, sdk)?;
 
         // Updates replace the compiler without renaming its folder, so the digest tells them apart.
-        let mut identities = vec![
-            banner::identity("msvc", &format!("MSVC {}", toolset.version), Some(&toolset.program("cl")))?,
-            banner::identity("windows-sdk", &format!("Windows SDK {sdk}"), None)?,
-        ];
+        let mut identities =
+            vec![identify(&toolset)?, banner::identity("windows-sdk", &format!("Windows SDK {sdk}"), None)?];
         let mut clang_cl = None;
         if plan.platform.compiler == Compiler::ClangCl && sdk_kind != Some(SdkKind::RocmWheels) {
             let program = clang_cl.insert(find_clang_cl(host, &toolset, &toolsets)?);
