@@ -34,6 +34,9 @@ impl Job {
     pub(crate) fn new(pins: &Pins, plan: &CellPlan, lock: CellLock) -> Result<Self> {
         let options = &pins.session.options;
         let recorded = pins.project.recorded().map_or(&[][..], |statement| &statement.conditions().tools);
+        if pins.session.uv.must_install(&lock.conda) {
+            pins.session.stage(&plan.cell.id, "installing Python and gcc from conda-forge");
+        }
         let found = Found::probe(&pins.session.uv, plan, &lock, recorded)?;
         match found.lacks(recorded) {
             Some(lack) if options.any_toolchain => {

@@ -58,12 +58,14 @@ impl Uv {
         if env.get("UV_CACHE_DIR").is_none() {
             env.set("UV_CACHE_DIR", self.host.store.root().join("uv-cache"));
         }
-        env.set("UV_SYSTEM_CERTS", "1");
         env.set("UV_NO_PROGRESS", "1");
         env.set("UV_NO_WRAP", "1");
         env.set("NO_COLOR", "1");
         if self.offline {
             env.set("UV_OFFLINE", "1");
+        } else {
+            // Not offline too: uv then refuses to work on a system that has no certificates.
+            env.set("UV_SYSTEM_CERTS", "1");
         }
         Ok(Invocation::new(self.program()?, &env, cwd))
     }

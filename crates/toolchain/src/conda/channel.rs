@@ -4,12 +4,13 @@ use std::sync::PoisonError;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
-use spokeshave_host::{Invocation, files};
+use spokeshave_host::{FileLock, Invocation, files};
 use spokeshave_recipe::{Conda, CondaPackage, CondaRole, Problem, PythonVersion, Sha256};
 
 use crate::{Result, ToolchainError, Uv, uv};
 
 pub(super) const NAME: &str = "conda-forge";
+const INDEX: &str = "conda-index";
 const GONE_CURE: &str =
     "use `--vendor` with inputs that were saved in time, or a mirror that kept it, or run `spokeshave lock --upgrade`";
 
@@ -55,7 +56,7 @@ impl Uv {
         let scratch = self.host.store.temp_dir()?;
         let command = self.create(scratch.path(), &specs)?.args(["--dry-run", "--json"]);
         let command = command.args((role != CondaRole::Requires).then_some("--no-deps"));
-        let answer = run(&command, &format!("resolve `{}`", specs.join(" ")), |what| {
+        let answer = self.run_micromamba(&command, &format!("resolve `{}`", specs.join(" ")), |what| {
             Problem::new(what, "correct the toolchain's `[conda]` table, or exclude this Python from the matrix").into()
         })?;
         let solution: Solution = serde_json::from_str(&answer).map_err(|error| {
@@ -87,7 +88,7 @@ impl Uv {
             let specs: Vec<String> = absent.iter().map(|(package, _)| exact(package)).collect();
             let scratch = self.host.store.temp_dir()?;
             let command = self.create(scratch.path(), &specs)?.args(["--download-only", "--no-deps", "--quiet"]);
-            run(&command, "fetch the locked conda packages", |what| {
+            self.run_micromamba(&command, "fetch the locked conda packages", |what| {
                 ToolchainError::missing(format!("a locked file has left its index, so spokeshave {what}"), GONE_CURE)
             })?;
             for (package, file) in absent {
@@ -130,7 +131,7 @@ impl Uv {
             )
         })?;
         // The channel's index is kept between runs. Packages are not, since the store has them.
-        let (packages, index) = (scratch.join("pkgs"), self.host.store.root().join("conda-index"));
+        let (packages, index) = (scratch.join("pkgs"), self.host.store.root().join(INDEX));
         fs_err::create_dir_all(&packages)?;
         fs_err::create_dir_all(&index)?;
         // Where links need a privilege, the index is fetched each time.
@@ -146,22 +147,29 @@ impl Uv {
             .args(self.offline.then_some("--offline"))
             .args(specs))
     }
-}
 
-/// `unsolvable` makes the error for a channel that answers but lacks what was asked for.
-fn run(command: &Invocation, doing: &str, unsolvable: impl Fn(String) -> ToolchainError) -> Result<String> {
-    let output = command.output()?;
-    if output.success() {
-        return Ok(output.stdout_text());
+    /// `unsolvable` makes the error for a channel that answers but lacks what was asked for.
+    fn run_micromamba(
+        &self,
+        command: &Invocation,
+        doing: &str,
+        unsolvable: impl Fn(String) -> ToolchainError,
+    ) -> Result<String> {
+        // Runs share the index, and one must not read what another is still writing.
+        let _turn = FileLock::acquire(&self.host.store.root().join("locks").join(INDEX), &|| {})?;
+        let output = command.output()?;
+        if output.success() {
+            return Ok(output.stdout_text());
+        }
+        let text = [uv::message(&output), spokeshave_host::redact(output.stdout_text().trim())].join("\n");
+        let what = format!("could not {doing}:\n{}", text.trim());
+        let has = |signs: &[&str]| signs.iter().any(|sign| text.to_lowercase().contains(sign));
+        Err(if command.args.iter().any(|arg| arg == "--offline") {
+            ToolchainError::missing(what, "run once without `--offline`")
+        } else if has(&["could not solve", "solver_problems"]) && !has(&["download error", "not loaded"]) {
+            unsolvable(what)
+        } else {
+            ToolchainError::missing(what, "check the network, the free disk space, and micromamba's mirror settings")
+        })
     }
-    let text = [uv::message(&output), spokeshave_host::redact(output.stdout_text().trim())].join("\n");
-    let what = format!("could not {doing}:\n{}", text.trim());
-    let has = |signs: &[&str]| signs.iter().any(|sign| text.to_lowercase().contains(sign));
-    Err(if command.args.iter().any(|arg| arg == "--offline") {
-        ToolchainError::missing(what, "run once without `--offline`")
-    } else if has(&["could not solve", "solver_problems"]) && !has(&["download error", "not loaded"]) {
-        unsolvable(what)
-    } else {
-        ToolchainError::missing(what, "check the network, the free disk space, and micromamba's mirror settings")
-    })
 }

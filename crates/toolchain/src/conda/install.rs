@@ -9,20 +9,29 @@ use crate::{EPOCH, Layout, Result, ToolchainError, Uv, sdk_view::names_in, uv};
 
 /// Raised when stored prefixes must be made again.
 const REVISION: u32 = 1;
+const KIND: &str = "conda";
 /// No build reads these, and every build would clone them.
 const UNUSED: [&str; 4] = ["share/terminfo", "share/man", "share/info", "lib/terminfo"];
 const UNUSED_IN_SYSROOT: [&str; 3] = ["usr/share", "usr/lib/locale", "usr/lib64/locale"];
 
+fn key(packages: &[CondaPackage]) -> String {
+    Sha256::of_json(&(REVISION, packages)).as_str()[..20].to_owned()
+}
+
 impl Uv {
+    /// Whether there are conda packages yet to be installed, which takes long enough to tell the user.
+    pub fn must_install(&self, packages: &[CondaPackage]) -> bool {
+        !packages.is_empty() && self.host.store.entry(KIND, &key(packages)).is_none()
+    }
+
     /// The folder in the store. Paths inside its files name the place where a build sees it, whatever the store's is.
     pub(crate) fn conda_prefix(&self, packages: &[CondaPackage]) -> Result<Utf8PathBuf> {
         if let Some(bad) = packages.iter().find(|package| package.build().is_none()) {
             let what = format!("the locked conda package {:?} has a malformed name or file", bad.name);
             return Err(Problem::new(what, "restore the lock, or fetch the provenance again").into());
         }
-        let key = Sha256::of_json(&(REVISION, packages));
         let make = |folder: &Utf8Path| self.install_conda(packages, &folder.join("p"));
-        Ok(self.host.store.entry_or_make("conda", &key.as_str()[..20], make)?.join("p"))
+        Ok(self.host.store.entry_or_make(KIND, &key(packages), make)?.join("p"))
     }
 
     fn install_conda(&self, packages: &[CondaPackage], prefix: &Utf8Path) -> Result<()> {
