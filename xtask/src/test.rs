@@ -18,6 +18,8 @@ enum Suite {
     Hip,
     /// Real nvcc and torch
     Cuda,
+    /// conda-forge's compiler, and a rebuild on another Debian release. Needs micromamba, and root or sudo
+    Manylinux,
     /// Published GPU wheels, against the vendors' tools and auditwheel
     Wheels,
     /// The Windows program under Wine, with stand-ins for Visual Studio
@@ -36,6 +38,7 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
             Suite::Sandbox => ("sandbox::", &["sandbox"]),
             Suite::Hip => ("hip::", &["sandbox", "hip"]),
             Suite::Cuda => ("cuda::", &["sandbox", "cuda"]),
+            Suite::Manylinux => ("manylinux::", &["sandbox", "hip", "wheels", "manylinux"]),
             Suite::Wheels => ("wheels::", &["cuda", "wheels"]),
             Suite::Windows => {
                 crate::windows::run(repository, &test)?;

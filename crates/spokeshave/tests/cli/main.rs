@@ -10,8 +10,11 @@ mod support;
 mod everyday;
 
 mod cuda;
+mod gate;
 mod hip;
+mod manylinux;
 mod rehearsal;
+mod reproduce;
 mod same_bytes;
 mod sandbox;
 mod slow;
