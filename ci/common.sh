@@ -12,8 +12,10 @@ apt_install() {
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   [ "$(id -u)" = 0 ] || sudo=(sudo)
-  "${sudo[@]}" apt-get -qq -o DPkg::Lock::Timeout=600 update
-  "${sudo[@]}" apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${missing[@]}" >/dev/null
+  # Suites are set up side by side, and `update` does not wait for another apt.
+  local apt=("${sudo[@]}" flock /var/lib/apt apt-get)
+  "${apt[@]}" -qq update
+  "${apt[@]}" -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 conda_create() {

@@ -1,5 +1,7 @@
 //! A suite is the ignored tests of one module, which need a toolchain that `ci/` sets up.
 
+use std::collections::BTreeSet;
+
 use clap::ValueEnum;
 
 use crate::repository::{self, Repository, Result};
@@ -33,8 +35,9 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
     if args.suites.is_empty() {
         return repository::run(&test);
     }
+    let (mut modules, mut labs) = (Vec::new(), BTreeSet::<&str>::new());
     for suite in &args.suites {
-        let (module, labs): (&str, &[&str]) = match suite {
+        let (module, needed): (&str, &[&str]) = match suite {
             Suite::Sandbox => ("sandbox::", &["sandbox"]),
             Suite::Hip => ("hip::", &["sandbox", "hip"]),
             Suite::Cuda => ("cuda::", &["sandbox", "cuda"]),
@@ -46,10 +49,13 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
             }
             Suite::Slow => ("slow::", &["sandbox", "cuda"]),
         };
-        for lab in labs {
-            repository.set_up(lab)?;
-        }
-        repository::run(&test.clone().args(["--tests", "--", "--ignored", module]))?;
+        modules.push(module);
+        labs.extend(needed);
     }
-    Ok(())
+    if modules.is_empty() {
+        return Ok(());
+    }
+    labs.iter().try_for_each(|lab| repository.set_up(lab).map(drop))?;
+    // In one run, so that no core waits for the last test of a suite.
+    repository::run(&test.args(["--tests", "--no-fail-fast", "--", "--ignored"]).args(modules))
 }

@@ -75,7 +75,9 @@ impl Pins<'_> {
                 let url = if session.options.offline || session.host.store.blob(sha256.as_str())?.is_some() {
                     format!("{name}=={version}")
                 } else {
-                    session.uv.sdist_url(&name, &version, &session.any_python(self.project.plans[0].cell.python)?)?
+                    let pythons = self.project.plans.iter().map(|plan| plan.cell.python);
+                    let newest = pythons.fold(self.project.plans[0].cell.python, Ord::max);
+                    session.uv.sdist_url(&name, &version, newest, &session.any_python(newest)?)?
                 };
                 Pin::Archive { url, sha256: sha256.to_string(), commit: None }
             }

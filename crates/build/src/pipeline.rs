@@ -31,7 +31,7 @@ pub(crate) fn run(pins: &Pins, job: &Job, log: &mut Log, folder: &Utf8Path) -> R
         log.line(&format!("{}: {}", tool.name, tool.description))?;
     }
     let site = Site::open(pins, job)?;
-    let secrets = secrets::not_in_source(secrets::of_machine(&session.host.env), &site.layout.outside(Layout::SOURCE));
+    let secrets = secrets::not_in_source(secrets::of_machine(&session.host.env), &site.layout, &plan.source.origin);
     let mut compilation = Compilation::new(session, job, &site, log);
     let raw = compilation.raw_wheel()?;
     let compiles = compilation.compiles;
@@ -149,6 +149,7 @@ fn inputs(pins: &Pins, job: &Job, source: SourceRecord) -> Result<Inputs> {
         cell: job.plan.cell.clone(),
         recipe: File::new(&project.recipe.name, project.recipe.file.text.as_bytes()),
         toolchain: File::new(&job.plan.build.toolchain, project.toolchain.file.text.as_bytes()),
+        host_toolchain: project.host_file.as_ref().map(|file| File::new("manylinux", file.text.as_bytes())),
         patches: job.patches.iter().map(|patch| File::new(patch.name(), patch.text())).collect(),
         gpu_test: job
             .plan

@@ -13,6 +13,8 @@ pub struct Project {
     pub catalogue: Catalogue,
     pub recipe: Recipe,
     pub toolchain: Toolchain,
+    /// The toolchain file that `build.host` names.
+    pub(crate) host_file: Option<Document>,
     pub plans: Vec<CellPlan>,
     pub lock: Lock,
 }
@@ -72,12 +74,13 @@ impl Project {
             let help = nearest(wanted, names.iter().map(String::as_str));
             recipe.file.problem(&["build", "toolchain"], format!("there is no toolchain `{wanted}`"), help)
         })?)?;
-        if recipe.build.host.is_some() {
-            let host = catalogue.document("toolchains/manylinux.toml")?.map(Toolchain::parse).transpose()?;
-            toolchain.conda = host.and_then(|host| host.conda);
+        let host_file =
+            recipe.build.host.is_some().then(|| catalogue.document("toolchains/manylinux.toml")).transpose()?.flatten();
+        if let Some(file) = &host_file {
+            toolchain.conda = Toolchain::parse(file.clone())?.conda;
         }
         let plans = plan(&recipe, &toolchain)?;
-        let mut project = Self { catalogue, recipe, toolchain, plans, lock: Lock::default() };
+        let mut project = Self { catalogue, recipe, toolchain, host_file, plans, lock: Lock::default() };
         project.lock = project.read_lock()?;
         Ok(project)
     }

@@ -36,6 +36,7 @@ impl Recorded {
             (format!("recipes/{name}.toml"), &inputs.recipe),
             (format!("toolchains/{}.toml", inputs.toolchain.name), &inputs.toolchain),
         ];
+        files.extend(inputs.host_toolchain.iter().map(|host| (format!("toolchains/{}.toml", host.name), host)));
         files.extend(inputs.patches.iter().map(|patch| (format!("patches/{name}/{}", patch.name), patch)));
         files.extend(inputs.gpu_test.iter().map(|script| (format!("recipes/{}", script.name), script)));
         for (path, file) in files {

@@ -48,7 +48,7 @@ pub fn reproduce(pins: &Pins, published: &Published, out: &Utf8Path) -> Result<R
         place.escape_debug(),
         pin.escape_debug()
     ));
-    let delivered = schedule::build_cell(pins, plan, out, &mut None)?;
+    let delivered = schedule::build_cell(pins, plan, out, &mut schedule::Taken::new(), &mut None)?;
     let comparison = diff(&original, &Wheel::open(&delivered.wheel)?)?;
     Ok(Reproduction { comparison, rebuilt: delivered.wheel, sha256: delivered.sha256 })
 }

@@ -8,7 +8,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use spokeshave_host::{HostError, is_cancelled};
-use spokeshave_recipe::{CellPlan, Sha256};
+use spokeshave_recipe::{CellPlan, Problem, Sha256};
 use spokeshave_wheel::WheelName;
 
 use crate::{
@@ -41,6 +41,9 @@ pub struct Compiles {
     pub cached: usize,
 }
 
+/// The wheels that this run has delivered, by file name: their digest and their cell.
+pub(crate) type Taken = BTreeMap<String, (String, String)>;
+
 /// Builds the cells into `out`, and returns their outcomes in the same order.
 pub fn build(pins: &Pins, plans: &[&CellPlan], out: &Utf8Path) -> Result<Vec<Outcome>> {
     let mut groups: BTreeMap<Sha256, Vec<&CellPlan>> = BTreeMap::new();
@@ -53,8 +56,11 @@ pub fn build(pins: &Pins, plans: &[&CellPlan], out: &Utf8Path) -> Result<Vec<Out
         groups.entry(key).or_default().push(plan);
     }
     let mut outcomes = BTreeMap::new();
+    let mut taken = BTreeMap::new();
     for group in order.iter().filter_map(|key| groups.remove(key)) {
-        outcomes.extend(build_group(pins, group, out)?.into_iter().map(|outcome| (outcome.id.clone(), outcome)));
+        outcomes.extend(
+            build_group(pins, group, out, &mut taken)?.into_iter().map(|outcome| (outcome.id.clone(), outcome)),
+        );
     }
     Ok(plans.iter().filter_map(|plan| outcomes.remove(&plan.cell.id)).collect())
 }
@@ -77,7 +83,7 @@ fn apart_from_python(pins: &Pins, plan: &CellPlan) -> Sha256 {
 
 /// Oldest Python first, because an abi3 wheel serves the later ones. A cell whose Python is not installed goes last:
 /// another cell's wheel may serve it, and then nothing is downloaded.
-fn build_group(pins: &Pins, mut group: Vec<&CellPlan>, out: &Utf8Path) -> Result<Vec<Outcome>> {
+fn build_group(pins: &Pins, mut group: Vec<&CellPlan>, out: &Utf8Path, taken: &mut Taken) -> Result<Vec<Outcome>> {
     group.sort_by_key(|plan| plan.cell.python);
     let mut queue: std::collections::VecDeque<_> = group.into_iter().map(|plan| (plan, false)).collect();
     let mut outcomes: Vec<Outcome> = Vec::new();
@@ -87,12 +93,12 @@ fn build_group(pins: &Pins, mut group: Vec<&CellPlan>, out: &Utf8Path) -> Result
         let result = match serving(&outcomes, plan) {
             Some(shared) => Ok(shared),
             None => match uv.has_python(plan) {
-                Ok(true) => build_cell(pins, plan, out, &mut log),
+                Ok(true) => build_cell(pins, plan, out, taken, &mut log),
                 // A wrong digest or a stale patch is not worth a download, or a second message.
                 Ok(false) if put_off => pins
                     .patched_source(plan)
                     .and_then(|_| Ok(uv.python(plan.cell.python)?))
-                    .and_then(|_| build_cell(pins, plan, out, &mut log)),
+                    .and_then(|_| build_cell(pins, plan, out, taken, &mut log)),
                 Ok(false) => {
                     queue.push_back((plan, true));
                     continue;
@@ -124,9 +130,20 @@ pub(crate) fn build_cell(
     pins: &Pins,
     plan: &CellPlan,
     out: &Utf8Path,
+    taken: &mut Taken,
     log_path: &mut Option<Utf8PathBuf>,
 ) -> Result<Delivered> {
     let (kept, compiled) = find_or_build(pins, plan, out, log_path)?;
+    let (name, sha256) = (kept.statement.wheel_file(), kept.statement.wheel_sha256());
+    let (earlier, cell) = taken.entry(name.to_owned()).or_insert_with(|| (sha256.to_owned(), plan.cell.id.clone()));
+    if earlier != sha256 {
+        let message = format!("cells `{cell}` and `{}` both make `{name}`, with other contents", plan.cell.id);
+        return Err(Problem::new(
+            message,
+            "tell them apart with `{python}` in `package.label`, or give them the same settings",
+        )
+        .into());
+    }
     Ok(Delivered {
         wheel: kept.deliver(pins.session.host, out)?,
         sha256: kept.statement.wheel_sha256().to_owned(),

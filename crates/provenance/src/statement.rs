@@ -74,6 +74,8 @@ pub struct Inputs {
     pub cell: Cell,
     pub recipe: File,
     pub toolchain: File,
+    /// The toolchain file that the recipe's `build.host` names.
+    pub host_toolchain: Option<File>,
     pub patches: Vec<File>,
     pub gpu_test: Option<File>,
     pub lock: CellLock,

@@ -62,6 +62,7 @@ impl Document {
         struct Header {
             format: Option<u32>,
         }
+        self.refuse_credentials()?;
         match toml::from_str::<Header>(&self.text).map_err(|error| self.toml_problem(&error))?.format {
             Some(FORMAT) => toml::from_str(&self.text).map_err(|error| self.toml_problem(&error)),
             Some(other) => Err(self.problem(
@@ -70,6 +71,32 @@ impl Document {
                 "upgrade spokeshave",
             )),
             None => Err(self.problem(&[], "the `format` number is missing", "make `format = 1` the first line")),
+        }
+    }
+
+    /// These files are copied whole into the provenance, comments and all, so no address in them may hold a secret.
+    fn refuse_credentials(&self) -> Result<(), Problem> {
+        const SECRET_KEYS: [&str; 5] = ["token", "password", "secret", "signature", "apikey"];
+        let has_secret = |word: &str| {
+            let Some((_, address)) = word.split_once("http://").or(word.split_once("https://")) else { return false };
+            let keys = address
+                .split(['?', '&'])
+                .skip(1)
+                .filter_map(|pair| Some(pair.split_once('=')?.0.to_lowercase().replace('_', "")));
+            address.split('/').next().is_some_and(|server| server.contains('@'))
+                || keys.into_iter().any(|key| key == "sig" || SECRET_KEYS.iter().any(|secret| key.ends_with(secret)))
+        };
+        match self.text.lines().position(|line| line.split([' ', '"', '\'']).any(has_secret)) {
+            None => Ok(()),
+            // No span: the excerpt would print the secret.
+            Some(index) => Err(Problem::new(
+                format!(
+                    "{}:{}: an address holds credentials, and this file is published with its wheels",
+                    self.name,
+                    index + 1
+                ),
+                "remove them: use a git credential helper, `SPOKESHAVE_SDK_INDEX`, or a downloaded copy with a `file://` URL",
+            )),
         }
     }
 

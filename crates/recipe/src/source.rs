@@ -82,10 +82,10 @@ impl SourceTable {
             let commit = self.commit.ok_or_else(|| missing("commit", "add the full id of the commit to build"))?;
             let submodules = self.submodules.map(|paths| paths.iter().map(|path| inside("submodules", path)).collect());
             let (tree_sha256, submodules) = (self.tree_sha256, submodules.transpose()?);
-            Origin::Git { url: public_url(file, "git", &url)?, commit, tree_sha256, submodules }
+            Origin::Git { url: url.trim().to_owned(), commit, tree_sha256, submodules }
         } else if let Some(url) = self.url {
             only(&["url", "sha256", "commit"])?;
-            Origin::Archive { url: public_url(file, "url", &url)?, sha256: digest?, commit: self.commit }
+            Origin::Archive { url: url.trim().to_owned(), sha256: digest?, commit: self.commit }
         } else if let Some(pin) = self.pypi {
             only(&["pypi", "sha256"])?;
             let parsed = pin.split_once("==").filter(|(name, _)| crate::recipe::is_distribution_name(name.trim()));
@@ -105,20 +105,6 @@ impl SourceTable {
             patches: self.patches.iter().map(|path| inside("patches", path)).collect::<Result<_, _>>()?,
         })
     }
-}
-
-/// A recipe is copied whole into the provenance, so it may hold no password.
-fn public_url(file: &Document, key: &str, url: &str) -> Result<String, Problem> {
-    let url = url.trim();
-    let authority = ["http://", "https://"].iter().find_map(|scheme| url.strip_prefix(scheme)?.split('/').next());
-    if authority.is_some_and(|authority| authority.contains('@')) {
-        // No span: the excerpt would print the password.
-        return Err(Problem::new(
-            format!("{}: `source.{key}` holds credentials, and recipes are published with their wheels", file.name),
-            "remove them, and use a git credential helper or a downloaded copy with a `file://` URL",
-        ));
-    }
-    Ok(url.to_owned())
 }
 
 /// A relative path with `/` separators that stays inside its folder.

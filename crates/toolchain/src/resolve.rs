@@ -239,7 +239,13 @@ impl Uv {
 
     /// Where the user's index keeps a release's sdist. No code of the package runs.
     /// uv hides a release that needs a newer Python than `newest`, whichever interpreter it runs with.
-    pub fn sdist_url(&self, name: &str, version: &Version, newest: PythonVersion, interpreter: &Interpreter) -> Result<String> {
+    pub fn sdist_url(
+        &self,
+        name: &str,
+        version: &Version,
+        newest: PythonVersion,
+        interpreter: &Interpreter,
+    ) -> Result<String> {
         let folder = self.folder(&stated_metadata(name, version))?;
         let command = compile(self.with_index(folder.path())?, interpreter)
             .args(["--no-deps", "--no-binary", ":all:", "--python-version", &newest.to_string()])

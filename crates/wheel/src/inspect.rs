@@ -11,7 +11,7 @@ use spokeshave_recipe::GpuTarget;
 use crate::{Card, Format, Member, Module, Wheel, WheelError, module::START};
 
 /// A larger module passes through a temporary file, so that memory does not grow with the wheel.
-const IN_MEMORY: u64 = 8 << 20;
+const IN_MEMORY: u64 = 24 << 20;
 const MAX_THREADS: usize = 4;
 
 pub(crate) trait Seekable: Read + io::Seek {}
@@ -60,6 +60,7 @@ impl Wheel {
             return Ok(None);
         }
         let module = if member.size <= IN_MEMORY {
+            bytes.reserve_exact(member.size as usize - bytes.len());
             reader.read_to_end(&mut bytes).map_err(damaged)?;
             read(&mut Cursor::new(bytes))
         } else {

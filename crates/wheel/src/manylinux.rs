@@ -1,4 +1,4 @@
-//! The oldest manylinux that a wheel's modules run on, from the symbol versions that they need. x86-64 only.
+//! The oldest manylinux that a wheel's modules run on, from the symbol versions that they need.
 
 use pep440_rs::Version;
 
@@ -26,8 +26,8 @@ const POLICIES: [(u64, [&str; 4]); 15] = [
 /// Versions that are not numbers, and the first policy with each.
 const NAMED: [(&str, u64); 3] = [("CXXABI_TM_1", 17), ("CXXABI_FLOAT128", 24), ("GLIBC_ABI_DT_RELR", 36)];
 
-/// What every manylinux system has.
-pub(crate) const SYSTEM_LIBRARIES: &str = "ld-linux*.so.* ld64.so.* libc.so.6 libm.so.6 libmvec.so.1 libdl.so.2 librt.so.1 \
+/// What every manylinux or musllinux system has.
+pub(crate) const SYSTEM_LIBRARIES: &str = "libc.musl-*.so.1 ld-linux*.so.* ld64.so.* libc.so.6 libm.so.6 libmvec.so.1 libdl.so.2 librt.so.1 \
     libpthread.so.0 libutil.so.1 libnsl.so.1 libanl.so.1 libresolv.so.2 libgcc_s.so.1 libstdc++.so.6 libatomic.so.1 \
     libz.so.1 libexpat.so.1 libX11.so.6 libXext.so.6 libXrender.so.1 libICE.so.6 libSM.so.6 libGL.so.1 \
     libglib-2.0.so.0 libgobject-2.0.so.0 libgthread-2.0.so.0";
@@ -68,9 +68,13 @@ impl Inspection {
         needs.max_by_key(|(policy, ..)| policy.unwrap_or(u64::MAX))
     }
 
-    /// The platform tag that the wheel's Linux modules earn. `None` when it has none.
+    /// The platform tag that the wheel's Linux modules earn. `None` when it has none for x86-64 and glibc.
     pub fn linux_tag(&self) -> Option<String> {
         self.modules.iter().find(|module| module.format == Format::Elf && module.linkage.machine == "x86_64")?;
+        if self.modules.iter().flat_map(|module| &module.linkage.needed).any(|library| library.starts_with("libc.musl"))
+        {
+            return None;
+        }
         Some(match self.manylinux_need().map_or(Some(POLICIES[0].0), |(policy, ..)| policy) {
             Some(policy) => format!("manylinux_2_{policy}_x86_64"),
             None => "linux_x86_64".to_owned(),

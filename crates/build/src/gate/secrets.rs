@@ -2,6 +2,8 @@
 
 use camino::Utf8Path;
 use spokeshave_host::Env;
+use spokeshave_recipe::Origin;
+use spokeshave_toolchain::Layout;
 use spokeshave_wheel::{Secret, Secrets};
 
 const TELLING_NAMES: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "API_KEY", "ACCESS_KEY"];
@@ -31,14 +33,21 @@ pub(crate) fn of_machine(env: &Env) -> Secrets {
     Secrets { known, anyones: false }
 }
 
-/// Text that upstream wrote, such as `/root/` in a README, is no leak of ours.
-pub(crate) fn not_in_source(mut secrets: Secrets, source: &Utf8Path) -> Secrets {
-    for entry in walkdir::WalkDir::new(source).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+/// Text that upstream wrote, such as `/root/` in a README or the password `postgres`, is no leak of ours, and neither is
+/// the build's own path. A local source is not upstream's, and may well hold a real credential.
+pub(crate) fn not_in_source(mut secrets: Secrets, layout: &Layout, origin: &Origin) -> Secrets {
+    let is_local = matches!(origin, Origin::Path { .. });
+    secrets.known.retain(|secret| !layout.inside("").as_str().starts_with(&secret.text));
+    for entry in walkdir::WalkDir::new(layout.outside(Layout::SOURCE))
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+    {
         let text = fs_err::read(entry.path()).unwrap_or_default();
         let is_path = |secret: &Secret| secret.text.ends_with(['/', '\\']);
-        secrets
-            .known
-            .retain(|secret| !is_path(secret) || memchr::memmem::find(&text, secret.text.as_bytes()).is_none());
+        secrets.known.retain(|secret| {
+            (is_local && !is_path(secret)) || memchr::memmem::find(&text, secret.text.as_bytes()).is_none()
+        });
     }
     secrets
 }

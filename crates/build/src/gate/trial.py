@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import importlib
 import importlib.util
 import json
@@ -12,6 +13,8 @@ import traceback
 from typing import Any
 
 request: dict[str, Any] = json.loads(sys.argv[1])
+# A stuck import or test must end the check, and not the night.
+faulthandler.dump_traceback_later(3600 if request["test"] else 600, exit=True)
 sys.path[:0] = request["path"]
 if sys.platform == "win32":
     for folder in filter(os.path.isdir, request["libraries"]):

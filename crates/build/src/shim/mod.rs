@@ -89,6 +89,7 @@ impl Shim {
             // 137 is how shells and ninja report a process that was killed.
             Ok(compiler.passthrough()?.unwrap_or(137))
         };
+        let args = &rewrite::without_native_tuning(args);
         let nested = host.env.get(NESTED).is_some();
         let words = match self.tool.kind.is_microsoft_style() {
             true => response::expand(args, |file| fs_err::read(host.cwd.join(file)).ok()),

@@ -40,6 +40,16 @@ pub(super) struct Call {
     pub(super) copy_to: Option<Utf8PathBuf>,
 }
 
+/// Native tuning ties a wheel to the builder's processor. Probes lose it too, or a project would find instructions
+/// there that its real compiles then lack.
+pub(super) fn without_native_tuning(words: &[String]) -> Vec<String> {
+    words
+        .iter()
+        .filter(|word| !["-march=native", "-mtune=native", "-mcpu=native"].contains(&word.as_str()))
+        .cloned()
+        .collect()
+}
+
 /// The calls that do the work of `words`, or `None` for a query or probe, which passes through untouched.
 pub(super) fn plan(settings: &Settings, kind: ToolKind, cwd: &Utf8Path, words: &[String]) -> Option<Vec<Call>> {
     let context = Context { settings, kind, cwd };
@@ -59,8 +69,6 @@ pub(super) fn plan(settings: &Settings, kind: ToolKind, cwd: &Utf8Path, words: &
     if has(&["-shared", "--shared"]) {
         arguments = runpath::drop_outside(arguments, &settings.root);
     }
-    // These tie the wheel to the builder's processor.
-    arguments.retain(|argument| !argument.is_flag(&["-march=native", "-mtune=native", "-mcpu=native"]));
     if kind == ToolKind::Gcc || other_product || sources(&arguments).is_empty() {
         return Some(vec![context.finish(arguments)]);
     }
@@ -103,7 +111,8 @@ impl Context<'_> {
 
     pub(super) fn is_probe(&self, file: &str) -> bool {
         let Settings { os, root, .. } = self.settings;
-        let path = paths::below(*os, &paths::absolute(*os, self.cwd, file), root);
+        // CMake compiles some probes from its own folder, so where the call is made counts too.
+        let path = [file, "."].map(|file| paths::below(*os, &paths::absolute(*os, self.cwd, file), root)).join(" ");
         PROBES.iter().any(|part| path.contains(part)) || path.contains("/CompilerId")
     }
 

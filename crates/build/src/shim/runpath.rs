@@ -9,6 +9,10 @@ const OPTIONS: [&str; 3] = ["-rpath", "--rpath", "-R"];
 /// Paths below `root` stay: they are the same everywhere, CMake expects to find them, and normalising removes them.
 pub(super) fn drop_outside(arguments: Vec<Argument>, root: &Utf8Path) -> Vec<Argument> {
     let kept = |paths: &str| {
+        // CMake pads a path with colons when it will replace it at install time, and fails if it is not as it wrote it.
+        if paths.ends_with(':') {
+            return Some(format!("-rpath={paths}"));
+        }
         let paths: Vec<&str> =
             paths.split(':').filter(|path| !path.starts_with('/') || Utf8Path::new(path).starts_with(root)).collect();
         (!paths.is_empty()).then(|| format!("-rpath={}", paths.join(":")))

@@ -15,7 +15,8 @@ fn calls(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> 
         rules: serde_json::from_str(rules).unwrap(),
     };
     let words: Vec<String> = line.split(' ').map(Into::into).collect();
-    let calls = rewrite::plan(&settings, kind, "/r/src".into(), &words).unwrap_or_default();
+    let calls =
+        rewrite::plan(&settings, kind, "/r/src".into(), &rewrite::without_native_tuning(&words)).unwrap_or_default();
     calls.iter().map(|call| call.args.join(" ")).collect()
 }
 
@@ -48,10 +49,10 @@ fn python_paths_lose_their_version_and_native_tuning_goes() {
 #[test]
 fn every_spelling_of_an_outside_runpath_is_dropped() {
     let spellings = "-Wl,-rpath,/py/lib -Wl,--rpath=/py/lib -Wl,-R/py/lib -Wl,-rpath -Wl,/py/lib -rpath /py/lib \
-                     -Xlinker -rpath -Xlinker /py/lib -Wl,-O1,-rpath,$ORIGIN:/py/lib,-rpath-link,/x -Wl,-rpath,/r/src/b::";
+                     -Xlinker -rpath -Xlinker /py/lib -Wl,-O1,-rpath,$ORIGIN:/py/lib,-rpath-link,/x -Wl,-rpath,/r/src/b:/usr/x::";
     assert_eq!(
         calls(Gcc, "", "[]", &format!("-shared a.o {spellings}")),
-        ["-shared a.o -Wl,-O1,-rpath=$ORIGIN,-rpath-link,/x -Wl,-rpath=/r/src/b::"]
+        ["-shared a.o -Wl,-O1,-rpath=$ORIGIN,-rpath-link,/x -Wl,-rpath=/r/src/b:/usr/x::"]
     );
 }
 

@@ -3,6 +3,7 @@
 use std::{fs, net::TcpListener, process::Command};
 
 use crate::{
+    everyday::fixtures::{PLAIN, shop_with},
     same_bytes::{Pair, sandbox_of},
     support::{Shop, member, output, wheel_of},
 };
@@ -101,4 +102,13 @@ fn cython_frozenlist() {
 #[ignore = "suite: sandbox"]
 fn c_lru_dict() {
     sdist_builds_alike("lru-dict", "1.4.1", "cc518ff2d38cc7a8ab56f9a6ae557f91e2e1524b57ed8e598e97f45a2bd708fc");
+}
+
+#[test]
+#[ignore = "suite: sandbox"]
+fn two_cells_never_write_other_bytes_under_one_name() {
+    let step = "[[override]]\nwhen.python = '3.12'\nsteps = [['python', '-c', 'open(\"more.txt\", \"w\")']]";
+    let shop = shop_with("plain", &(PLAIN.replace("\"PYTHON\"", "'3.11', '3.12'") + step))
+        .env("UV_PYTHON_DOWNLOADS", "automatic");
+    shop.run("build --recipe plain").fails(2, &["`linux-cp311` and `linux-cp312` both make"]);
 }

@@ -19,7 +19,16 @@ pub(crate) static UV_FOLDER: LazyLock<Utf8PathBuf> = LazyLock::new(|| {
     let pin = repository().join("toolchains/uv.txt");
     let store = spokeshave_host::Store::new(Utf8Path::new(SHARED).join("tools"));
     let install = |folder: &Utf8Path| {
-        output(Command::new("python3").args(["-m", "pip", "install", "-q", "-r", pin.as_str(), "--target", folder.as_str()]));
+        output(Command::new("python3").args([
+            "-m",
+            "pip",
+            "install",
+            "-q",
+            "-r",
+            pin.as_str(),
+            "--target",
+            folder.as_str(),
+        ]));
         Ok::<_, spokeshave_host::HostError>(())
     };
     store.entry_or_make("uv", &files::sha256_file(&pin).unwrap()[..16], install).unwrap().join("bin")
@@ -87,13 +96,20 @@ impl Shop {
 
     /// Copies `tests/projects/NAME` to the root's folder of that name.
     pub(crate) fn project(&self, name: &str) -> &Self {
-        files::copy_tree(Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/projects").join(name), self.root.join(name)).unwrap();
+        files::copy_tree(
+            Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/projects").join(name),
+            self.root.join(name),
+        )
+        .unwrap();
         self
     }
 
     /// Writes `recipes/NAME.toml`, with the format line added and `PYTHON` replaced by the series of `python3`.
     pub(crate) fn recipe(&self, name: &str, text: &str) -> &Self {
-        self.write(&format!("recipes/{name}.toml"), format!("format = 1\n{}", text.replace("\"PYTHON\"", &format!("\"{}\"", *PYTHON))))
+        self.write(
+            &format!("recipes/{name}.toml"),
+            format!("format = 1\n{}", text.replace("\"PYTHON\"", &format!("\"{}\"", *PYTHON))),
+        )
     }
 
     /// Any program, in the root and with the shop's environment.

@@ -34,7 +34,8 @@ pub(super) fn scan<'a>(
     let scanner = Scanner::new(secrets);
     let results = wheel.for_each_member(|member| {
         let (mut reader, mut hasher) = (wheel.reader(member)?, Sha256::new());
-        let (mut window, mut leaks) = (Vec::new(), BTreeSet::new());
+        // The zero stands for what comes before the first byte.
+        let (mut window, mut leaks) = (vec![0], BTreeSet::new());
         loop {
             let kept = window.len();
             match reader.by_ref().take(CHUNK).read_to_end(&mut window) {

@@ -46,11 +46,13 @@ impl<'a> Scanner<'a> {
 
     /// How much of one window the next must repeat, so that nothing is missed across their border.
     pub(super) fn overlap(&self) -> usize {
-        self.secrets.known.iter().map(|secret| secret.text.len()).fold(64, usize::max)
+        self.secrets.known.iter().map(|secret| secret.text.len()).fold(64, usize::max) + 2
     }
 
     pub(super) fn search(&self, window: &[u8], is_native: bool, leaks: &mut BTreeSet<Leak>) {
-        let found = self.known.iter().zip(&self.secrets.known).filter(|(finder, _)| finder.find(window).is_some());
+        let found = self.known.iter().zip(&self.secrets.known).filter(|(finder, secret)| {
+            finder.find_iter(window).any(|at| !secret.text.starts_with('/') || starts_path(window, at))
+        });
         leaks.extend(found.map(|(_, secret)| secret.description.clone()));
         if !self.secrets.anyones {
             return;
@@ -66,10 +68,7 @@ impl<'a> Scanner<'a> {
             }
         }
         for start in HOMES.into_iter().filter(|_| is_native) {
-            // Not the middle of a longer path or of an address, but it may follow a flag such as `-I`.
-            let starts_path =
-                |at: usize| at == 0 || !window[at - 1].is_ascii_alphanumeric() || window[..at - 1].ends_with(b"-");
-            let user = after(start).filter(|(at, _)| starts_path(*at)).find_map(|(_, rest)| {
+            let user = after(start).filter(|(at, _)| starts_path(window, *at)).find_map(|(_, rest)| {
                 let length = rest.iter().take(LONGEST_USER).position(|byte| b"/\\".contains(byte))?;
                 str::from_utf8(&rest[..length])
                     .ok()
@@ -78,6 +77,12 @@ impl<'a> Scanner<'a> {
             leaks.extend(user.map(|user| format!("the home folder `{start}{user}`")));
         }
     }
+}
+
+/// Not the middle of a longer path or of an address, but it may follow a flag such as `-I`. What is at a window's very
+/// start was judged in the window before.
+fn starts_path(window: &[u8], at: usize) -> bool {
+    at > 0 && (!window[at - 1].is_ascii_alphanumeric() || window[..at - 1].ends_with(b"-"))
 }
 
 pub(super) fn judge(scans: &[Scan], secrets: &Secrets) -> Check {

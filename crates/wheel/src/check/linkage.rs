@@ -49,12 +49,44 @@ pub(super) fn libraries(inspection: &Inspection, allowed: &[String]) -> Check {
         none if none.is_empty() => "only the system's".to_owned(),
         others => format!("the system's, and {others}"),
     };
+    if let Some(lost) =
+        inspection.modules.iter().find_map(|module| unreachable(module, inspection)).filter(|_| faults.is_empty())
+    {
+        return Check::warning(
+            NAME,
+            lost,
+            "unless the package loads that library first, link with an `$ORIGIN` run path",
+        );
+    }
     Check::of_faults(
         NAME,
         faults,
         "link it statically or ship it; if your users do have it, list it in `verify.libraries`",
         detail,
     )
+}
+
+/// A library that is in the wheel, but not where the Linux loader looks for this module.
+fn unreachable(module: &Module, inspection: &Inspection) -> Option<String> {
+    let searched = |run_path: &String, library: &str| {
+        let relative = run_path.strip_prefix("$ORIGIN").or(run_path.strip_prefix("${ORIGIN}"))?;
+        let mut parts: Vec<&str> = module.path.split('/').collect();
+        parts.pop();
+        for part in relative.split('/').filter(|part| !["", "."].contains(part)) {
+            if part == ".." {
+                parts.pop();
+            } else {
+                parts.push(part);
+            }
+        }
+        Some([&parts[..], &[library]].concat().join("/"))
+    };
+    let library = module.linkage.needed.iter().filter(|_| module.format == Format::Elf).find(|library| {
+        let places: Vec<String> = module.linkage.run_paths.iter().filter_map(|path| searched(path, library)).collect();
+        inspection.modules.iter().any(|other| other.file_name() == *library)
+            && !inspection.modules.iter().any(|other| places.contains(&other.path))
+    })?;
+    Some(format!("`{}` needs `{library}`, which is shipped but on none of its run paths", module.path))
 }
 
 pub(super) fn torch_symbols(inspection: &Inspection, torch: &Result<(Utf8PathBuf, String), String>) -> Check {
@@ -125,7 +157,7 @@ pub(super) fn platform(wheel: &Wheel, inspection: &Inspection) -> Check {
                 .push(format!("`{}` is for Python 3.{minor}, but the wheel is tagged `{}`", module.path, name.python));
         }
     }
-    let promised = name.platform.split('.').filter(|tag| tag.ends_with("x86_64")).filter_map(manylinux::promised).min();
+    let promised = name.platform.split('.').filter_map(manylinux::promised).min();
     if let Some((promised, (needed, version, module))) = promised.zip(inspection.manylinux_need())
         && needed.is_none_or(|needed| needed > promised)
     {

@@ -18,6 +18,8 @@ use crate::gpu::{self, Code, CodeObject, Depth, Unit, invalid};
 
 /// How much of a file tells what it is.
 pub(crate) const START: u64 = 4096;
+/// A file with less than a whole header is data, such as a test's sample.
+const SHORTEST_ELF: usize = 64;
 const KPACK_WRAPPER: [u8; 4] = 0x4B50_4948_u32.to_le_bytes();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -73,7 +75,7 @@ impl Format {
     pub(crate) fn of(start: &[u8]) -> Option<Self> {
         if gpu::is_bundle(start) || gpu::is_fatbin(start) || Code::of_elf(start).is_some() {
             Some(Self::Gpu)
-        } else if start.starts_with(b"\x7fELF") {
+        } else if matches!(start, [0x7f, b'E', b'L', b'F', 1 | 2, 1 | 2, 1, ..]) && start.len() >= SHORTEST_ELF {
             Some(Self::Elf)
         } else {
             pe::is_pe(start).then_some(Self::Pe)

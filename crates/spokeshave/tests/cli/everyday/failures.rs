@@ -84,3 +84,16 @@ fn a_failed_cell_stops_no_other() {
     assert_eq!([&cells[0]["status"], &cells[1]["status"]], ["failed", "built"]);
     assert!(wheel_of(&cells[1]).is_file());
 }
+
+#[test]
+fn credentials_in_a_published_file_are_refused_and_not_shown() {
+    let shop = Shop::new();
+    let addresses = ["https://me:hunter2@a.test/x.zip", "https://a.test/x.zip?ref=1&private_token=hunter2"];
+    for address in addresses {
+        let run = shop.recipe("plain", &format!("{PLAIN}# From {address}")).run("plan --recipe plain");
+        assert!(!run.fails(2, &["recipes/plain.toml:15", "holds credentials"]).stderr.contains("hunter2"));
+    }
+    shop.recipe("plain", PLAIN)
+        .write("toolchains/none.toml", format!("format = 1\nchannels.stable.index = '{}'", addresses[0]));
+    shop.run("plan --recipe plain").fails(2, &["toolchains/none.toml:2"]);
+}

@@ -89,6 +89,24 @@ fn this_machines_home_and_credentials_are_refused_and_never_shown() {
 }
 
 #[test]
+fn a_home_folder_that_is_part_of_the_build_path_is_no_leak() {
+    for home in ["/tmp", "/var/tmp"] {
+        let python = crate::everyday::fixtures::real_python();
+        let path = format!("{}:{}:/usr/bin:/bin", *crate::support::UV_FOLDER, python.parent().unwrap());
+        build(&Shop::new().env("HOME", home).env("PATH", path), "").succeeds();
+    }
+}
+
+#[test]
+fn a_shipped_library_that_the_loader_cannot_find_is_a_warning() {
+    let shop = Shop::new();
+    shop.project("flawed")
+        .recipe("flawed", &(FLAWED.replace("verify.imports", "#") + "build.env.FLAW = 'unreachable-library'"));
+    let run = shop.run("build --recipe flawed");
+    assert!(run.succeeds().stderr.contains("needs `libprivate.so`, which is shipped but on none of its run paths"));
+}
+
+#[test]
 fn a_build_that_edits_a_locked_package_does_not_reach_the_next_one() {
     let shop = Shop::new();
     let shop = {

@@ -8,7 +8,7 @@ from setuptools import Extension, setup
 
 flaw = os.environ.get("FLAW")
 extension = Extension("flawed", ["flawed.c"], define_macros=[("NOTE", '"%s"' % os.environ.get("NOTE", ""))])
-if flaw == "outside-library":
+if flaw in ("outside-library", "unreachable-library"):
     subprocess.check_call(["cc", "-shared", "-x", "c", "/dev/null", "-o", "libprivate.so"])
     extension.extra_link_args = ["-L.", "-Wl,--no-as-needed", "-lprivate"]
 if flaw == "undefined-symbol":
@@ -16,4 +16,5 @@ if flaw == "undefined-symbol":
 if flaw == "edits-its-environment":
     with open(os.path.join(sysconfig.get_path("purelib"), "distutils-precedence.pth"), "a") as file:
         file.write("# edited\n")
-setup(name="flawed", version="1.0", ext_modules=[extension])
+shipped = [("lib", ["libprivate.so"])] if flaw == "unreachable-library" else []
+setup(name="flawed", version="1.0", ext_modules=[extension], data_files=shipped)
