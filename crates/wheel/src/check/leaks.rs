@@ -79,10 +79,10 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Not the middle of a longer path or of an address, but it may follow a flag such as `-I`. What is at a window's very
+/// Not the middle of a longer path or of an address, but it may follow the flag `-I` or `-L`. What is at a window's very
 /// start was judged in the window before.
 fn starts_path(window: &[u8], at: usize) -> bool {
-    at > 0 && (!window[at - 1].is_ascii_alphanumeric() || window[..at - 1].ends_with(b"-"))
+    at > 0 && (!window[at - 1].is_ascii_alphanumeric() || matches!(window[..at], [.., b'-', b'I' | b'L']))
 }
 
 pub(super) fn judge(scans: &[Scan], secrets: &Secrets) -> Check {
@@ -95,4 +95,22 @@ pub(super) fn judge(scans: &[Scan], secrets: &Secrets) -> Check {
         "neither this machine's home folder nor its credentials"
     };
     Check::of_faults("leaks", faults, help, whose)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_folder_counts_only_at_the_start_of_a_path() {
+        let known = vec![Secret { description: "ours".to_owned(), text: "/home/me/".to_owned() }];
+        let secrets = Secrets { known, anyones: true };
+        let found = |text: &str| {
+            let mut leaks = BTreeSet::new();
+            Scanner::new(&secrets).search(format!("\0{text}").as_bytes(), true, &mut leaks);
+            Vec::from_iter(leaks)
+        };
+        assert_eq!(found("cc -I/home/me/include"), ["ours", "the home folder `/home/me`"]);
+        assert_eq!(found("/opt/toolset-9/home/me/lib http://a.test/home/me/"), [""; 0]);
+    }
 }
