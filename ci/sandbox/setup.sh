@@ -1,4 +1,4 @@
 #!/bin/bash
-# The two sandboxes, and a C++ compiler.
+# The two sandboxes, a C++ compiler and ccache.
 . "$(dirname "$0")/../common.sh"
-apt_install bubblewrap util-linux g++ binutils
+apt_install bubblewrap util-linux g++ binutils ccache

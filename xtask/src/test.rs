@@ -16,6 +16,8 @@ pub(crate) struct Args {
 enum Suite {
     /// bubblewrap and unshare, and real sdists built with and without them
     Sandbox,
+    /// The object cache, the memory budget and deadlines, with ccache and two Pythons
+    Cache,
     /// A real HIP compiler
     Hip,
     /// Real nvcc and torch
@@ -39,6 +41,7 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
     for suite in &args.suites {
         let (module, needed): (&str, &[&str]) = match suite {
             Suite::Sandbox => ("sandbox::", &["sandbox"]),
+            Suite::Cache => ("cache::", &["sandbox", "cache"]),
             Suite::Hip => ("hip::", &["sandbox", "hip"]),
             Suite::Cuda => ("cuda::", &["sandbox", "cuda"]),
             Suite::Manylinux => ("manylinux::", &["sandbox", "hip", "wheels", "manylinux"]),

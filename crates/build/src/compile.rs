@@ -22,21 +22,12 @@ pub(crate) struct Compilation<'a> {
     site: &'a Site,
     log: &'a mut Log,
     journal: Journal,
-    pub(crate) compiles: usize,
     missing_compiler: Option<String>,
 }
 
 impl<'a> Compilation<'a> {
     pub(crate) fn new(session: &'a Session<'a>, job: &'a Job, site: &'a Site, log: &'a mut Log) -> Self {
-        Self {
-            session,
-            job,
-            site,
-            log,
-            journal: Journal::new(&site.layout.outside),
-            compiles: 0,
-            missing_compiler: None,
-        }
+        Self { session, job, site, log, journal: Journal::new(&site.layout.outside), missing_compiler: None }
     }
 
     pub(crate) fn raw_wheel(&mut self) -> Result<Utf8PathBuf> {
@@ -128,34 +119,33 @@ impl<'a> Compilation<'a> {
         session.stage(id, &format!("running {what}"));
         self.log.line(&format!("$ {command}"))?;
         let command = self.site.workspace.wrap(command);
-        let Self { log, journal, compiles, missing_compiler, .. } = self;
+        let Self { log, journal, missing_compiler, .. } = self;
+        let mut units = std::mem::take(&mut log.units);
+        let mut pass_on = |entry| match entry {
+            Entry::Started { file, after } => {
+                session.reporter.report(Event::Compiling { subject: id, file: &file, after })
+            }
+            Entry::Finished(unit) => {
+                session.reporter.report(Event::Compiled { subject: id, unit: &unit, count: units.len() + 1 });
+                units.push(unit);
+            }
+            Entry::NoCompiler { name } => *missing_compiler = Some(name),
+        };
         let succeeded = thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
             scope.spawn(move || {
                 let mut last_round = false;
                 while !last_round {
                     last_round = ended.recv_timeout(Duration::from_millis(200)) != Err(mpsc::RecvTimeoutError::Timeout);
-                    for entry in journal.news() {
-                        match entry {
-                            Entry::Compiled { file, seconds } => {
-                                *compiles += 1;
-                                session.reporter.report(Event::Compiled {
-                                    subject: id,
-                                    file: &file,
-                                    seconds,
-                                    count: *compiles,
-                                });
-                            }
-                            Entry::NoCompiler { name } => *missing_compiler = Some(name),
-                        }
-                    }
+                    journal.news().into_iter().for_each(&mut pass_on);
                 }
             });
             let succeeded = log.run(&command);
             drop(running);
             succeeded
-        })?;
-        if succeeded { Ok(()) } else { Err(self.failure(what)) }
+        });
+        self.log.units = units;
+        if succeeded? { Ok(()) } else { Err(self.failure(what)) }
     }
 
     fn failure(&self, what: &str) -> BuildError {

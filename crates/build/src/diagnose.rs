@@ -3,9 +3,8 @@
 use std::io::{BufRead, BufReader};
 
 use camino::Utf8Path;
-use serde::Deserialize;
 
-use crate::BuildError;
+use crate::{BuildError, signatures::Matcher};
 
 const LINES_SHOWN: usize = 4;
 const LONGEST_LINE: usize = 300;
@@ -23,17 +22,6 @@ const ERROR_SIGNS: [&[&str]; 3] = [
     &["Error: ", "Exception: "],
     &["error: ", "ERROR: "],
 ];
-
-#[derive(Deserialize)]
-struct Signatures {
-    signature: Vec<Signature>,
-}
-
-#[derive(Deserialize)]
-struct Signature {
-    signs: Vec<String>,
-    cure: String,
-}
 
 pub(crate) fn failure(what: &str, log: &Utf8Path) -> BuildError {
     let (excerpt, cure) = explain(log, "fix this with a patch or in the recipe's `[build]`");
@@ -55,14 +43,13 @@ fn explain(log: &Utf8Path, otherwise: &str) -> (String, String) {
 }
 
 fn read(log: impl Iterator<Item = String>) -> (String, Option<String>) {
-    let Signatures { signature: known } = toml::from_str(include_str!("signatures.toml")).expect("a tested file");
-    let mut matched = known.len();
+    let mut matcher = Matcher::default();
     let mut excerpt = Vec::new();
     let mut rank = ERROR_SIGNS.len();
     for line in log.filter(|line| !line.starts_with("# ")) {
         let line = line.trim_end();
         let has = |sign: &str| line.contains(sign);
-        matched = known[..matched].iter().position(|known| known.signs.iter().any(|sign| has(sign))).unwrap_or(matched);
+        matcher.see(line);
         if let Some(better) = ERROR_SIGNS[..rank].iter().position(|signs| signs.iter().any(|sign| has(sign))) {
             (rank, excerpt) = (better, Vec::new());
         }
@@ -76,7 +63,7 @@ fn read(log: impl Iterator<Item = String>) -> (String, Option<String>) {
             excerpt.push(line.chars().take(LONGEST_LINE).collect::<String>());
         }
     }
-    (excerpt.join("\n"), known.into_iter().nth(matched).map(|signature| signature.cure))
+    (excerpt.join("\n"), matcher.found().map(ToString::to_string))
 }
 
 #[cfg(test)]

@@ -11,9 +11,12 @@ const KIND: &str = "wheels";
 const STATEMENT: &str = "provenance.json";
 
 /// A wheel and its provenance in the store.
+#[derive(Clone)]
 pub(crate) struct Kept {
-    folder: Utf8PathBuf,
+    pub(crate) folder: Utf8PathBuf,
     pub(crate) statement: Statement,
+    /// The wheels of `build.wheels`, which its users need too.
+    pub(crate) needs: Vec<Kept>,
 }
 
 impl Kept {
@@ -22,12 +25,20 @@ impl Kept {
         let folder = host.store.entry(KIND, fingerprint.as_str())?;
         let file = Document::decode(STATEMENT, &fs_err::read(folder.join(STATEMENT)).ok()?).ok()?;
         let statement = Statement::parse(&file).ok()?;
-        holds(&folder.join(statement.wheel_file()), statement.wheel_sha256()).then_some(Self { folder, statement })
+        let is_whole = holds(&folder.join(statement.wheel_file()), statement.wheel_sha256());
+        is_whole.then_some(Self { folder, statement, needs: Vec::new() })
     }
 
     /// Moves the wheel from `folder` into the store, in place of any earlier one.
     pub(crate) fn keep(host: &Host, folder: &Utf8Path, statement: &Statement) -> Result<Self> {
         let fingerprint = &statement.conditions().fingerprint;
+        // Another run may be reading it.
+        if let Some(same) =
+            Self::find(host, fingerprint).filter(|old| old.statement.wheel_sha256() == statement.wheel_sha256())
+        {
+            files::write_atomic(same.folder.join(STATEMENT), &statement.to_json())?;
+            return Ok(Self { statement: statement.clone(), ..same });
+        }
         host.store.discard(KIND, fingerprint.as_str())?;
         host.store.entry_or_make(KIND, fingerprint.as_str(), |entry| {
             fs_err::rename(folder.join(statement.wheel_file()), entry.join(statement.wheel_file()))?;
@@ -43,11 +54,11 @@ impl Kept {
 
     /// At every moment, a wheel in `out` is whole and has provenance that describes it.
     pub(crate) fn deliver(&self, host: &Host, out: &Utf8Path) -> Result<Utf8PathBuf> {
+        self.needs.iter().try_for_each(|other| other.deliver(host, out).map(drop))?;
         let name = self.statement.wheel_file();
         let (wheel, beside) = (out.join(name), out.join(statement_name(name)));
         fs_err::create_dir_all(out)?;
-        files::sweep_partial_files(out);
-        let _turn = take_turn(host, &wheel)?;
+        let _turn = take_turn(host, &wheel, &|| ())?;
         let in_place = holds(&wheel, self.statement.wheel_sha256());
         if !in_place && wheel.exists() {
             fs_err::remove_file(&wheel)?;
@@ -70,8 +81,8 @@ fn holds(file: &Utf8Path, sha256: &str) -> bool {
 }
 
 /// Keeps other runs from writing `file` meanwhile. The lock lies in the store, so the user's folders stay clean.
-pub(crate) fn take_turn(host: &Host, file: &Utf8Path) -> Result<FileLock> {
+pub(crate) fn take_turn(host: &Host, file: &Utf8Path, on_wait: &dyn Fn()) -> Result<FileLock> {
     let turns = host.store.root().join("turns");
     fs_err::create_dir_all(&turns)?;
-    Ok(FileLock::acquire(&turns.join(&Sha256::of(file.as_str()).as_str()[..16]), &|| ())?)
+    Ok(FileLock::acquire(&turns.join(&Sha256::of(file.as_str()).as_str()[..16]), on_wait)?)
 }

@@ -25,7 +25,15 @@ pub fn machine(session: &Session) -> Vec<Check> {
         .collect();
     let mut checks = vec![
         Check::passed("spokeshave", env!("CARGO_PKG_VERSION")),
-        Check::passed("system", format!("{}, {} cores", system(host), host.cores)),
+        Check::passed(
+            "system",
+            format!(
+                "{}, {} cores, {} GiB of memory available",
+                system(host),
+                host.cores,
+                session.resources.memory() >> 30
+            ),
+        ),
         Check::passed(
             "gpu",
             if cards.is_empty() { "none found; building needs none".to_owned() } else { cards.join("; ") },
@@ -42,6 +50,14 @@ pub fn machine(session: &Session) -> Vec<Check> {
             _ => Check::warning("git", "not found", "install git to build recipes that have a `git` source"),
         },
     );
+    checks.push(match session.resources.ccache(host) {
+        Some(ccache) => Check::passed("ccache", ccache.version.to_string()),
+        None => Check::warning(
+            "ccache",
+            "not found",
+            "install ccache 4.7 or later, or each Python compiles the kernels again",
+        ),
+    });
     checks.push(match session.sandbox() {
         Ok(Sandbox::None) if Os::NATIVE == Os::Linux => Check::warning(
             "sandbox",

@@ -14,6 +14,12 @@ pub enum BuildError {
         #[help]
         cure: String,
     },
+    #[error("the deadline came before the cell was built")]
+    #[diagnostic(
+        code(deferred::deadline),
+        help("run the same command again; with ccache it goes on from the finished objects")
+    )]
+    Deferred,
     #[error(transparent)]
     #[diagnostic(transparent)]
     Input(#[from] Problem),

@@ -1,6 +1,6 @@
 //! What the pipeline tells its listener. Only the command line prints.
 
-use crate::Outcome;
+use crate::{Outcome, Unit, shim::Setback};
 
 pub enum Event<'a> {
     /// `subject` is a cell's id, or the recipe's name for work that all cells share.
@@ -13,10 +13,16 @@ pub enum Event<'a> {
         done: u64,
         total: Option<u64>,
     },
-    Compiled {
+    /// A compiler has started on a file: for the first time, or again after a setback.
+    Compiling {
         subject: &'a str,
         file: &'a str,
-        seconds: f64,
+        after: Option<Setback>,
+    },
+    /// The cell's `count`th object is made, or taken from the cache.
+    Compiled {
+        subject: &'a str,
+        unit: &'a Unit,
         count: usize,
     },
     /// Something that the user should know, and that stops nothing.

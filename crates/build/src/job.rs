@@ -1,5 +1,6 @@
 //! A cell with every input resolved, and its two keys.
 
+use spokeshave_host::Host;
 use spokeshave_provenance::PatchDigest;
 use spokeshave_recipe::{CellLock, CellPlan, Origin, Sha256, Version};
 use spokeshave_source::Patch;
@@ -16,7 +17,7 @@ pub(crate) struct Job {
     /// The wheels of `build.wheels`, once they are built.
     pub(crate) wheels: Vec<Kept>,
     /// Whether opt-in checks, and a second build, were asked for. A wheel made without them does not do.
-    extra_checks: [bool; 2],
+    pub(crate) extra_checks: [bool; 2],
 }
 
 /// Covers the recipe, patches, lock and toolchain file. Any machine computes the same.
@@ -37,7 +38,7 @@ impl Job {
         if pins.session.uv.must_install(&lock.conda) {
             pins.session.stage(&plan.cell.id, "installing Python and gcc from conda-forge");
         }
-        let found = Found::probe(&pins.session.uv, plan, &lock, recorded)?;
+        let found = pins.session.toolchain(plan, &lock, recorded)?;
         match found.lacks(recorded) {
             Some(lack) if options.any_toolchain => {
                 pins.session.note(&format!("{lack}\ngoing on, although the bytes may differ"))
@@ -58,15 +59,20 @@ impl Job {
 
     /// Adds this machine's interpreter and compilers, and decides whether the cell is built already.
     pub(crate) fn fingerprint(&self) -> Sha256 {
+        self.fingerprint_with(self.extra_checks)
+    }
+
+    /// The cell's wheel in the store. One that passed more checks than are asked for does too.
+    pub(crate) fn kept(&self, host: &Host) -> Option<Kept> {
+        let [opt_in, second_build] = self.extra_checks;
+        let mut enough = [[opt_in, second_build], [true, second_build], [opt_in, true], [true, true]].into_iter();
+        let kept = enough.find_map(|checks| Kept::find(host, &self.fingerprint_with(checks)))?;
+        Some(Kept { needs: self.wheels.clone(), ..kept })
+    }
+
+    fn fingerprint_with(&self, extra_checks: [bool; 2]) -> Sha256 {
         let wheels: Vec<&str> = self.wheels.iter().map(|kept| kept.statement.wheel_sha256()).collect();
-        Sha256::of_json(&(
-            RULES,
-            env!("CARGO_PKG_VERSION"),
-            &self.inputs,
-            &self.found.identities,
-            wheels,
-            self.extra_checks,
-        ))
+        Sha256::of_json(&(RULES, env!("CARGO_PKG_VERSION"), &self.inputs, &self.found.identities, wheels, extra_checks))
     }
 
     pub(crate) fn version(&self) -> Result<Version> {

@@ -5,11 +5,13 @@ use std::io::Write;
 use camino::Utf8PathBuf;
 use spokeshave_host::{Host, Invocation, redact};
 
-use crate::Result;
+use crate::{Result, Unit};
 
 pub(crate) struct Log {
     pub(crate) path: Utf8PathBuf,
     file: fs_err::File,
+    /// The objects that the build has made so far.
+    pub(crate) units: Vec<Unit>,
 }
 
 impl Log {
@@ -19,7 +21,7 @@ impl Log {
 
     pub(crate) fn create(path: Utf8PathBuf) -> Result<Self> {
         fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
-        Ok(Self { file: fs_err::File::create(&path)?, path })
+        Ok(Self { file: fs_err::File::create(&path)?, path, units: Vec::new() })
     }
 
     pub(crate) fn line(&mut self, text: &str) -> Result<()> {

@@ -150,7 +150,7 @@ impl<'a> Pins<'a> {
     /// Reads the file again first: another run may have locked other cells meanwhile.
     fn save(&self, id: &str, cell: &CellLock) -> Result<()> {
         let path = self.project.lock_path();
-        let _turn = crate::dist::take_turn(self.session.host, &self.project.catalogue.root.join(&path))?;
+        let _turn = crate::dist::take_turn(self.session.host, &self.project.catalogue.root.join(&path), &|| ())?;
         let mut lock = self.project.read_lock()?;
         lock.cells.insert(id.to_owned(), cell.clone());
         lock.cells.retain(|id, _| self.project.plans.iter().any(|plan| plan.cell.id == *id));

@@ -9,7 +9,7 @@ use spokeshave_toolchain::{EPOCH, Layout};
 use spokeshave_wheel::{COMPRESSOR, Normalize, Normalized, Wheel, WheelName, normalize};
 
 use crate::{
-    BuildError, Pins, RULES, Result,
+    BuildError, Compiles, Pins, RULES, Result,
     compile::Compilation,
     dist::Kept,
     gate::{self, Gate, Ground, licences, secrets},
@@ -18,13 +18,8 @@ use crate::{
     site::Site,
 };
 
-pub(crate) struct Product {
-    pub(crate) statement: Statement,
-    pub(crate) compiles: usize,
-}
-
 /// Builds the cell, and leaves its wheel in `folder`.
-pub(crate) fn run(pins: &Pins, job: &Job, log: &mut Log, folder: &Utf8Path) -> Result<Product> {
+pub(crate) fn run(pins: &Pins, job: &Job, log: &mut Log, folder: &Utf8Path) -> Result<Statement> {
     let (session, plan) = (pins.session, &job.plan);
     let started = SystemTime::now();
     for tool in &job.found.identities {
@@ -32,9 +27,7 @@ pub(crate) fn run(pins: &Pins, job: &Job, log: &mut Log, folder: &Utf8Path) -> R
     }
     let site = Site::open(pins, job)?;
     let secrets = secrets::not_in_source(secrets::of_machine(&session.host.env), &site.layout, &plan.source.origin);
-    let mut compilation = Compilation::new(session, job, &site, log);
-    let raw = compilation.raw_wheel()?;
-    let compiles = compilation.compiles;
+    let raw = Compilation::new(session, job, &site, log).raw_wheel()?;
 
     session.stage(&plan.cell.id, "normalising");
     let fetched = pins.source()?;
@@ -46,9 +39,14 @@ pub(crate) fn run(pins: &Pins, job: &Job, log: &mut Log, folder: &Utf8Path) -> R
     );
     let wheel = finish(pins, job, &site, &raw, &source, folder)?;
     // The gate needs the canonical path for an environment of its own.
-    let (build_path, notes, values) =
+    let (build_path, mut notes, values) =
         (site.layout.inside.to_string(), site.active.notes.clone(), site.active.values.clone());
     drop(site);
+    let Compiles { cached, .. } = Compiles::count(&log.units);
+    let ccache = (cached > 0).then(|| session.resources.ccache(session.host)).flatten();
+    notes.extend(
+        ccache.map(|ccache| format!("{cached} of {} objects came from ccache {}", log.units.len(), ccache.version)),
+    );
 
     session.stage(&plan.cell.id, "checking");
     let gate = Gate { session, plan, lock: Some(&job.lock), values, gpu_test: pins.project.gpu_test(plan)?, secrets };
@@ -74,7 +72,7 @@ pub(crate) fn run(pins: &Pins, job: &Job, log: &mut Log, folder: &Utf8Path) -> R
         started,
         finished: SystemTime::now(),
     };
-    Ok(Product { statement: Statement::new(inputs(pins, job, source)?, conditions, &run), compiles })
+    Ok(Statement::new(inputs(pins, job, source)?, conditions, &run))
 }
 
 /// Gives the raw wheel its version, requirements, tag, licences, record and SBOM, in the normal container.

@@ -6,7 +6,7 @@ use spokeshave_provenance::statement_name;
 use spokeshave_recipe::{Check, Os};
 use spokeshave_wheel::{Comparison, Verdict, Wheel, diff};
 
-use crate::{BuildError, Options, Pins, Published, Result, Session, job::Job, log::Log, pipeline, schedule};
+use crate::{BuildError, Options, Pins, Published, Result, Session, cell, job::Job, log::Log, pipeline};
 
 pub struct Reproduction {
     pub comparison: Comparison,
@@ -48,28 +48,36 @@ pub fn reproduce(pins: &Pins, published: &Published, out: &Utf8Path) -> Result<R
         place.escape_debug(),
         pin.escape_debug()
     ));
-    let delivered = schedule::build_cell(pins, plan, out, &mut schedule::Taken::new(), &mut None)?;
-    let comparison = diff(&original, &Wheel::open(&delivered.wheel)?)?;
-    Ok(Reproduction { comparison, rebuilt: delivered.wheel, sha256: delivered.sha256 })
+    let kept = cell::find_or_build(pins, plan).result?.kept;
+    let rebuilt = kept.deliver(pins.session.host, out)?;
+    let comparison = diff(&original, &Wheel::open(&rebuilt)?)?;
+    Ok(Reproduction { comparison, rebuilt, sha256: kept.statement.wheel_sha256().to_owned() })
 }
 
-/// Builds the cell a second time: later, in a fresh folder, with another number of jobs, and without the sandbox.
+/// Builds the cell a second time: later, in a fresh folder, with another number of jobs, and with no cache or sandbox.
 pub(crate) fn check(pins: &Pins, job: &Job, first: &Utf8Path, log: &mut Log) -> Result<Check> {
     let session = pins.session;
     let mut host = session.host.clone();
     host.cores = if host.cores > 1 { host.cores - 1 } else { 2 };
     // A user who named a sandbox wants no build outside it.
     let sandbox = session.options.sandbox.unwrap_or(Sandbox::None);
-    let options =
-        Options { sandbox: Some(sandbox), check_reproducible: false, read_only: true, ..session.options.clone() };
+    let options = Options {
+        sandbox: Some(sandbox),
+        check_reproducible: false,
+        no_cache: true,
+        read_only: true,
+        ..session.options.clone()
+    };
     let second = Session::new(&host, options, session.reporter);
     second.stage(&job.plan.cell.id, "building again, to compare");
     let folder = host.store.temp_dir()?;
     // Times in archives count in steps of two seconds, so a quick build could match by luck.
     std::thread::sleep(std::time::Duration::from_secs(2));
-    let product = pipeline::run(&pins.in_session(&second), job, log, folder.path())?;
+    let first_units = std::mem::take(&mut log.units);
+    let statement = pipeline::run(&pins.in_session(&second), job, log, folder.path());
+    log.units = first_units;
 
-    let again = Wheel::open(&folder.path().join(product.statement.wheel_file()))?;
+    let again = Wheel::open(&folder.path().join(statement?.wheel_file()))?;
     let comparison = diff(&Wheel::open(first)?, &again)?;
     if comparison.verdict == Verdict::Identical {
         let detail = format!("a second build, with {} jobs and sandbox `{sandbox}`, gave the same bytes", host.cores);

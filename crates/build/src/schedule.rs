@@ -1,204 +1,135 @@
-//! Builds a set of cells. One that fails stops no other, and cells whose wheel is the same share one build.
+//! Builds a set of cells side by side, until they are done or the deadline comes. One that fails stops no other.
 
 use std::{
     collections::BTreeMap,
+    panic::{self, AssertUnwindSafe},
+    sync::mpsc,
+    thread,
     time::{Duration, Instant},
 };
 
-use camino::{Utf8Path, Utf8PathBuf};
-use serde::Serialize;
-use spokeshave_host::{HostError, is_cancelled};
-use spokeshave_recipe::{CellPlan, Problem, Sha256};
-use spokeshave_wheel::WheelName;
+use camino::Utf8Path;
+use spokeshave_host::{HostError, Pause, Sandbox, files, is_cancelled};
+use spokeshave_recipe::{CellPlan, Sha256};
 
 use crate::{
-    BuildError, Event, Pins, Relock, Result, dependencies::Dependency, dist::Kept, job::Job, log::Log, pipeline,
+    BuildError, Outcome, Pins, Result,
+    cell::{self, Attempt, Trace},
+    group::{Group, Taken},
 };
 
-pub struct Outcome {
-    pub id: String,
-    pub result: Result<Delivered>,
-    pub log: Option<Utf8PathBuf>,
-    pub time: Duration,
-}
-
-#[derive(Debug, Clone)]
-pub struct Delivered {
-    pub wheel: Utf8PathBuf,
-    pub sha256: String,
-    /// The wheel came from the store or from another cell.
-    pub reused: bool,
-    /// The cell whose build also serves this one.
-    pub same_as: Option<String>,
-    /// The wheels of `build.wheels`, delivered beside it.
-    pub needs: Vec<Utf8PathBuf>,
-    pub compiles: Compiles,
-}
-
-#[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Compiles {
-    pub run: usize,
-    pub cached: usize,
-}
-
-/// The wheels that this run has delivered, by file name: their digest and their cell.
-pub(crate) type Taken = BTreeMap<String, (String, String)>;
-
 /// Builds the cells into `out`, and returns their outcomes in the same order.
-pub fn build(pins: &Pins, plans: &[&CellPlan], out: &Utf8Path) -> Result<Vec<Outcome>> {
-    let mut groups: BTreeMap<Sha256, Vec<&CellPlan>> = BTreeMap::new();
-    let mut order = Vec::new();
-    for plan in plans {
-        let key = apart_from_python(pins, plan);
-        if !groups.contains_key(&key) {
-            order.push(key.clone());
-        }
-        groups.entry(key).or_default().push(plan);
+pub fn build<'a>(pins: &'a Pins<'a>, plans: &[&'a CellPlan], out: &Utf8Path) -> Result<Vec<Outcome>> {
+    files::sweep_partial_files(out);
+    let groups = kernel_groups(pins, plans).into_iter().map(|plans| Group::new(pins, plans)).collect();
+    let mut schedule = Schedule { pins, plans, groups, out, taken: Taken::new(), running: 0 };
+    schedule.run();
+    if is_cancelled() {
+        return Err(HostError::Cancelled.into());
     }
-    let mut outcomes = BTreeMap::new();
-    let mut taken = BTreeMap::new();
-    for group in order.iter().filter_map(|key| groups.remove(key)) {
-        outcomes.extend(
-            build_group(pins, group, out, &mut taken)?.into_iter().map(|outcome| (outcome.id.clone(), outcome)),
-        );
-    }
+    let outcomes = schedule.groups.into_iter().flat_map(|group| group.outcomes);
+    let mut outcomes: BTreeMap<String, Outcome> = outcomes.map(|outcome| (outcome.id.clone(), outcome)).collect();
     Ok(plans.iter().filter_map(|plan| outcomes.remove(&plan.cell.id)).collect())
 }
 
+/// The cells that share their kernels, each group in the place of its first cell.
+pub(crate) fn kernel_groups<'a>(pins: &Pins, plans: &[&'a CellPlan]) -> Vec<Vec<&'a CellPlan>> {
+    let (mut places, mut groups) = (BTreeMap::new(), Vec::<Vec<_>>::new());
+    for plan in plans {
+        let place = *places.entry(apart_from_python(pins, plan)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(*plan);
+    }
+    groups
+}
+
 /// Equal for cells that differ in nothing but their interpreter.
-fn apart_from_python(pins: &Pins, plan: &CellPlan) -> Sha256 {
+pub(crate) fn apart_from_python(pins: &Pins, plan: &CellPlan) -> Sha256 {
     let CellPlan { cell, source, build, added_requires, .. } = plan;
     let templates = build.env.values().chain(build.config_settings.values()).chain(build.steps.iter().flatten());
     let named_python = templates.into_iter().any(|template| template.uses("python")).then_some(cell.python);
-    Sha256::of_json(&(
-        pins.project.version(plan).ok(),
-        named_python,
-        &cell.torch,
-        &cell.targets,
-        source,
-        build,
-        added_requires,
-    ))
+    let version = pins.project.version(plan).ok();
+    Sha256::of_json(&(cell.os, version, named_python, &cell.torch, &cell.targets, source, build, added_requires))
 }
 
-/// Oldest Python first, because an abi3 wheel serves the later ones. A cell whose Python is not installed goes last:
-/// another cell's wheel may serve it, and then nothing is downloaded.
-fn build_group(pins: &Pins, mut group: Vec<&CellPlan>, out: &Utf8Path, taken: &mut Taken) -> Result<Vec<Outcome>> {
-    group.sort_by_key(|plan| plan.cell.python);
-    let mut queue: std::collections::VecDeque<_> = group.into_iter().map(|plan| (plan, false)).collect();
-    let mut outcomes: Vec<Outcome> = Vec::new();
-    while let Some((plan, put_off)) = queue.pop_front() {
-        let (started, id, uv) = (Instant::now(), &plan.cell.id, &pins.session.uv);
-        let mut log = None;
-        let result = match serving(&outcomes, plan) {
-            Some(shared) => Ok(shared),
-            None => match uv.has_python(plan) {
-                Ok(true) => build_cell(pins, plan, out, taken, &mut log),
-                // A wrong digest or a stale patch is not worth a download, or a second message.
-                Ok(false) if put_off => pins
-                    .patched_source(plan)
-                    .and_then(|_| Ok(uv.python(plan.cell.python)?))
-                    .and_then(|_| build_cell(pins, plan, out, taken, &mut log)),
-                Ok(false) => {
-                    queue.push_back((plan, true));
-                    continue;
+struct Schedule<'a, 'b> {
+    pins: &'a Pins<'a>,
+    plans: &'b [&'a CellPlan],
+    groups: Vec<Group<'a>>,
+    out: &'b Utf8Path,
+    taken: Taken,
+    running: usize,
+}
+
+impl<'a> Schedule<'a, '_> {
+    fn run(&mut self) {
+        let (pins, (sender, finished)) = (self.pins, mpsc::channel());
+        thread::scope(|scope| {
+            let mut pause = None;
+            loop {
+                if self.running == 0 {
+                    pause = None;
                 }
-                Err(error) => Err(error.into()),
-            },
-        };
-        if is_cancelled() {
-            return Err(HostError::Cancelled.into());
+                for (group, plan) in self.advance() {
+                    let sender = sender.clone();
+                    scope.spawn(move || {
+                        let attempt = panic::catch_unwind(AssertUnwindSafe(|| cell::find_or_build(pins, plan)));
+                        // Nobody listens only after a panic.
+                        let _ = sender.send((group, plan, attempt));
+                    });
+                }
+                if self.running == 0 {
+                    return;
+                }
+                let patience = self.time_left().filter(|_| pause.is_none()).unwrap_or(Duration::MAX);
+                let Ok((group, plan, attempt)) = finished.recv_timeout(patience) else {
+                    pause = Some(Pause::begin());
+                    continue;
+                };
+                let mut attempt: Attempt = attempt.unwrap_or_else(|panicked| panic::resume_unwind(panicked));
+                // A stage may report its ended process as any error.
+                attempt.result =
+                    attempt.result.map_err(|error| if pause.is_some() { BuildError::Deferred } else { error });
+                self.groups[group].finish(plan, attempt);
+                self.running -= 1;
+            }
+        });
+    }
+
+    /// Delivers what is finished or was built before, and returns the cells to build now, each with its group.
+    fn advance(&mut self) -> Vec<(usize, &'a CellPlan)> {
+        let mut starting = Vec::new();
+        for position in 0..self.groups.len() {
+            while !is_cancelled() {
+                self.groups[position].deliver_finished(self.out, &mut self.taken);
+                let has_room = self.running == 0 || self.running < self.cells_at_once();
+                let Some(plan) = has_room.then(|| self.groups[position].start_next()).flatten() else { break };
+                let deferred =
+                    || Attempt { result: Err(BuildError::Deferred), trace: Trace::default(), time: Duration::ZERO };
+                match cell::find(self.pins, plan)
+                    .or_else(|| self.time_left().filter(Duration::is_zero).map(|_| deferred()))
+                {
+                    Some(attempt) => self.groups[position].finish(plan, attempt),
+                    None => {
+                        starting.push((position, plan));
+                        self.running += 1;
+                    }
+                }
+            }
         }
-        let outcome = Outcome { id: id.clone(), result, log, time: started.elapsed() };
-        pins.session.reporter.report(Event::Finished(&outcome));
-        outcomes.push(outcome);
-    }
-    Ok(outcomes)
-}
-
-fn serving(earlier: &[Outcome], plan: &CellPlan) -> Option<Delivered> {
-    earlier.iter().find_map(|outcome| {
-        let delivered = outcome.result.as_ref().ok().filter(|delivered| delivered.same_as.is_none())?;
-        let name: WheelName = delivered.wheel.file_name()?.parse().ok()?;
-        let same_as = Some(outcome.id.clone());
-        let shared = Delivered { reused: true, same_as, compiles: Compiles::default(), ..delivered.clone() };
-        name.supports_python(plan.cell.python.minor).then_some(shared)
-    })
-}
-
-pub(crate) fn build_cell(
-    pins: &Pins,
-    plan: &CellPlan,
-    out: &Utf8Path,
-    taken: &mut Taken,
-    log_path: &mut Option<Utf8PathBuf>,
-) -> Result<Delivered> {
-    let (kept, compiled) = find_or_build(pins, plan, out, log_path)?;
-    let (name, sha256) = (kept.statement.wheel_file(), kept.statement.wheel_sha256());
-    let (earlier, cell) = taken.entry(name.to_owned()).or_insert_with(|| (sha256.to_owned(), plan.cell.id.clone()));
-    if earlier != sha256 {
-        let message = format!("cells `{cell}` and `{}` both make `{name}`, with other contents", plan.cell.id);
-        return Err(Problem::new(
-            message,
-            "tell them apart with `{python}` in `package.label`, or give them the same settings",
-        )
-        .into());
-    }
-    Ok(Delivered {
-        wheel: kept.deliver(pins.session.host, out)?,
-        sha256: kept.statement.wheel_sha256().to_owned(),
-        reused: compiled.is_none(),
-        same_as: None,
-        needs: kept.statement.inputs().wheels.iter().map(|other| out.join(other.wheel_file())).collect(),
-        compiles: Compiles { run: compiled.unwrap_or(0), cached: 0 },
-    })
-}
-
-/// The cell's wheel in the store, and the number of compiles if it had to be built.
-fn find_or_build(
-    pins: &Pins,
-    plan: &CellPlan,
-    out: &Utf8Path,
-    log_path: &mut Option<Utf8PathBuf>,
-) -> Result<(Kept, Option<usize>)> {
-    let session = pins.session;
-    let kept = |job: &Job| Kept::find(session.host, &job.fingerprint()).filter(|_| !session.options.no_cache);
-
-    // A wheel made from this very lock proves that the lock is current, so the source need not be opened.
-    let written = pins.project.lock.cells.get(&plan.cell.id).filter(|_| plan.build.wheels.is_empty());
-    let known = written.map(|lock| Job::new(pins, plan, lock.clone())).transpose()?;
-    if let Some(kept) = known.as_ref().and_then(kept) {
-        return Ok((kept, None));
-    }
-    pins.source()?;
-    let (lock, _) = pins.lock(plan, Relock::IfStale)?;
-    let mut job = match known.filter(|job| job.lock == lock) {
-        Some(job) => job,
-        None => Job::new(pins, plan, lock)?,
-    };
-    // Their users need these wheels too, so they are delivered.
-    for other in Dependency::all(pins, plan)? {
-        let (kept, _) = find_or_build(&other.pins, &other.plan, out, log_path)?;
-        kept.deliver(session.host, out)?;
-        job.wheels.push(kept);
-    }
-    if let Some(kept) = kept(&job) {
-        return Ok((kept, None));
+        starting
     }
 
-    let mut log =
-        Log::create(log_path.insert(Log::path(session.host, &pins.project.recipe.name, &plan.cell.id)).clone())?;
-    let folder = session.host.store.temp_dir()?;
-    let built = pipeline::run(pins, &job, &mut log, folder.path()).and_then(|mut product| {
-        if session.options.check_reproducible {
-            let first = folder.path().join(product.statement.wheel_file());
-            product.statement.add_check(crate::reproduce::check(pins, &job, &first, &mut log)?);
-        }
-        Ok(product)
-    });
-    let product = built.inspect_err(|error: &BuildError| {
-        // The error itself is returned, so a log that cannot take it loses nothing.
-        let _ = log.line(&format!("failed: {error}"));
-    })?;
-    Ok((Kept::keep(session.host, folder.path(), &product.statement)?, Some(product.compiles)))
+    /// Without a sandbox there is one build folder. Without the shim, or in a second build, there is no common budget.
+    fn cells_at_once(&self) -> usize {
+        let session = self.pins.session;
+        let shares_budget = self.plans.iter().all(|plan| plan.build.shim) && !session.options.check_reproducible;
+        let side_by_side =
+            self.plans.len() > 1 && shares_budget && session.sandbox().is_ok_and(|kind| kind != Sandbox::None);
+        if side_by_side { session.resources.cells_at_once(session.host) } else { 1 }
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        self.pins.session.options.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
 }

@@ -1,12 +1,16 @@
 //! What one run of the program shares between its cells.
 
-use std::sync::OnceLock;
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, PoisonError},
+    time::Instant,
+};
 
 use spokeshave_host::{Host, Sandbox, Workspace};
-use spokeshave_recipe::{CellPlan, Os, PythonVersion};
-use spokeshave_toolchain::{Interpreter, Layout, Uv};
+use spokeshave_recipe::{CellLock, CellPlan, Identity, Os, PythonVersion, Sha256};
+use spokeshave_toolchain::{Found, Interpreter, Layout, Uv};
 
-use crate::{Event, Reporter, Result};
+use crate::{Event, Reporter, Result, resources::Resources};
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -25,6 +29,10 @@ pub struct Options {
     pub any_toolchain: bool,
     /// What the vendored inputs hold, whose files the host's store already falls back on.
     pub vendored: Option<crate::Manifest>,
+    /// Bytes for all compiles together. `None` takes what is available.
+    pub memory: Option<u64>,
+    /// When to stop building.
+    pub deadline: Option<Instant>,
     /// `None` takes the best one that works here.
     pub sandbox: Option<Sandbox>,
 }
@@ -34,12 +42,15 @@ pub struct Session<'a> {
     pub(crate) options: Options,
     pub(crate) uv: Uv,
     pub(crate) reporter: &'a dyn Reporter,
-    sandbox: OnceLock<Sandbox>,
+    pub(crate) resources: Resources,
+    sandbox: Mutex<Option<Sandbox>>,
+    toolchains: Mutex<BTreeMap<Sha256, Found>>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(host: &'a Host, options: Options, reporter: &'a dyn Reporter) -> Self {
-        Self { host, uv: Uv::new(host, options.offline), options, reporter, sandbox: OnceLock::new() }
+        let (uv, resources) = (Uv::new(host, options.offline), Resources::new(options.memory));
+        Self { host, uv, options, reporter, resources, sandbox: Mutex::default(), toolchains: Mutex::default() }
     }
 
     pub(crate) fn stage(&self, subject: &str, doing: &str) {
@@ -51,8 +62,9 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn sandbox(&self) -> Result<Sandbox> {
-        if let Some(known) = self.sandbox.get() {
-            return Ok(*known);
+        let mut known = self.sandbox.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = *known {
+            return Ok(known);
         }
         let sandbox = match self.options.sandbox {
             Some(chosen) => chosen.trial(self.host).map(|()| chosen)?,
@@ -61,7 +73,20 @@ impl<'a> Session<'a> {
         if self.options.sandbox.is_none() && sandbox == Sandbox::None && Os::NATIVE == Os::Linux {
             self.note("neither bubblewrap nor `unshare` works here, so builds run without a sandbox");
         }
-        Ok(*self.sandbox.get_or_init(|| sandbox))
+        Ok(*known.insert(sandbox))
+    }
+
+    /// Probes the machine once for all cells that ask the same of it.
+    pub(crate) fn toolchain(&self, plan: &CellPlan, lock: &CellLock, wanted: &[Identity]) -> Result<Found> {
+        let CellPlan { cell, build, platform, sdk, .. } = plan;
+        let key = Sha256::of_json(&(cell.os, cell.python, &cell.torch, build, platform, sdk, lock, wanted));
+        let known = || self.toolchains.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = known().get(&key) {
+            return Ok(found.clone());
+        }
+        let found = Found::probe(&self.uv, plan, lock, wanted)?;
+        known().insert(key, found.clone());
+        Ok(found)
     }
 
     /// An empty folder at the canonical path. Without a sandbox there is only one, so never hold two.

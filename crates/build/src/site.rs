@@ -29,7 +29,7 @@ impl Site {
         session.stage(id, "installing the locked packages");
         let environment = session.uv.environment(plan, &job.found.python, &job.lock.build)?;
 
-        let (workspace, layout) = session.workspace(plan)?;
+        let (mut workspace, layout) = session.workspace(plan)?;
         lay_source(source, &job.patches, plan, &layout.outside(Layout::SOURCE))?;
         files::set_tree_mtime(layout.outside(Layout::SOURCE), EPOCH)?;
         environment.clone_to(&layout.outside(Layout::ENV))?;
@@ -37,7 +37,7 @@ impl Site {
             .uv
             .install_wheels(&layout.outside(Layout::ENV), &job.wheels.iter().map(Kept::wheel).collect::<Vec<_>>())?;
         let active = job.found.activate(session.host, plan, &job.lock, &layout)?;
-        shim::install(session.host, job, &layout, &active)?;
+        shim::install(pins, job, &mut workspace, &layout, &active)?;
         let project =
             plan.source.subdir.iter().fold(Layout::SOURCE.to_owned(), |top, subdir| format!("{top}/{subdir}"));
         Ok(Self { layout, active, project, environment, workspace })

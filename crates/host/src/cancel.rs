@@ -12,6 +12,7 @@ use crate::sys::{self, Tree};
 pub(crate) const POLL: Duration = Duration::from_millis(25);
 
 static CANCELLED: AtomicBool = AtomicBool::new(false);
+static PAUSED: AtomicBool = AtomicBool::new(false);
 static RUNNING: Mutex<BTreeMap<u32, Tree>> = Mutex::new(BTreeMap::new());
 
 /// Ends every process tree that we started, and aborts downloads and lock waits. There is no way back: later runs
@@ -21,8 +22,25 @@ pub fn cancel() {
     sys::end_all(&mut running());
 }
 
+/// A [`cancel`] that holds only until this is dropped.
+pub struct Pause(());
+
+impl Pause {
+    pub fn begin() -> Self {
+        PAUSED.store(true, Ordering::SeqCst);
+        sys::end_all(&mut running());
+        Self(())
+    }
+}
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        PAUSED.store(false, Ordering::SeqCst);
+    }
+}
+
 pub fn is_cancelled() -> bool {
-    CANCELLED.load(Ordering::SeqCst)
+    CANCELLED.load(Ordering::SeqCst) || PAUSED.load(Ordering::SeqCst)
 }
 
 pub(crate) fn check() -> Result<(), HostError> {

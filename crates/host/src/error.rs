@@ -8,7 +8,12 @@ use crate::Sandbox;
 #[derive(Debug, Error, Diagnostic)]
 pub enum HostError {
     #[error(transparent)]
-    #[diagnostic(code(host::io), help("check the path's permissions and the free space on its disk"))]
+    #[diagnostic(
+        code(host::io),
+        help(
+            "check the path's permissions and the free space on its disk; `spokeshave cache --prune SIZE` frees some"
+        )
+    )]
     Io(#[from] std::io::Error),
 
     #[error("interrupted")]

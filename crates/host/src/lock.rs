@@ -7,34 +7,49 @@ use camino::Utf8Path;
 use crate::files::{create_parent, naming};
 use crate::{HostError, cancel, sys};
 
-/// An exclusive lock between threads and processes, held until it is dropped or its process ends.
+/// A lock between threads and processes, held until it is dropped or its process ends.
 #[derive(Debug)]
 pub struct FileLock {
     pub(crate) file: Arc<File>,
 }
 
+type Take = fn(&File) -> Result<(), TryLockError>;
+
 impl FileLock {
     /// Waits for the lock, making its file and folder if need be. `on_wait` is called once if someone else has it.
     pub fn acquire(path: &Utf8Path, on_wait: &dyn Fn()) -> Result<Self, HostError> {
+        Self::wait(path, File::try_lock, on_wait)
+    }
+
+    /// Waits for a lock that keeps out only those who want it for themselves.
+    pub(crate) fn share(path: &Utf8Path) -> Result<Self, HostError> {
+        Self::wait(path, File::try_lock_shared, &|| {})
+    }
+
+    /// Takes the lock if it is free.
+    pub fn try_acquire(path: &Utf8Path) -> io::Result<Option<Self>> {
+        Self::attempt(path, File::try_lock)
+    }
+
+    fn wait(path: &Utf8Path, take: Take, on_wait: &dyn Fn()) -> Result<Self, HostError> {
         cancel::check()?;
-        if let Some(lock) = Self::try_acquire(path)? {
+        if let Some(lock) = Self::attempt(path, take)? {
             return Ok(lock);
         }
         on_wait();
         loop {
             cancel::sleep(cancel::POLL)?;
-            if let Some(lock) = Self::try_acquire(path)? {
+            if let Some(lock) = Self::attempt(path, take)? {
                 return Ok(lock);
             }
         }
     }
 
-    /// Takes the lock if it is free.
-    pub fn try_acquire(path: &Utf8Path) -> io::Result<Option<Self>> {
+    fn attempt(path: &Utf8Path, take: Take) -> io::Result<Option<Self>> {
         create_parent(path)?;
         loop {
             let file = sys::open_lock(path).map_err(naming("open the lock", path))?;
-            match file.try_lock() {
+            match take(&file) {
                 Ok(()) if sys::is_still_at(&file, path) => return Ok(Some(Self { file: Arc::new(file) })),
                 // Its last holder removed it, and a lock on a file that others cannot open keeps nobody out.
                 Ok(()) => {}

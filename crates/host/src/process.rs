@@ -113,10 +113,20 @@ impl Invocation {
 
     /// Runs the command and collects what it prints. A failing exit code is not an error.
     pub fn output(&self) -> Result<Output, HostError> {
+        self.collect(Tree::detached, None)
+    }
+
+    /// Like [`Invocation::output`], but asks `may_go_on` many times a second, with the bytes of memory that the command
+    /// and its descendants hold, and ends them all if it says no. Servers that the command leaves behind live on.
+    pub fn watched(&self, may_go_on: &mut dyn FnMut(u64) -> bool) -> Result<Output, HostError> {
+        self.collect(Tree::measured, Some(may_go_on))
+    }
+
+    fn collect(&self, track: fn(u32) -> Tree, watcher: Option<Watcher>) -> Result<Output, HostError> {
         let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
-        let child = self.start(self.detached()?.stdout_file(stdout_end).stderr_file(stderr_end), Tree::detached)?;
+        let child = self.start(self.detached()?.stdout_file(stdout_end).stderr_file(stderr_end), track)?;
         let mut printed = [Vec::new(), Vec::new()];
-        let code = child.drain([stdout, stderr], &mut |pipe, bytes| printed[pipe].extend_from_slice(bytes))?;
+        let code = child.drain([stdout, stderr], watcher, &mut |pipe, bytes| printed[pipe].extend_from_slice(bytes))?;
         let [stdout, stderr] = printed;
         Ok(Output { code, stdout, stderr })
     }
@@ -139,7 +149,7 @@ impl Invocation {
         let (pipe, pipe_end) = io::pipe()?;
         let expression = self.detached()?.stdout_file(pipe_end.try_clone()?).stderr_file(pipe_end);
         let mut line = Vec::new();
-        let code = self.start(expression, Tree::detached)?.drain([pipe], &mut |_, bytes| {
+        let code = self.start(expression, Tree::detached)?.drain([pipe], None, &mut |_, bytes| {
             for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
                 line.extend_from_slice(piece);
                 if line.ends_with(b"\n") {
@@ -233,6 +243,8 @@ fn quote(word: String) -> String {
     if !word.is_empty() && word.chars().all(is_plain) { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
+type Watcher<'a> = &'a mut dyn FnMut(u64) -> bool;
+
 /// A started command, on the list that `cancel` goes through.
 struct Child {
     handle: duct::Handle,
@@ -244,6 +256,7 @@ impl Child {
     fn drain<const N: usize>(
         &self,
         pipes: [PipeReader; N],
+        mut watcher: Option<Watcher>,
         on_bytes: &mut dyn FnMut(usize, &[u8]),
     ) -> Result<Option<i32>, HostError> {
         let (sender, chunks) = mpsc::channel();
@@ -260,9 +273,17 @@ impl Child {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
+            if let Some(may_go_on) = watcher.as_mut().filter(|_| exited.is_none()) {
+                let memory = cancel::running().get(&self.pid).map(Tree::memory);
+                if memory.is_some_and(|memory| !may_go_on(memory)) {
+                    self.end_tree();
+                }
+            }
             match exited {
                 None => exited = self.handle.try_wait()?.map(|_| Instant::now()),
                 Some(time) if time.elapsed() < STRAGGLER_GRACE => {}
+                // Such as MSVC's symbol server, which other compiles are using.
+                Some(_) if watcher.is_some() => break,
                 Some(_) => {
                     self.end_tree();
                     break;

@@ -1,7 +1,8 @@
 //! The store: `blobs/SHA256` files, `KIND/KEY` folders, `locks/` and `tmp/`. Whatever has a name in it is complete,
 //! because it got there by one rename, and any number of runs may share it.
 
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Once, OnceLock};
+use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -12,6 +13,8 @@ pub struct Store {
     root: Utf8PathBuf,
     fallback: Option<Utf8PathBuf>,
     swept: Arc<Once>,
+    /// Keeps `prune` away from the first use on.
+    in_use: Arc<OnceLock<Option<FileLock>>>,
 }
 
 /// A downloaded file that is not yet in the store. Dropping it removes it.
@@ -35,7 +38,7 @@ impl Blob {
 impl Store {
     /// A store at an absolute path. Creates nothing.
     pub fn new(root: impl Into<Utf8PathBuf>) -> Self {
-        Self { root: root.into(), fallback: None, swept: Arc::new(Once::new()) }
+        Self { root: root.into(), fallback: None, swept: Arc::new(Once::new()), in_use: Arc::default() }
     }
 
     pub fn root(&self) -> &Utf8Path {
@@ -64,7 +67,7 @@ impl Store {
         if !sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
         }
-        if !path.is_file() {
+        if !self.used(&path) || !path.is_file() {
             return self.fallback_blob(&sha256);
         }
         if files::sha256_file(&path)? == sha256 {
@@ -88,13 +91,14 @@ impl Store {
     /// A new folder on the store's disk. The first call also sweeps away those of killed runs.
     pub fn temp_dir(&self) -> Result<TempFolder, HostError> {
         let parent = self.root.join("tmp");
+        self.hold();
         self.swept.call_once(|| TempFolder::sweep(&parent));
         TempFolder::create(&parent).map_err(|source| self.unusable(source))
     }
 
     /// A finished folder. `kind` and `key` are plain file names.
     pub fn entry(&self, kind: &str, key: &str) -> Option<Utf8PathBuf> {
-        Some(self.root.join(kind).join(key)).filter(|path| path.is_dir())
+        Some(self.root.join(kind).join(key)).filter(|path| self.used(path) && path.is_dir())
     }
 
     /// The finished folder, which `make` fills if there is none. `make` gets an empty folder at another path, and
@@ -126,6 +130,24 @@ impl Store {
             fs_err::rename(path, self.temp_dir()?.path().join("discarded"))?;
         }
         Ok(())
+    }
+
+    /// Whether `path` exists. If so it stays until we end, and its time tells `prune` that it is still wanted.
+    fn used(&self, path: &Utf8Path) -> bool {
+        if path.exists() {
+            self.hold();
+            let _ = files::set_mtime(path, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
+        }
+        path.exists()
+    }
+
+    /// A store that cannot be locked cannot be pruned either.
+    fn hold(&self) {
+        self.in_use.get_or_init(|| FileLock::share(&self.use_lock()).ok());
+    }
+
+    pub(crate) fn use_lock(&self) -> Utf8PathBuf {
+        self.root.join("locks/store")
     }
 
     fn lock(&self, kind: &str, key: &str) -> Result<FileLock, HostError> {

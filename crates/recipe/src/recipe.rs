@@ -208,6 +208,10 @@ impl fmt::Display for Status {
 
 impl Recipe {
     pub fn parse(name: &str, file: Document) -> Result<Self, Problem> {
+        // It names folders of the store.
+        if name.trim_matches(['.', ' ']).is_empty() {
+            return Err(Problem::new(format!("`{}` gives the recipe no name", file.name), "name the file `NAME.toml`"));
+        }
         let RecipeFile { mut package, source, matrix, mut build, mut verify, overrides, status, .. } = file.parse()?;
         let source = source.resolve(&file)?;
         for (key, name) in [("name", Some(&mut package.name)), ("rename", package.rename.as_mut())] {

@@ -11,6 +11,7 @@ pub(crate) enum Exit {
     Failed = 1,
     BadInput = 2,
     MachineLacks = 3,
+    Deferred = 75,
     Interrupted = 130,
 }
 
@@ -25,6 +26,7 @@ pub(crate) fn exit(error: &dyn Diagnostic) -> Exit {
     match error.code().map(|code| code.to_string()).unwrap_or_default().split("::").next() {
         Some("input") => Exit::BadInput,
         Some("machine") => Exit::MachineLacks,
+        Some("deferred") => Exit::Deferred,
         _ => Exit::Failed,
     }
 }

@@ -1,7 +1,9 @@
 //! The command line. It is the only crate that prints.
 #![expect(clippy::print_stderr, reason = "this crate is the program's voice")]
 
+mod amounts;
 mod commands;
+mod compile_report;
 mod failure;
 mod output;
 mod progress;

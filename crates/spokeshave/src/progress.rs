@@ -1,66 +1,105 @@
-//! Progress, on stderr: a live line on a terminal, and plain lines anywhere else.
+//! Progress, on stderr: a bar and a live line for each busy cell on a terminal, and plain lines anywhere else.
 
-use std::{io::IsTerminal, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io::IsTerminal,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
-use indicatif::{ProgressBar, ProgressStyle};
-use spokeshave_build::{Event, Outcome, Reporter};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use spokeshave_build::{Event, Reporter, shim::Setback};
 use spokeshave_host::Host;
 
+use crate::amounts::{show_seconds, show_size};
+
 pub(crate) struct Progress {
-    bar: Option<ProgressBar>,
+    live: Option<Live>,
+}
+
+struct Live {
+    all: MultiProgress,
+    bar: ProgressBar,
+    lines: Mutex<BTreeMap<String, ProgressBar>>,
+}
+
+impl Live {
+    fn lines(&self) -> MutexGuard<'_, BTreeMap<String, ProgressBar>> {
+        self.lines.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("a fixed template").progress_chars("=> ")
 }
 
 impl Progress {
     /// `cells` is the number of `Finished` events to expect.
     pub(crate) fn new(host: &Host, cells: usize) -> Self {
-        let live = std::io::stderr().is_terminal()
+        let is_live = std::io::stderr().is_terminal()
             && host.env.non_empty("CI").is_none()
             && host.env.get("TERM") != Some("dumb");
-        let bar = live.then(|| {
-            let style = ProgressStyle::with_template("{spinner} [{bar:20}] {pos}/{len} {elapsed:>3} {wide_msg}");
-            let bar = ProgressBar::new(cells as u64).with_style(style.expect("a fixed template").progress_chars("=> "));
+        let live = is_live.then(|| {
+            let all = MultiProgress::new();
+            let bar = all
+                .add(ProgressBar::new(cells as u64).with_style(style("{spinner} [{bar:20}] {pos}/{len} {elapsed:>3}")));
             bar.enable_steady_tick(Duration::from_millis(120));
-            bar
+            Live { all, bar, lines: Mutex::default() }
         });
-        Self { bar }
+        Self { live }
     }
 
     /// A line that stays.
     pub(crate) fn say(&self, text: &str) {
-        match &self.bar {
-            Some(bar) => bar.suspend(|| eprintln!("{text}")),
+        match &self.live {
+            Some(live) => live.all.suspend(|| eprintln!("{text}")),
             None => eprintln!("{text}"),
         }
     }
 
-    pub(crate) fn advance(&self) {
-        self.bar.iter().for_each(|bar| bar.inc(1));
+    pub(crate) fn advance(&self, cell: &str) {
+        if let Some(live) = &self.live {
+            live.lines().remove(cell).iter().for_each(ProgressBar::finish_and_clear);
+            live.bar.inc(1);
+        }
     }
 
-    fn show(&self, text: String) {
-        match &self.bar {
-            Some(bar) => bar.set_message(text),
-            None => eprintln!("{text}"),
-        }
+    fn show(&self, subject: &str, doing: &str) {
+        let Some(live) = &self.live else { return eprintln!("{subject}: {doing}") };
+        let mut lines = live.lines();
+        // The recipe's own work is over once a cell has something to say.
+        let is_cell = |name: &str| name.contains("-cp3");
+        lines.extract_if(.., |name, _| !is_cell(name) && name != subject).for_each(|(_, line)| line.finish_and_clear());
+        let add = || live.all.add(ProgressBar::no_length().with_style(style("  {wide_msg}")));
+        lines.entry(subject.to_owned()).or_insert_with(add).set_message(format!("{subject}: {doing}"));
     }
 }
 
 impl Reporter for Progress {
     fn report(&self, event: Event<'_>) {
         match event {
-            Event::Stage { subject, doing } => self.show(format!("{subject}: {doing}")),
-            Event::Download { subject, done, total } if self.bar.is_some() => {
-                let of = total.map(|total| format!(" of {}", indicatif::HumanBytes(total))).unwrap_or_default();
-                self.show(format!("{subject}: downloaded {}{of}", indicatif::HumanBytes(done)));
+            Event::Stage { subject, doing } => self.show(subject, doing),
+            Event::Download { subject, done, total } if self.live.is_some() => {
+                let of = total.map(|total| format!(" of {}", show_size(total))).unwrap_or_default();
+                self.show(subject, &format!("downloaded {}{of}", show_size(done)));
             }
             Event::Download { .. } => {}
-            Event::Compiled { subject, file, seconds, count } => {
-                self.show(format!("{subject}: [{count}] compiled {file} in {seconds:.1} s"));
-            }
+            Event::Compiling { subject, file, after: None } => self.show(subject, &format!("compiling {file}")),
+            Event::Compiling { subject, file, after: Some(setback) } => self.say(&match setback {
+                Setback::GaveWay => format!("{subject}: compiling {file} again, after giving way for lack of memory"),
+                Setback::Killed => format!("{subject}: compiling {file} again, alone, after it was killed"),
+            }),
+            Event::Compiled { subject, unit, count } => self.show(
+                subject,
+                &match unit.miss {
+                    Some(_) => format!("[{count}] compiled {} in {}", unit.file, show_seconds(unit.seconds)),
+                    None => format!("[{count}] took {} from the cache", unit.file),
+                },
+            ),
             Event::Note(text) => self.say(&format!("note: {text}")),
             Event::Finished(outcome) => {
-                self.say(&format!("{}: {}", outcome.id, status(outcome)));
-                self.advance();
+                self.say(&format!("{}: {}", outcome.id, outcome.status()));
+                self.advance(&outcome.id);
             }
         }
     }
@@ -68,14 +107,8 @@ impl Reporter for Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
-    }
-}
-
-pub(crate) fn status(outcome: &Outcome) -> &'static str {
-    match &outcome.result {
-        Ok(delivered) if delivered.reused => "cached",
-        Ok(_) => "built",
-        Err(_) => "failed",
+        if let Some(live) = &self.live {
+            live.lines().values().chain([&live.bar]).for_each(ProgressBar::finish_and_clear);
+        }
     }
 }

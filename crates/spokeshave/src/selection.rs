@@ -1,12 +1,14 @@
-//! Options that commands share: a recipe and some of its cells, where inputs come from, and the sandbox.
+//! Options that commands share: a recipe and some of its cells, where inputs come from, the budget and the sandbox.
+
+use std::num::NonZeroUsize;
 
 use camino::Utf8PathBuf;
 use glob::{MatchOptions, Pattern};
 use spokeshave_build::{BuildError, Options, Project, Vendored};
-use spokeshave_host::Sandbox;
+use spokeshave_host::{Host, Sandbox};
 use spokeshave_recipe::{CellPlan, List, Os, Problem, PythonVersion, Selector, TargetSet, TorchVersion};
 
-use crate::Context;
+use crate::{Context, amounts};
 
 const IDS_SHOWN: usize = 12;
 
@@ -26,6 +28,24 @@ impl Supply {
         let vendored = self.vendor.as_ref().map(|path| Vendored::open(&mut context.host, path)).transpose()?;
         let manifest = vendored.as_ref().map(|vendored| vendored.manifest.clone());
         Ok((Options { offline: self.offline, vendored: manifest, ..Options::default() }, vendored))
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Budget {
+    /// How many compiles run at once, in all cells together [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// How much memory they may hold together, such as 16G [default: what is available]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::size)]
+    memory: Option<u64>,
+}
+
+impl Budget {
+    /// Sets the host's cores, and returns the memory.
+    pub(crate) fn apply(&self, host: &mut Host) -> Option<u64> {
+        host.cores = self.jobs.map_or(host.cores, NonZeroUsize::get);
+        self.memory
     }
 }
 

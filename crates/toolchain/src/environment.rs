@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::files;
+use spokeshave_host::{Host, Invocation, files};
 use spokeshave_recipe::{CellPlan, LockedPackage, Os, SdkKind, Sha256};
 
 use crate::{EPOCH, Interpreter, Layout, Result, Uv, resolve::VendorIndex, uv};
@@ -141,8 +141,16 @@ impl Uv {
             let uv = VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), self.local(scratch.path())?);
             crate::rocm_wheels::expand(env, plan.cell.os, &uv.env)?;
         }
+        compile_front_end(&self.host, env, plan.cell.os);
         fix_header_times(env)
     }
+}
+
+/// Leaves bytecode for just the modules that builds import, which each build would otherwise compile again.
+fn compile_front_end(host: &Host, env: &Utf8Path, os: Os) {
+    let python = env.join(Layout::scripts(os)).join(os.exe("python"));
+    // It only saves time, and a package that cannot be imported will say so in the build's log.
+    let _ = Invocation::new(python, &host.env, env).args(["-I", "-c", include_str!("import_front_end.py")]).output();
 }
 
 /// nvcc's `-lineinfo` records each header's time. The headers are links into uv's cache, so they are copied first.

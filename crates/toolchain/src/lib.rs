@@ -14,6 +14,7 @@ mod locked_files;
 mod msvc;
 mod python;
 mod recorded;
+mod remembered;
 mod resolve;
 mod rocm_system;
 mod rocm_wheels;

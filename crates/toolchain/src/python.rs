@@ -3,13 +3,13 @@
 use std::sync::PoisonError;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use spokeshave_host::{Env, Host, Invocation, Output};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Os, PythonVersion, Sha256, Version};
 
-use crate::{Result, ToolchainError, Uv, recorded, uv};
+use crate::{Result, ToolchainError, Uv, recorded, remembered, uv};
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Interpreter {
     pub executable: Utf8PathBuf,
     pub prefix: Utf8PathBuf,
@@ -61,15 +61,29 @@ impl Uv {
         if let Some(answer) = known.get(&series) {
             return Ok(answer.clone());
         }
+        let best = self.best_python(series)?;
+        known.insert(series, best.clone());
+        Ok(best)
+    }
+
+    fn best_python(&self, series: Option<PythonVersion>) -> Result<Option<Interpreter>> {
+        let (host, env) = (&self.host, &self.host.env);
+        let places = places(env, series);
+        let settings: Vec<_> =
+            env.iter().filter(|(name, _)| name.starts_with("UV_") && name.contains("PYTHON")).collect();
+        let question = Sha256::of_json(&(env!("CARGO_PKG_VERSION"), series, &places, settings));
+        if let Some(found) = remembered::recall(host, &question) {
+            return Ok(Some(found));
+        }
         let mut best = None;
         for found in self.list_pythons(series)? {
             if found.has_headers() {
-                best = Some(found);
-                break;
+                let own = [found.executable.clone(), found.include.join("Python.h"), found.prefix.join("lib")];
+                remembered::remember(host, &question, &found, places.into_iter().chain(own).collect());
+                return Ok(Some(found));
             }
             best = best.or(Some(found));
         }
-        known.insert(series, best.clone());
         Ok(best)
     }
 
@@ -127,6 +141,26 @@ impl Uv {
             )
         })
     }
+}
+
+/// The paths that change when an interpreter is installed or removed, or a link comes to lead to another.
+fn places(env: &Env, series: Option<PythonVersion>) -> Vec<Utf8PathBuf> {
+    let managed = [
+        ("UV_PYTHON_INSTALL_DIR", ""),
+        ("XDG_DATA_HOME", "uv/python"),
+        ("HOME", ".local/share/uv/python"),
+        ("APPDATA", "uv/python"),
+    ];
+    let managed = managed.into_iter().filter_map(|(name, below)| Some(Utf8Path::new(env.non_empty(name)?).join(below)));
+    let names: Vec<String> = ["python", "python3"]
+        .map(String::from)
+        .into_iter()
+        .chain(series.map(|series| format!("python{series}")))
+        .collect();
+    let folders = search_path(env, series);
+    let programs = std::env::split_paths(&folders).filter_map(|folder| Utf8PathBuf::from_path_buf(folder).ok());
+    let programs = programs.flat_map(|folder| names.iter().map(move |name| folder.join(Os::NATIVE.exe(name))));
+    programs.chain(managed).collect()
 }
 
 /// PATH with pyenv's interpreters in place of its shims, which fail for every version but the selected one.

@@ -7,7 +7,7 @@ use spokeshave_recipe::{CellLock, CellPlan, Check, Document, GpuTarget, Os};
 use spokeshave_toolchain::{Interpreter, Layout, gpus, runtime_folders};
 use spokeshave_wheel::{Inspection, Wheel};
 
-use crate::{Result, Session};
+use crate::{Result, Session, signatures};
 
 /// What Windows itself needs, and what finds a GPU's driver.
 const INHERITED: &str = "SystemRoot SystemDrive WINDIR COMSPEC PATHEXT NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE \
@@ -42,6 +42,12 @@ struct Answer {
 
 pub(crate) fn not_run(reason: &str) -> Vec<Check> {
     ["install", "imports", "gpu-test"].map(|name| Check::not_run(name, reason)).into()
+}
+
+/// A missing package here is one that the wheel needs, and not its build.
+fn cure(faults: &[String], otherwise: &str) -> String {
+    let known = signatures::find(&faults.join("\n").replace("ModuleNotFoundError", ""));
+    known.map_or_else(|| otherwise.to_owned(), ToString::to_string)
 }
 
 /// The `lib` folder of an interpreter's torch, and that torch's name.
@@ -136,10 +142,9 @@ impl Trial<'_> {
         }
         let answer = self.ask(stage, None)?;
         if !answer.faults.is_empty() {
-            let help =
-                "list what the module needs in `verify.requires`; an undefined symbol means another torch or SDK";
+            let help = cure(&answer.faults, "list what the module needs in `verify.requires`");
             let skipped = Check::not_run("gpu-test", "the imports failed");
-            return Ok(vec![Check::of_faults("imports", answer.faults, help, ""), skipped]);
+            return Ok(vec![Check::of_faults("imports", answer.faults, &help, ""), skipped]);
         }
         let imported = if imports.is_empty() { no_imports() } else { Check::passed("imports", imports.join(", ")) };
         let Some(script) = &self.gpu_test else { return Ok(vec![imported, no_test()]) };
@@ -156,12 +161,8 @@ impl Trial<'_> {
             Some(gpu) => {
                 fs_err::write(stage.scratch.0.join("gpu_test.py"), &script.text)?;
                 let Answer { faults, printed, .. } = self.ask(stage, Some(stage.scratch.1.join("gpu_test.py")))?;
-                Check::of_faults(
-                    "gpu-test",
-                    faults,
-                    "the kernels give wrong results here: do not publish this wheel",
-                    format!("on {gpu}\n{printed}").trim_end(),
-                )
+                let help = cure(&faults, "the kernels give wrong results here: do not publish this wheel");
+                Check::of_faults("gpu-test", faults, &help, format!("on {gpu}\n{printed}").trim_end())
             }
         };
         Ok(vec![imported, tested])

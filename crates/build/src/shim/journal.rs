@@ -5,9 +5,13 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+use super::Setback;
+use crate::Unit;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Entry {
-    Compiled { file: String, seconds: f64 },
+    Started { file: String, after: Option<Setback> },
+    Finished(Unit),
     NoCompiler { name: String },
 }
 

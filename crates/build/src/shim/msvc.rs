@@ -73,6 +73,16 @@ fn compile(context: &Context, words: &[String]) -> Option<Call> {
     Some(Call { args, sources, ..Call::default() })
 }
 
+/// The source and the object of a call that compiles one file to a named one.
+pub(super) fn lone_compile(words: &[String]) -> Option<(String, String)> {
+    let arguments = parse(words);
+    let files: Vec<&str> = arguments.iter().filter_map(file).collect();
+    let object = arguments.iter().rev().find_map(|argument| object(argument).or(value(argument, &["clang:-o"])))?;
+    let names_a_file = object.rsplit(['/', '\\']).next().is_some_and(|name| name.contains('.'));
+    let compiles = arguments.iter().any(|argument| argument.is_flag(&["/c", "-c"]));
+    (compiles && names_a_file && files.len() == 1).then(|| (files[0].to_owned(), object.to_owned()))
+}
+
 fn parse(words: &[String]) -> Vec<Argument> {
     let mut words = words.iter().cloned();
     let mut arguments = Vec::new();
@@ -122,7 +132,8 @@ fn link(context: &Context, words: &[String]) -> Option<Call> {
         return None;
     }
     let output = words.iter().rfind(|word| named(word, "out")).and_then(|word| word.split_once(':'));
-    let rules = context.rules(output.map(|(_, file)| context.name(file)).as_slice());
+    let output = output.map(|(_, file)| context.name(file));
+    let rules = context.rules(output.as_slice());
     let is_unwanted = |word: &str| named(word, "incremental") || rules.iter().any(|rule| removes(&rule.remove, word));
     let mut args: Vec<String> = words.iter().filter(|word| !is_unwanted(word)).cloned().collect();
     // A digest of the contents takes the place of the time, which an incremental link cannot do.
@@ -131,5 +142,5 @@ fn link(context: &Context, words: &[String]) -> Option<Call> {
         args.push("/PDBALTPATH:%_PDB%".to_owned());
     }
     args.extend(rules.iter().flat_map(|rule| rule.add.iter().cloned()));
-    Some(Call { args, ..Call::default() })
+    Some(Call { args, output, ..Call::default() })
 }

@@ -37,6 +37,6 @@ pub(super) fn join(os: Os, top: &Utf8Path, relative: &str) -> Utf8PathBuf {
     }
 }
 
-fn slashed(os: Os, path: &str) -> String {
+pub(super) fn slashed(os: Os, path: &str) -> String {
     if os == Os::Windows { path.replace('\\', "/") } else { path.to_owned() }
 }

@@ -15,7 +15,7 @@ use super::{
 const QUERIES: [&str; 9] = ["-E", "-M", "-MM", "-###", "--version", "-V", "--dryrun", "-dryrun", "-fsyntax-only"];
 /// Parts of the paths where CMake, meson and autoconf try a compiler out.
 const PROBES: [&str; 5] = ["CMakeTmp", "CMakeScratch", "CMakeFiles/3.", "meson-private", "conftest"];
-const COMPILE_ONLY: [&str; 5] = ["-c", "--compile", "-dc", "--device-c", "-dw"];
+pub(super) const COMPILE_ONLY: [&str; 5] = ["-c", "--compile", "-dc", "--device-c", "-dw"];
 /// A device compiler writes something other than an object or a library.
 const OTHER_PRODUCTS: [&str; 10] = [
     "-S",
@@ -35,6 +35,8 @@ pub(super) struct Call {
     pub(super) args: Vec<String>,
     /// What it compiles, relative to the source's top.
     pub(super) sources: Vec<String>,
+    /// What it writes, named likewise.
+    pub(super) output: Option<String>,
     /// Where it writes its object, when that place is ours, and where the caller wants it.
     pub(super) object: Option<Utf8PathBuf>,
     pub(super) copy_to: Option<Utf8PathBuf>,
@@ -192,15 +194,15 @@ impl Context<'_> {
                 ToolKind::Gcc => arguments.push(Argument::Flag(format!("-frandom-seed={seed}"))),
                 kind => device::set_identity(kind, &mut arguments, seed),
             }
-            let maps = self.settings.path_maps.iter().filter(|_| self.kind != ToolKind::Nvcc);
-            arguments.extend(maps.map(|(real, fixed)| Argument::Flag(format!("-ffile-prefix-map={real}={fixed}"))));
+            arguments
+                .extend(self.settings.path_map_flags().filter(|_| self.kind != ToolKind::Nvcc).map(Argument::Flag));
         }
         if self.settings.os == Os::Windows {
             arguments.push(Argument::Flag(device::without_time_stamps(self.kind, sources.is_empty()).to_owned()));
         }
         let mut args = arguments::words(&arguments);
         args.extend(rules.iter().flat_map(|rule| rule.add.iter().cloned()));
-        Call { args, sources, ..Call::default() }
+        Call { args, sources, output, ..Call::default() }
     }
 
     /// A file that has no target in this cell keeps its own, so that the project's build still goes through.

@@ -2,18 +2,26 @@ use spokeshave_toolchain::ToolKind::{self, Gcc, Hipcc, Nvcc};
 
 use super::*;
 
-/// The calls for a command line, with seeds as `N`.
-fn calls(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> {
-    let settings = Settings {
-        os: Os::Linux,
-        root: "/r".into(),
+pub(super) fn settings(os: Os, root: &str, python_headers: &str, targets: &str, rules: &str) -> Settings {
+    Settings {
+        os,
+        root: root.into(),
         tools: Vec::new(),
         python: "3.12".parse().unwrap(),
-        python_headers: "/home/me/py/include/python3.12".into(),
+        python_headers: python_headers.into(),
         path_maps: Vec::new(),
         targets: targets.parse().unwrap_or_default(),
+        torch: None,
         rules: serde_json::from_str(rules).unwrap(),
-    };
+        queue: Queue::default(),
+        history: "".into(),
+        caching: None,
+    }
+}
+
+/// The calls for a command line, with seeds as `N`.
+fn calls(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> {
+    let settings = settings(Os::Linux, "/r", "/home/me/py/include/python3.12", targets, rules);
     let words: Vec<String> = line.split(' ').map(Into::into).collect();
     let calls =
         rewrite::plan(&settings, kind, "/r/src".into(), &rewrite::without_native_tuning(&words)).unwrap_or_default();

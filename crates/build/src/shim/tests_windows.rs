@@ -3,16 +3,7 @@ use spokeshave_toolchain::ToolKind::{self, Cl, ClangCl, Hipcc, Link, Nvcc};
 use super::*;
 
 fn plan(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<rewrite::Call> {
-    let settings = Settings {
-        os: Os::Windows,
-        root: r"C:\r".into(),
-        tools: Vec::new(),
-        python: "3.12".parse().unwrap(),
-        python_headers: r"C:\Program Files\Python312\Include".into(),
-        path_maps: Vec::new(),
-        targets: targets.parse().unwrap_or_default(),
-        rules: serde_json::from_str(rules).unwrap(),
-    };
+    let settings = tests::settings(Os::Windows, r"C:\r", r"C:\Program Files\Python312\Include", targets, rules);
     let words: Vec<String> = line.split_whitespace().map(Into::into).collect();
     rewrite::plan(&settings, kind, r"C:\r\src".into(), &words).unwrap_or_default()
 }

@@ -11,6 +11,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
+use crate::memory::field;
+
 /// A process stuck in a driver may never die, so we stop waiting for it.
 const KILL_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -43,6 +45,41 @@ impl Tree {
 
     pub(crate) fn attached(pid: u32) -> Self {
         Self(pid.cast_signed())
+    }
+
+    pub(crate) fn measured(pid: u32) -> Self {
+        Self(pid.cast_signed())
+    }
+
+    /// What they hold now, or the most that one of them has held, which a look now and then would miss.
+    pub(crate) fn memory(&self) -> u64 {
+        let (mut now, mut highest) = (0, 0);
+        for id in self.members() {
+            let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+            now += field(&status, "VmRSS:").unwrap_or(0);
+            highest = highest.max(field(&status, "VmHWM:").unwrap_or(0));
+        }
+        now.max(highest) * 1024
+    }
+
+    fn members(&self) -> Vec<i32> {
+        // Some kernels do not list a thread's children, and then every process must be looked at.
+        if !Path::new("/proc/thread-self/children").exists() {
+            return Process::all()
+                .iter()
+                .filter(|process| process.session == self.0)
+                .map(|process| process.id)
+                .collect();
+        }
+        let (mut members, mut pending) = (Vec::new(), vec![self.0]);
+        while let Some(id) = pending.pop() {
+            members.push(id);
+            for thread in std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten() {
+                let children = std::fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+                pending.extend(children.split_whitespace().filter_map(|child| child.parse::<i32>().ok()));
+            }
+        }
+        members
     }
 
     pub(crate) fn end(self) {
@@ -181,4 +218,14 @@ pub(crate) fn free_space(path: &Path) -> Option<u64> {
 /// None is needed: a folder of ours among the temporary files is a leftover.
 pub(crate) fn receipt(_folder: &Utf8Path) -> Option<Utf8PathBuf> {
     None
+}
+
+/// Linux tells it in files, and by no call.
+pub(crate) fn available_memory() -> Option<u64> {
+    None
+}
+
+/// Equal for all hard links to one file.
+pub(crate) fn file_id(metadata: &Metadata) -> Option<(u64, u64)> {
+    Some((metadata.dev(), metadata.ino()))
 }

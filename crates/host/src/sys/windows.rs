@@ -16,6 +16,7 @@ use win32job::{ExtendedLimitInfo, Job};
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 const PROCESS_TERMINATE: u32 = 0x1;
 const PROCESS_SET_QUOTA: u32 = 0x100;
+const JOB_OBJECT_EXTENDED_LIMIT_INFORMATION: i32 = 9;
 const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
 const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
 const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
@@ -25,6 +26,9 @@ const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
 unsafe extern "system" {
     fn OpenProcess(access: u32, inherit: i32, pid: u32) -> RawHandle;
     fn GetDiskFreeSpaceExW(path: *const u16, available: *mut u64, total: *mut u64, free: *mut u64) -> i32;
+    fn GlobalMemoryStatusEx(status: *mut [u64; 8]) -> i32;
+    fn QueryInformationJobObject(job: isize, class: i32, limits: *mut [u64; 18], size: u32, written: *mut u32) -> i32;
+    fn TerminateJobObject(job: isize, code: u32) -> i32;
 }
 
 pub(crate) fn prepare_process() {
@@ -48,13 +52,22 @@ pub(crate) fn push_raw_arg(command: &mut Command, arg: &str) {
     command.raw_arg(arg);
 }
 
-/// A child and its descendants, which end when this is dropped.
+/// A child and its descendants.
 pub(crate) struct Tree(Option<Job>);
 
 impl Tree {
+    /// They end when this is dropped.
+    pub(crate) fn detached(pid: u32) -> Self {
+        Self::in_job(pid, kill_on_close_job())
+    }
+
+    pub(crate) fn measured(pid: u32) -> Self {
+        Self::in_job(pid, Job::create().ok())
+    }
+
     /// What the child starts before it joins the job is left to the job of `prepare_process`.
     #[allow(unsafe_code)]
-    pub(crate) fn detached(pid: u32) -> Self {
+    fn in_job(pid: u32, job: Option<Job>) -> Self {
         // SAFETY: the call takes plain integers. duct holds the process open, so the id cannot have been reused.
         let handle = unsafe { OpenProcess(PROCESS_SET_QUOTA | PROCESS_TERMINATE, 0, pid) };
         if handle.is_null() {
@@ -62,15 +75,32 @@ impl Tree {
         }
         // SAFETY: the handle is valid and nothing else owns it.
         let process = unsafe { OwnedHandle::from_raw_handle(handle) };
-        Self(kill_on_close_job().filter(|job| job.assign_process(process.as_raw_handle() as isize).is_ok()))
+        Self(job.filter(|job| job.assign_process(process.as_raw_handle() as isize).is_ok()))
     }
 
     pub(crate) fn attached(_pid: u32) -> Self {
         Self(None)
     }
 
+    /// The most that they have held together.
+    #[allow(unsafe_code)]
+    pub(crate) fn memory(&self) -> u64 {
+        // JOBOBJECT_EXTENDED_LIMIT_INFORMATION, whose last field is PeakJobMemoryUsed.
+        let mut limits = [0; 18];
+        if let Some(job) = &self.0 {
+            let (class, size) = (JOB_OBJECT_EXTENDED_LIMIT_INFORMATION, size_of_val(&limits) as u32);
+            // SAFETY: the handle is open, and the call writes no more than `size` bytes.
+            unsafe { QueryInformationJobObject(job.handle(), class, &raw mut limits, size, null_mut()) };
+        }
+        limits[17]
+    }
+
+    #[allow(unsafe_code)]
     pub(crate) fn end(self) {
-        drop(self.0);
+        if let Some(job) = &self.0 {
+            // SAFETY: the call takes plain integers, and the handle is open.
+            unsafe { TerminateJobObject(job.handle(), 1) };
+        }
     }
 }
 
@@ -141,4 +171,18 @@ pub(crate) fn free_space(path: &Path) -> Option<u64> {
     // SAFETY: `wide` ends in NUL and outlives the call, and the two outputs that we do not want may be null.
     let done = unsafe { GetDiskFreeSpaceExW(wide.as_ptr(), &raw mut available, null_mut(), null_mut()) };
     (done != 0).then_some(available)
+}
+
+#[allow(unsafe_code)]
+pub(crate) fn available_memory() -> Option<u64> {
+    // MEMORYSTATUSEX: its own size and the load, then total and available physical memory.
+    let mut status = [64, 0, 0, 0, 0, 0, 0, 0];
+    // SAFETY: the call writes no more than the 64 bytes that the first field names.
+    let done = unsafe { GlobalMemoryStatusEx(&raw mut status) };
+    (done != 0).then_some(status[2])
+}
+
+/// Stable Rust does not tell it here, so each hard link counts as a file.
+pub(crate) fn file_id(_metadata: &Metadata) -> Option<(u64, u64)> {
+    None
 }

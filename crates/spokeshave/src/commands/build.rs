@@ -1,4 +1,4 @@
-use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
@@ -6,11 +6,11 @@ use spokeshave_build::{Compiles, Options, Outcome, Pins, Session, build, keys};
 
 use super::Result;
 use crate::{
-    Context,
+    Context, amounts, compile_report,
     failure::{self, Exit},
     output,
-    progress::{Progress, status},
-    selection::{SandboxChoice, Selection, Supply},
+    progress::Progress,
+    selection::{Budget, SandboxChoice, Selection, Supply},
 };
 
 #[derive(clap::Args)]
@@ -28,9 +28,11 @@ pub(crate) struct Args {
     /// Reuse no wheel and no object
     #[arg(long)]
     no_cache: bool,
-    /// How many compiles run at once [default: one for each core]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    budget: Budget,
+    /// Stop after this long, such as 5h30m, with exit code 75. The next run goes on from the finished objects
+    #[arg(long, value_name = "SPAN", value_parser = amounts::span)]
+    deadline: Option<Duration>,
     /// Also run the checks that the recipe marks as opt-in
     #[arg(long)]
     all_checks: bool,
@@ -45,14 +47,16 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
-    context.host.cores = args.jobs.map_or(context.host.cores, NonZeroUsize::get);
+    let deadline = args.deadline.and_then(|span| Instant::now().checked_add(span));
+    let memory = args.budget.apply(&mut context.host);
     let project = args.selection.project(&context)?;
     let out = args.out.as_ref().map_or_else(|| project.catalogue.root.join("dist"), |out| context.host.cwd.join(out));
     // Read first: a wrong path should not cost a build.
     let key = args.sign_key.as_deref().map(keys::private_key).transpose()?;
     let (options, _vendored) = args.supply.options(&mut context)?;
     let Args { locked, no_cache, all_checks, check_reproducible, .. } = *args;
-    let options = Options { locked, no_cache, all_checks, check_reproducible, sandbox: args.sandbox.get(), ..options };
+    let sandbox = args.sandbox.get();
+    let options = Options { locked, no_cache, all_checks, check_reproducible, memory, deadline, sandbox, ..options };
     let outcomes = {
         let progress = Progress::new(&context.host, args.selection.native_cells(&project)?.len());
         let session = Session::new(&context.host, options, &progress);
@@ -70,6 +74,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
         }
     }
 
+    compile_report::lines(&outcomes).iter().for_each(|line| eprintln!("{line}"));
     // Cells that fail for one reason share one message.
     let errors = || outcomes.iter().filter_map(|outcome| outcome.result.as_ref().err());
     let mut shown = std::collections::BTreeSet::new();
@@ -92,17 +97,18 @@ fn row(outcome: &Outcome, context: &Context) -> Vec<String> {
         },
         Err(_) => outcome.log.as_ref().map(|log| format!("see {log}")).unwrap_or_default(),
     };
-    vec![outcome.id.clone(), status(outcome).to_owned(), format!("{:.1} s", outcome.time.as_secs_f64()), wheel]
+    vec![outcome.id.clone(), outcome.status().to_owned(), amounts::show_seconds(outcome.time.as_secs_f64()), wheel]
 }
 
 fn to_json(outcome: &Outcome) -> Value {
     let delivered = outcome.result.as_ref().ok();
     json!({
         "id": outcome.id,
-        "status": status(outcome),
+        "status": outcome.status(),
         "wheel": delivered.map(|delivered| &delivered.wheel),
         "sha256": delivered.map(|delivered| &delivered.sha256),
-        "compiles": delivered.map_or(Compiles::default(), |delivered| delivered.compiles),
+        "compiles": Compiles::count(&outcome.units),
+        "units": outcome.units,
         "same_as": delivered.and_then(|delivered| delivered.same_as.as_ref()),
         "seconds": outcome.time.as_secs_f64(),
         "log": outcome.log,

@@ -26,7 +26,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let progress = Progress::new(&context.host, 1);
-    let options = Options { sandbox: args.sandbox.get(), read_only: true, ..Options::default() };
+    let options = Options { sandbox: args.sandbox.get(), read_only: true, no_cache: true, ..Options::default() };
     let session = Session::new(&context.host, options, &progress);
     let mut sections = vec![("this machine".to_owned(), doctor::machine(&session))];
     if let Some(recipe) = &args.recipe {

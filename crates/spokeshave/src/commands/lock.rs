@@ -43,7 +43,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
             if changed { "written" } else { "unchanged" },
             lock.build.len() + lock.verify.len(),
         ));
-        progress.advance();
+        progress.advance(&plan.cell.id);
     }
     drop(progress);
     if context.json {

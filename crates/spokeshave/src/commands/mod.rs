@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod build;
+mod cache;
 mod diff;
 mod doctor;
 mod inspect;
@@ -23,7 +24,7 @@ type Result<T = Exit> = std::result::Result<T, BuildError>;
 pub(crate) enum Command {
     /// Build this system's cells of a recipe
     Build(build::Args),
-    /// Show a recipe's cells, for every system. Needs no network
+    /// Show a recipe's cells, for every system, and why any is stale. Needs no network
     Plan(plan::Args),
     /// Pin a recipe's source and each cell's packages
     Lock(lock::Args),
@@ -31,6 +32,8 @@ pub(crate) enum Command {
     List,
     /// Probe this machine, name the cure for what it lacks, and print a report for a bug ticket
     Doctor(doctor::Args),
+    /// Show the store's size, or prune it
+    Cache(cache::Args),
     /// Show what is in a wheel: its GPU targets, libraries and licences. Runs none of it
     Inspect(inspect::Args),
     /// Run a build's checks on a finished wheel
@@ -55,6 +58,7 @@ impl Command {
             Self::Lock(args) => lock::run(&args, &context),
             Self::List => list::run(&context),
             Self::Doctor(args) => doctor::run(&args, &context),
+            Self::Cache(args) => cache::run(&args, &context),
             Self::Inspect(args) => inspect::run(&args, &context),
             Self::Verify(args) => verify::run(&args, context),
             Self::Diff(args) => diff::run(&args, &context),

@@ -1,4 +1,5 @@
 use serde_json::json;
+use spokeshave_build::{Event, Freshness, Options, Pins, Reporter, Session, freshness, was_built};
 
 use super::Result;
 use crate::{Context, failure::Exit, output, selection::Selection};
@@ -9,17 +10,35 @@ pub(crate) struct Args {
     selection: Selection,
 }
 
+struct Silence;
+
+impl Reporter for Silence {
+    fn report(&self, _: Event<'_>) {}
+}
+
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let project = args.selection.project(context)?;
-    let mut rows = Vec::new();
-    let mut cells = Vec::new();
+    let session = Session::new(&context.host, Options { offline: true, locked: true, ..Options::default() }, &Silence);
+    let pins = Pins::new(&session, project.clone(), None);
+    let (mut rows, mut cells) = (Vec::new(), Vec::new());
     for plan in args.selection.cells(&project)? {
         let (cell, version) = (&plan.cell, project.version(plan)?);
         let locked = project.lock.cells.contains_key(&cell.id);
-        rows.push(vec![cell.id.clone(), version.to_string(), if locked { "locked" } else { "not yet locked" }.into()]);
+        let (state, reasons) = match was_built(&context.host, &project, plan).then_some(&pins) {
+            Some(Ok(pins)) => match freshness(pins, plan) {
+                Freshness::NeverBuilt => ("unbuilt", Vec::new()),
+                Freshness::Built => ("built", Vec::new()),
+                Freshness::Stale(reasons) => ("stale", reasons),
+            },
+            Some(Err(_)) => ("stale", vec!["the source has no digest yet".to_owned()]),
+            None => ("unbuilt", Vec::new()),
+        };
+        let why = if reasons.is_empty() { String::new() } else { format!(": {}", reasons.join(", ")) };
+        let lock = if locked { "locked" } else { "not yet locked" };
+        rows.push(vec![cell.id.clone(), version.to_string(), lock.to_owned(), format!("{state}{why}")]);
         cells.push(json!({
             "id": cell.id, "os": cell.os, "python": cell.python, "torch": cell.torch, "targets": cell.targets,
-            "version": version, "locked": locked,
+            "version": version, "locked": locked, "state": state, "reasons": reasons,
         }));
     }
     if context.json {
@@ -27,7 +46,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
             &json!({ "recipe": project.recipe.name, "package": project.recipe.package.distribution(), "cells": cells }),
         );
     } else {
-        output::table(&["CELL", "VERSION", "LOCK"], rows);
+        output::table(&["CELL", "VERSION", "LOCK", "STATE"], rows);
     }
     Ok(Exit::Done)
 }

@@ -7,7 +7,7 @@ use super::{Result, diff};
 use crate::{
     Context, output,
     progress::Progress,
-    selection::{SandboxChoice, Supply},
+    selection::{Budget, SandboxChoice, Supply},
 };
 
 #[derive(clap::Args)]
@@ -24,6 +24,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<Utf8PathBuf>,
     #[command(flatten)]
+    budget: Budget,
+    #[command(flatten)]
     supply: Supply,
     #[command(flatten)]
     sandbox: SandboxChoice,
@@ -31,6 +33,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let (options, _vendored) = args.supply.options(&mut context)?;
+    let memory = args.budget.apply(&mut context.host);
     let host = &context.host;
     let key = args.key.as_deref().map(keys::public_key).transpose()?;
     let published = Published::open(host, &args.wheel, key.as_ref())?;
@@ -40,7 +43,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
         let (sandbox, any_toolchain) = (args.sandbox.get(), args.any_toolchain);
         let session = Session::new(
             host,
-            Options { no_cache: true, read_only: true, any_toolchain, sandbox, ..options },
+            Options { no_cache: true, read_only: true, any_toolchain, memory, sandbox, ..options },
             &progress,
         );
         let pins = Pins::new(&session, Project::recorded_in(&context.catalogue, &published.statement)?, None)?;

@@ -53,6 +53,9 @@ fn four_cells_hold_just_their_targets_and_build_alike_with_the_sdk_elsewhere() {
             r#""linux-cp312-gfx120x" gfx1200 gfx1201"#,
         ]
     );
+    // Its one call compiles and links.
+    let compiled: Vec<_> = cells.iter().map(|cell| crate::cache::misses(cell).join(" ").contains(".hip")).collect();
+    assert_eq!(compiled, [true, false, true, false]);
     assert_eq!(cells.iter().map(wheel_of).collect::<BTreeSet<_>>().len(), 4);
     assert_eq!(member(wheel_of(&cells[0]), "libgafime_rocm.so"), member(wheel_of(&cells[1]), "libgafime_rocm.so"));
 }

@@ -9,6 +9,7 @@ mod support;
 // Need only Rust, git, a C compiler and Python.
 mod everyday;
 
+mod cache;
 mod cuda;
 mod gate;
 mod hip;

@@ -22,7 +22,7 @@ impl Pair {
             .env("LDFLAGS", "-s")
             .env("NVCC_APPEND_FLAGS", "-G")
             .env("PYTHONHASHSEED", "7");
-        let pair = Self { usual: Shop::new(), odd };
+        let pair = Self { usual: Shop::new().env("SPOKESHAVE_CCACHE", "ccache"), odd };
         fill(&pair.usual);
         fill(&pair.odd);
         pair
@@ -34,7 +34,7 @@ impl Pair {
         Self { odd: self.odd.env("UV_CACHE_DIR", cache), ..self }
     }
 
-    /// Builds in bubblewrap, then later with no sandbox and another umask. Returns the first build's cells.
+    /// Builds in bubblewrap with ccache, then later with neither and another umask. Returns the first build's cells.
     pub(crate) fn build_alike(&self, args: &str) -> Vec<Value> {
         let first = self.usual.build(&format!("{args} --sandbox bubblewrap"));
         // ZIP times count in steps of two seconds.

@@ -13,4 +13,5 @@ mod planning;
 mod progress;
 mod recorded_tools;
 mod sources;
+mod staleness;
 mod torch;

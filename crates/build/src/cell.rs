@@ -1,0 +1,96 @@
+//! One cell's wheel: from the store, or else built and put there.
+
+use std::time::{Duration, Instant};
+
+use camino::Utf8PathBuf;
+use spokeshave_recipe::CellPlan;
+
+use crate::{
+    Pins, Relock, Result, Unit,
+    dependencies::Dependency,
+    dist::{Kept, take_turn},
+    freshness::{self, Ingredients},
+    job::Job,
+    log::Log,
+    pipeline,
+};
+
+pub(crate) struct Attempt {
+    pub(crate) result: Result<Made>,
+    pub(crate) trace: Trace,
+    pub(crate) time: Duration,
+}
+
+/// What a build leaves, whether or not it succeeds.
+#[derive(Default)]
+pub(crate) struct Trace {
+    pub(crate) log: Option<Utf8PathBuf>,
+    pub(crate) units: Vec<Unit>,
+}
+
+pub(crate) struct Made {
+    pub(crate) kept: Kept,
+    pub(crate) ingredients: Ingredients,
+    pub(crate) reused: bool,
+}
+
+/// The wheel of a cell that has nothing to do. Nothing is fetched or installed.
+pub(crate) fn find(pins: &Pins, plan: &CellPlan) -> Option<Attempt> {
+    let started = Instant::now();
+    if pins.session.options.no_cache {
+        return None;
+    }
+    // Any fault shows again in the build. A wheel made from this very lock proves that the lock is current.
+    let job = freshness::as_it_stands(pins, plan).ok()?.ok()?;
+    let made =
+        Made { kept: job.kept(pins.session.host)?, ingredients: Ingredients::of(pins, &job).ok()?, reused: true };
+    Some(Attempt { result: Ok(made), trace: Trace::default(), time: started.elapsed() })
+}
+
+pub(crate) fn find_or_build(pins: &Pins, plan: &CellPlan) -> Attempt {
+    let (started, mut trace) = (Instant::now(), Trace::default());
+    let result = make(pins, plan, &mut trace);
+    Attempt { result, trace, time: started.elapsed() }
+}
+
+fn make(pins: &Pins, plan: &CellPlan, trace: &mut Trace) -> Result<Made> {
+    let (session, id) = (pins.session, &plan.cell.id);
+    pins.source()?;
+    if !session.uv.has_python(plan)? {
+        // A stale patch is not worth a download, or a second message.
+        pins.patched_source(plan)?;
+    }
+    let (lock, _) = pins.lock(plan, Relock::IfStale)?;
+    let mut job = Job::new(pins, plan, lock)?;
+    for other in Dependency::all(pins, plan)? {
+        job.wheels.push(make(&other.pins, &other.plan, trace)?.kept);
+    }
+    let ingredients = Ingredients::of(pins, &job)?;
+
+    let path = Log::path(session.host, &pins.project.recipe.name, id);
+    let _turn = take_turn(session.host, &path, &|| session.stage(id, "waiting for another build of this cell"))?;
+    if let Some(kept) = job.kept(session.host).filter(|_| !session.options.no_cache) {
+        return Ok(Made { kept, ingredients, reused: true });
+    }
+    if let Some(changes) = ingredients.changes(pins, plan).filter(|changes| !changes.is_empty()) {
+        session.stage(id, &format!("stale: {}", changes.join(", ")));
+    }
+    let mut log = Log::create(path)?;
+    let built = build(pins, &job, &mut log).inspect_err(|error| {
+        // The error itself is returned, so a log that cannot take it loses nothing.
+        let _ = log.line(&format!("failed: {error}"));
+    });
+    *trace = Trace { log: Some(log.path), units: log.units };
+    Ok(Made { kept: Kept { needs: job.wheels, ..built? }, ingredients, reused: false })
+}
+
+fn build(pins: &Pins, job: &Job, log: &mut Log) -> Result<Kept> {
+    let host = pins.session.host;
+    let folder = host.store.temp_dir()?;
+    let mut statement = pipeline::run(pins, job, log, folder.path())?;
+    if pins.session.options.check_reproducible {
+        let first = folder.path().join(statement.wheel_file());
+        statement.add_check(crate::reproduce::check(pins, job, &first, log)?);
+    }
+    Kept::keep(host, folder.path(), &statement)
+}

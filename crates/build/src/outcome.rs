@@ -1,0 +1,39 @@
+//! What became of a cell.
+
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+
+use crate::{BuildError, Result, Unit};
+
+pub struct Outcome {
+    pub id: String,
+    pub result: Result<Delivered>,
+    pub log: Option<Utf8PathBuf>,
+    /// The objects that this run made or took from the cache, even if the cell then failed.
+    pub units: Vec<Unit>,
+    pub time: Duration,
+}
+
+#[derive(Debug, Clone)]
+pub struct Delivered {
+    pub wheel: Utf8PathBuf,
+    pub sha256: String,
+    /// The wheel came from the store or from another cell.
+    pub reused: bool,
+    /// The cell whose build also serves this one.
+    pub same_as: Option<String>,
+    /// The wheels of `build.wheels`, delivered beside it.
+    pub needs: Vec<Utf8PathBuf>,
+}
+
+impl Outcome {
+    pub fn status(&self) -> &'static str {
+        match &self.result {
+            Ok(delivered) if delivered.reused => "cached",
+            Ok(_) => "built",
+            Err(BuildError::Deferred) => "deferred",
+            Err(_) => "failed",
+        }
+    }
+}

@@ -1,0 +1,3 @@
+#include "factor.h"
+
+int one(int value) { return value * FACTOR; }

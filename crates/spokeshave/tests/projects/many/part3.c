@@ -1,0 +1,1 @@
+int three(int value) { return value + 3; }
