@@ -2,14 +2,20 @@
 
 import contextlib
 import importlib
+import importlib.metadata
 
 MODULES: str = """
-    setuptools.build_meta setuptools.command.bdist_wheel setuptools.command.build setuptools.command.build_ext
-    setuptools.command.build_py setuptools.command.dist_info setuptools.command.egg_info setuptools.command.install
-    setuptools.command.install_egg_info setuptools.command.install_lib setuptools.command.install_scripts
-    setuptools.config._validate_pyproject setuptools._distutils.unixccompiler
-    pip._internal.cli.main pip._internal.commands.wheel pip._internal.resolution.resolvelib.resolver
+    setuptools.build_meta setuptools.compat.py310 setuptools.config._validate_pyproject
+    setuptools._distutils.cygwinccompiler setuptools._distutils.compilers.C.msvc
+    setuptools._distutils.unixccompiler setuptools._distutils.zosccompiler
+    pip._internal.cli.autocompletion pip._internal.cli.main pip._internal.commands.wheel
+    pip._internal.metadata.importlib pip._internal.resolution.resolvelib.resolver
+    pip._vendor.distro pip._vendor.truststore
 """
 for name in MODULES.split():
     with contextlib.suppress(Exception):
         importlib.import_module(name)
+# setuptools loads every one of its commands.
+with contextlib.suppress(Exception):
+    for entry in importlib.metadata.distribution("setuptools").entry_points:
+        entry.load()

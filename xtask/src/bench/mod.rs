@@ -2,7 +2,12 @@
 #![expect(clippy::print_stdout, reason = "the figures are the result")]
 
 mod inspect;
+mod normalise;
+mod pythons;
 mod reproducibility;
+mod scale;
+mod shop;
+mod small;
 
 use std::time::Instant;
 
@@ -26,6 +31,16 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
+    /// A small C sdist, built and with nothing to do, against `uv build`, fromager and cibuildwheel
+    Small,
+    /// `plan`, and a build with nothing to do, at ten times the cells
+    Scale,
+    /// Normalising a 500 MB library, against `wheel unpack` and `wheel pack`
+    Normalise,
+    /// Four Pythons of a HIP package against one, and the same with `pip wheel`. Needs Python 3.10 to 3.13
+    Pythons,
+    /// Four Pythons of causal-conv1d against one. Takes twenty minutes on two cores
+    CausalConv1d,
     /// `inspect` against `auditwheel show`, and its memory on a wheel of several GB
     Inspect,
     /// How many real sdists build to the same bytes twice, against `uv build`. Needs uv and Python 3.12 on PATH
@@ -40,6 +55,8 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
             "--release",
             "--package",
             "spokeshave",
+            "--bins",
+            "--examples",
         ]))?;
     }
     let named = args.program.as_ref().map(|program| repository.host.cwd.join(program));
@@ -47,6 +64,11 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
         Bench { repository, program: named.unwrap_or_else(|| repository.top.join("target/release/spokeshave")) };
     let chosen = if args.benchmarks.is_empty() { Benchmark::value_variants() } else { &args.benchmarks };
     chosen.iter().try_for_each(|benchmark| match benchmark {
+        Benchmark::Small => small::run(&bench),
+        Benchmark::Scale => scale::run(&bench),
+        Benchmark::Normalise => normalise::run(&bench),
+        Benchmark::Pythons => pythons::of_gafime(&bench),
+        Benchmark::CausalConv1d => pythons::of_causal_conv1d(&bench),
         Benchmark::Inspect => inspect::run(&bench),
         Benchmark::Reproducibility => reproducibility::run(&bench, &args.only),
     })
