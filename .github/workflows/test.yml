@@ -13,15 +13,13 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      # ci/hip/setup.sh takes the HIP runtime from conda-forge.
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
-          init-shell: none
-      - run: echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+      # Several suites take their tools from conda-forge.
+      - run: |
+          "$CONDA/bin/conda" create -qy -p "$RUNNER_TEMP/mamba" --override-channels -c conda-forge micromamba
+          sudo cp "$RUNNER_TEMP/mamba/bin/micromamba" /usr/local/bin/
       - run: rustup toolchain install stable --profile minimal --component clippy,rustfmt && rustup default stable
       # Both sandboxes need user namespaces, which Ubuntu restricts by default.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0

@@ -24,6 +24,8 @@ enum Suite {
     Cuda,
     /// conda-forge's compiler, and a rebuild on another Debian release. Needs micromamba, and root or sudo
     Manylinux,
+    /// S3 and Redis servers, Chromium, and the workflows
+    Publish,
     /// Published GPU wheels, against the vendors' tools and auditwheel
     Wheels,
     /// The Windows program under Wine, with stand-ins for Visual Studio
@@ -45,6 +47,7 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
             Suite::Hip => ("hip::", &["sandbox", "hip"]),
             Suite::Cuda => ("cuda::", &["sandbox", "cuda"]),
             Suite::Manylinux => ("manylinux::", &["sandbox", "hip", "wheels", "manylinux"]),
+            Suite::Publish => ("publish::", &["sandbox", "cache", "hip", "publish"]),
             Suite::Wheels => ("wheels::", &["cuda", "wheels"]),
             Suite::Windows => {
                 crate::windows::run(repository, &test)?;

@@ -39,6 +39,14 @@ impl Catalogue {
         names.into_iter().collect()
     }
 
+    /// The root's own recipes, or the built-in ones where it has none.
+    pub fn own_recipes(&self) -> Vec<String> {
+        let all = self.names("recipes");
+        let own: Vec<String> =
+            all.iter().filter(|name| self.root.join(format!("recipes/{name}.toml")).exists()).cloned().collect();
+        if own.is_empty() { all } else { own }
+    }
+
     /// `path` is relative to the root, or absolute.
     pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         if let Some(recorded) = &self.recorded {

@@ -3,20 +3,24 @@
 use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
+use spokeshave_host::FileLock;
 use spokeshave_recipe::CellPlan;
 
 use crate::{
     Pins, Relock, Result, Unit,
+    compile::Compilation,
     dependencies::Dependency,
     dist::{Kept, take_turn},
     freshness::{self, Ingredients},
     job::Job,
     log::Log,
     pipeline,
+    site::Site,
 };
 
 pub(crate) struct Attempt {
-    pub(crate) result: Result<Made>,
+    /// `None` for a shard, which makes no wheel.
+    pub(crate) result: Result<Option<Made>>,
     pub(crate) trace: Trace,
     pub(crate) time: Duration,
 }
@@ -37,23 +41,45 @@ pub(crate) struct Made {
 /// The wheel of a cell that has nothing to do. Nothing is fetched or installed.
 pub(crate) fn find(pins: &Pins, plan: &CellPlan) -> Option<Attempt> {
     let started = Instant::now();
-    if pins.session.options.no_cache {
+    if pins.session.options.no_cache || pins.shard().is_some() {
         return None;
     }
     // Any fault shows again in the build. A wheel made from this very lock proves that the lock is current.
     let job = freshness::as_it_stands(pins, plan).ok()?.ok()?;
     let made =
         Made { kept: job.kept(pins.session.host)?, ingredients: Ingredients::of(pins, &job).ok()?, reused: true };
-    Some(Attempt { result: Ok(made), trace: Trace::default(), time: started.elapsed() })
+    Some(Attempt { result: Ok(Some(made)), trace: Trace::default(), time: started.elapsed() })
 }
 
 pub(crate) fn find_or_build(pins: &Pins, plan: &CellPlan) -> Attempt {
     let (started, mut trace) = (Instant::now(), Trace::default());
-    let result = make(pins, plan, &mut trace);
+    let result = match pins.shard() {
+        Some(_) => fill_shard(pins, plan, &mut trace).map(|()| None),
+        None => make(pins, plan, &mut trace).map(Some),
+    };
     Attempt { result, trace, time: started.elapsed() }
 }
 
-fn make(pins: &Pins, plan: &CellPlan, trace: &mut Trace) -> Result<Made> {
+pub(crate) fn make(pins: &Pins, plan: &CellPlan, trace: &mut Trace) -> Result<Made> {
+    let (session, (job, _turn)) = (pins.session, prepare(pins, plan, trace)?);
+    let ingredients = Ingredients::of(pins, &job)?;
+    if let Some(kept) = job.kept(session.host).filter(|_| !session.options.no_cache) {
+        return Ok(Made { kept, ingredients, reused: true });
+    }
+    if let Some(changes) = ingredients.changes(pins, plan).filter(|changes| !changes.is_empty()) {
+        session.stage(&plan.cell.id, &format!("stale: {}", changes.join(", ")));
+    }
+    let built = logged(pins, plan, trace, |log| build(pins, &job, log))?;
+    Ok(Made { kept: Kept { needs: job.wheels, ..built }, ingredients, reused: false })
+}
+
+fn fill_shard(pins: &Pins, plan: &CellPlan, trace: &mut Trace) -> Result<()> {
+    let (job, _turn) = prepare(pins, plan, trace)?;
+    logged(pins, plan, trace, |log| Compilation::new(pins.session, &job, &Site::open(pins, &job)?, log).fill_shard())
+}
+
+/// Resolves every input, and waits until no other run is at this cell.
+fn prepare(pins: &Pins, plan: &CellPlan, trace: &mut Trace) -> Result<(Job, FileLock)> {
     let (session, id) = (pins.session, &plan.cell.id);
     pins.source()?;
     if !session.uv.has_python(plan)? {
@@ -65,23 +91,18 @@ fn make(pins: &Pins, plan: &CellPlan, trace: &mut Trace) -> Result<Made> {
     for other in Dependency::all(pins, plan)? {
         job.wheels.push(make(&other.pins, &other.plan, trace)?.kept);
     }
-    let ingredients = Ingredients::of(pins, &job)?;
+    let log = Log::path(session.host, &pins.project.recipe.name, id);
+    Ok((job, take_turn(session.host, &log, &|| session.stage(id, "waiting for another build of this cell"))?))
+}
 
-    let path = Log::path(session.host, &pins.project.recipe.name, id);
-    let _turn = take_turn(session.host, &path, &|| session.stage(id, "waiting for another build of this cell"))?;
-    if let Some(kept) = job.kept(session.host).filter(|_| !session.options.no_cache) {
-        return Ok(Made { kept, ingredients, reused: true });
-    }
-    if let Some(changes) = ingredients.changes(pins, plan).filter(|changes| !changes.is_empty()) {
-        session.stage(id, &format!("stale: {}", changes.join(", ")));
-    }
-    let mut log = Log::create(path)?;
-    let built = build(pins, &job, &mut log).inspect_err(|error| {
+fn logged<T>(pins: &Pins, plan: &CellPlan, trace: &mut Trace, work: impl FnOnce(&mut Log) -> Result<T>) -> Result<T> {
+    let mut log = Log::create(Log::path(pins.session.host, &pins.project.recipe.name, &plan.cell.id))?;
+    let result = work(&mut log).inspect_err(|error| {
         // The error itself is returned, so a log that cannot take it loses nothing.
         let _ = log.line(&format!("failed: {error}"));
     });
     *trace = Trace { log: Some(log.path), units: log.units };
-    Ok(Made { kept: Kept { needs: job.wheels, ..built? }, ingredients, reused: false })
+    result
 }
 
 fn build(pins: &Pins, job: &Job, log: &mut Log) -> Result<Kept> {

@@ -23,14 +23,45 @@ pub(crate) struct Compilation<'a> {
     log: &'a mut Log,
     journal: Journal,
     missing_compiler: Option<String>,
+    /// What a shard's shims met: a compile that failed, and a cache that kept nothing.
+    has_failed: bool,
+    is_unshared: bool,
 }
 
 impl<'a> Compilation<'a> {
     pub(crate) fn new(session: &'a Session<'a>, job: &'a Job, site: &'a Site, log: &'a mut Log) -> Self {
-        Self { session, job, site, log, journal: Journal::new(&site.layout.outside), missing_compiler: None }
+        Self {
+            session,
+            job,
+            site,
+            log,
+            journal: Journal::new(&site.layout.outside),
+            missing_compiler: None,
+            has_failed: false,
+            is_unshared: false,
+        }
     }
 
-    pub(crate) fn raw_wheel(&mut self) -> Result<Utf8PathBuf> {
+    /// Runs the build for the objects that it leaves in the shared cache.
+    pub(crate) fn fill_shard(&mut self) -> Result<()> {
+        let ended = self.run_checked();
+        if self.is_unshared {
+            let cure = "check the address in `--shared-cache`, and that the server is up and has room";
+            return Err(BuildError::missing("the shared cache did not keep an object", cure));
+        }
+        match ended {
+            // Whatever it did not get to, the last job compiles.
+            Err(BuildError::Failed { .. }) if !self.has_failed && !self.log.units.is_empty() => {
+                let (id, log) = (&self.job.plan.cell.id, &self.log.path);
+                self.session
+                    .note(&format!("{id}: the project stopped early, perhaps at another shard's object; see `{log}`"));
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    fn run_checked(&mut self) -> Result<()> {
         let (job, site) = (self.job, self.site);
         for (name, value) in site.active.env.iter() {
             self.log.line(&format!("{name}={value}"))?;
@@ -41,9 +72,12 @@ impl<'a> Compilation<'a> {
         // Also after a failure, which may have edited files too.
         self.session.uv.check_unedited(&site.environment, &job.lock.build)?;
         built?;
-        self.check_torch()?;
+        self.check_torch()
+    }
 
-        let out = site.layout.outside(Layout::OUTPUT);
+    pub(crate) fn raw_wheel(&mut self) -> Result<Utf8PathBuf> {
+        self.run_checked()?;
+        let out = self.site.layout.outside(Layout::OUTPUT);
         let files = out.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
         match files.filter(|path| path.extension() == Some("whl")).collect::<Vec<_>>().as_slice() {
             [wheel] => Ok(wheel.clone()),
@@ -119,7 +153,7 @@ impl<'a> Compilation<'a> {
         session.stage(id, &format!("running {what}"));
         self.log.line(&format!("$ {command}"))?;
         let command = self.site.workspace.wrap(command);
-        let Self { log, journal, missing_compiler, .. } = self;
+        let Self { log, journal, missing_compiler, has_failed, is_unshared, .. } = self;
         let mut units = std::mem::take(&mut log.units);
         let mut pass_on = |entry| match entry {
             Entry::Started { file, after } => {
@@ -129,6 +163,8 @@ impl<'a> Compilation<'a> {
                 session.reporter.report(Event::Compiled { subject: id, unit: &unit, count: units.len() + 1 });
                 units.push(unit);
             }
+            Entry::Failed => *has_failed = true,
+            Entry::NotShared => *is_unshared = true,
             Entry::NoCompiler { name } => *missing_compiler = Some(name),
         };
         let succeeded = thread::scope(|scope| {

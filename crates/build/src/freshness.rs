@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use spokeshave_host::{Host, files};
 use spokeshave_recipe::{CellPlan, Origin, Os};
 
-use crate::{Pins, Project, Result, dependencies::Dependency, job::Job, parts::Parts};
+use crate::{Pins, Project, Result, dependencies::Dependency, job::Job, parts::Parts, schedule::apart_from_python};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Freshness {
@@ -118,7 +118,7 @@ pub fn freshness(pins: &Pins, plan: &CellPlan) -> Freshness {
         None => None,
     };
     let Some(server) = server else { return Freshness::NeverBuilt };
-    if crate::schedule::apart_from_python(pins, server) != crate::schedule::apart_from_python(pins, plan) {
+    if apart_from_python(&pins.project, server) != apart_from_python(&pins.project, plan) {
         return Freshness::Stale(vec![format!("it no longer has the settings of `{}`", server.cell.id)]);
     }
     judge(pins, server).unwrap_or_else(|error| Freshness::Stale(vec![error.to_string()]))

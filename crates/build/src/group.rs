@@ -42,7 +42,7 @@ impl<'a> Group<'a> {
         while self.is_warm || self.started.is_empty() {
             let (plan, put_off) = self.waiting.pop_front()?;
             if let Some(shared) = self.serving(plan) {
-                self.conclude(plan, Ok(shared), None);
+                self.conclude(plan, Ok(Some(shared)), None);
             } else if !put_off && matches!(self.pins.session.uv.has_python(plan), Ok(false)) {
                 self.waiting.push_back((plan, true));
             } else if put_off && !self.started.is_empty() {
@@ -65,8 +65,11 @@ impl<'a> Group<'a> {
     pub(crate) fn deliver_finished(&mut self, out: &Utf8Path, taken: &mut Taken) {
         while let Some((plan, Some(attempt))) = self.started.pop_front_if(|(_, attempt)| attempt.is_some()) {
             let Attempt { result, trace, time } = attempt;
-            self.is_warm |= result.as_ref().is_ok_and(|made| !made.reused);
-            let result = self.serving(plan).map_or_else(|| self.deliver(plan, result?, out, taken), Ok);
+            self.is_warm |= result.as_ref().is_ok_and(|made| made.as_ref().is_none_or(|made| !made.reused));
+            let result = match self.serving(plan) {
+                Some(shared) => Ok(Some(shared)),
+                None => result.and_then(|made| made.map(|made| self.deliver(plan, made, out, taken)).transpose()),
+            };
             self.conclude(plan, result, Some((trace, time)));
         }
     }
@@ -88,15 +91,20 @@ impl<'a> Group<'a> {
 
     fn serving(&self, plan: &CellPlan) -> Option<Delivered> {
         self.outcomes.iter().find_map(|outcome| {
-            let delivered = outcome.result.as_ref().ok().filter(|delivered| delivered.same_as.is_none())?;
+            let delivered = outcome.delivered().filter(|delivered| delivered.same_as.is_none())?;
             let name: WheelName = delivered.wheel.file_name()?.parse().ok()?;
             let shared = Delivered { reused: true, same_as: Some(outcome.id.clone()), ..delivered.clone() };
             name.supports_python(plan.cell.python.minor).then_some(shared)
         })
     }
 
-    fn conclude(&mut self, plan: &CellPlan, result: Result<Delivered>, work: Option<(crate::cell::Trace, Duration)>) {
-        if let Ok(Delivered { same_as: Some(other), .. }) = &result {
+    fn conclude(
+        &mut self,
+        plan: &CellPlan,
+        result: Result<Option<Delivered>>,
+        work: Option<(crate::cell::Trace, Duration)>,
+    ) {
+        if let Ok(Some(Delivered { same_as: Some(other), .. })) = &result {
             Latest::SameAs(other.clone()).write(self.pins, &plan.cell.id);
         }
         let (trace, time) = work.unwrap_or_default();

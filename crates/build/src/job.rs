@@ -6,7 +6,7 @@ use spokeshave_recipe::{CellLock, CellPlan, Origin, Sha256, Version};
 use spokeshave_source::Patch;
 use spokeshave_toolchain::Found;
 
-use crate::{Pins, RULES, Result, dist::Kept};
+use crate::{Pins, RULES, Result, dependencies::Dependency, dist::Kept};
 
 pub(crate) struct Job {
     pub(crate) plan: CellPlan,
@@ -29,6 +29,20 @@ pub(crate) fn inputs_digest(pins: &Pins, plan: &CellPlan, lock: &CellLock) -> Re
     let patches: Vec<String> = pins.project.patches(plan)?.iter().map(Patch::sha256).collect();
     let gpu_test = pins.project.gpu_test(plan)?.map(|script| script.text);
     Ok(Sha256::of_json(&(plan, patches, lock, local_tree, gpu_test)))
+}
+
+impl Pins<'_> {
+    /// `None` for a cell that is not locked. Only a `path` source is read, and nothing is fetched.
+    pub fn inputs_digest(&self, plan: &CellPlan) -> Result<Option<Sha256>> {
+        let Some(lock) = self.project.lock.cells.get(&plan.cell.id) else { return Ok(None) };
+        // Its lock names the other recipes' inputs as they were when it was written.
+        for (other, locked) in Dependency::all(self, plan)?.iter().zip(&lock.wheels) {
+            if other.pins.inputs_digest(&other.plan)?.as_ref() != Some(&locked.inputs) {
+                return Ok(None);
+            }
+        }
+        inputs_digest(self, plan, lock).map(Some)
+    }
 }
 
 impl Job {

@@ -8,7 +8,8 @@ use crate::{BuildError, Result, Unit};
 
 pub struct Outcome {
     pub id: String,
-    pub result: Result<Delivered>,
+    /// `None` for a shard, which makes no wheel.
+    pub result: Result<Option<Delivered>>,
     pub log: Option<Utf8PathBuf>,
     /// The objects that this run made or took from the cache, even if the cell then failed.
     pub units: Vec<Unit>,
@@ -28,10 +29,15 @@ pub struct Delivered {
 }
 
 impl Outcome {
+    pub fn delivered(&self) -> Option<&Delivered> {
+        self.result.as_ref().ok()?.as_ref()
+    }
+
     pub fn status(&self) -> &'static str {
         match &self.result {
-            Ok(delivered) if delivered.reused => "cached",
-            Ok(_) => "built",
+            Ok(Some(delivered)) if delivered.reused => "cached",
+            Ok(Some(_)) => "built",
+            Ok(None) => "sharded",
             Err(BuildError::Deferred) => "deferred",
             Err(_) => "failed",
         }

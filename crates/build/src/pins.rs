@@ -24,6 +24,8 @@ pub enum Relock {
     /// Only a cell that has no lock, or whose requirements changed.
     IfStale,
     Always,
+    /// Also a cell whose wheel would get another version, so that no published name comes to mean other inputs.
+    IfNewVersion,
 }
 
 pub struct Pins<'a> {
@@ -59,6 +61,11 @@ impl<'a> Pins<'a> {
         Ok(pins)
     }
 
+    /// A recipe whose wheel another needs is always built whole.
+    pub(crate) fn shard(&self) -> Option<crate::Shard> {
+        self.session.options.shard.filter(|_| self.needed_by.is_empty())
+    }
+
     /// The source, fetched and checked on first use.
     pub fn source(&self) -> Result<&Fetched> {
         let fetched = self.source.get_or_init(|| self.fetch().map_err(BuildError::share));
@@ -87,9 +94,8 @@ impl<'a> Pins<'a> {
         let digest = request.digest();
         let wheels = Dependency::all(self, plan)?.iter().map(Dependency::lock).collect::<Result<Vec<_>>>()?;
         let known = self.project.lock.cells.get(id);
-        if let Some(current) =
-            known.filter(|lock| lock.request == digest && lock.wheels == wheels && relock == Relock::IfStale)
-        {
+        let current = known.filter(|lock| lock.request == digest && lock.wheels == wheels);
+        if let Some(current) = current.filter(|_| relock == Relock::IfStale) {
             return Ok((current.clone(), false));
         }
         let state = if known.is_some() { "is out of date for" } else { "lacks" };
@@ -100,6 +106,12 @@ impl<'a> Pins<'a> {
         self.session.stage(id, "locking");
         let lock = self.session.uv.lock(&request, &self.session.any_python(plan.cell.python)?)?;
         let lock = CellLock { request: digest, wheels, ..lock };
+        let version = |lock: &CellLock| plan.version(lock.torch().as_ref()).ok();
+        if let Some(current) =
+            current.filter(|current| relock == Relock::IfNewVersion && version(current) == version(&lock))
+        {
+            return Ok((current.clone(), false));
+        }
         self.save(id, &lock)?;
         Ok((lock.clone(), known != Some(&lock)))
     }

@@ -9,7 +9,7 @@ use spokeshave_toolchain::{EPOCH, Layout};
 use spokeshave_wheel::{COMPRESSOR, Normalize, Normalized, Wheel, WheelName, normalize};
 
 use crate::{
-    BuildError, Compiles, Pins, RULES, Result,
+    BuildError, Compiles, Pins, RULES, Result, SharedCache,
     compile::Compilation,
     dist::Kept,
     gate::{self, Gate, Ground, licences, secrets},
@@ -42,6 +42,9 @@ pub(crate) fn run(pins: &Pins, job: &Job, log: &mut Log, folder: &Utf8Path) -> R
     let (build_path, mut notes, values) =
         (site.layout.inside.to_string(), site.active.notes.clone(), site.active.values.clone());
     drop(site);
+    if matches!(session.options.shared_cache, Some(SharedCache::Server(_))) {
+        notes.push("the network was on, for the shared cache".to_owned());
+    }
     let Compiles { cached, .. } = Compiles::count(&log.units);
     let ccache = (cached > 0).then(|| session.resources.ccache(session.host)).flatten();
     notes.extend(

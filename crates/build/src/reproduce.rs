@@ -48,7 +48,7 @@ pub fn reproduce(pins: &Pins, published: &Published, out: &Utf8Path) -> Result<R
         place.escape_debug(),
         pin.escape_debug()
     ));
-    let kept = cell::find_or_build(pins, plan).result?.kept;
+    let kept = cell::make(pins, plan, &mut cell::Trace::default())?.kept;
     let rebuilt = kept.deliver(pins.session.host, out)?;
     let comparison = diff(&original, &Wheel::open(&rebuilt)?)?;
     Ok(Reproduction { comparison, rebuilt, sha256: kept.statement.wheel_sha256().to_owned() })

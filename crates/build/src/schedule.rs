@@ -13,15 +13,19 @@ use spokeshave_host::{HostError, Pause, Sandbox, files, is_cancelled};
 use spokeshave_recipe::{CellPlan, Sha256};
 
 use crate::{
-    BuildError, Outcome, Pins, Result,
+    BuildError, Outcome, Pins, Project, Result,
     cell::{self, Attempt, Trace},
     group::{Group, Taken},
 };
 
 /// Builds the cells into `out`, and returns their outcomes in the same order.
 pub fn build<'a>(pins: &'a Pins<'a>, plans: &[&'a CellPlan], out: &Utf8Path) -> Result<Vec<Outcome>> {
+    let session = pins.session;
+    if session.options.shared_cache.is_some() && session.resources.ccache(session.host).is_none() {
+        return Err(BuildError::missing("a shared cache needs ccache 4.7 or later, and none was found", "install it"));
+    }
     files::sweep_partial_files(out);
-    let groups = kernel_groups(pins, plans).into_iter().map(|plans| Group::new(pins, plans)).collect();
+    let groups = kernel_groups(&pins.project, plans).into_iter().map(|plans| Group::new(pins, plans)).collect();
     let mut schedule = Schedule { pins, plans, groups, out, taken: Taken::new(), running: 0 };
     schedule.run();
     if is_cancelled() {
@@ -33,10 +37,10 @@ pub fn build<'a>(pins: &'a Pins<'a>, plans: &[&'a CellPlan], out: &Utf8Path) -> 
 }
 
 /// The cells that share their kernels, each group in the place of its first cell.
-pub(crate) fn kernel_groups<'a>(pins: &Pins, plans: &[&'a CellPlan]) -> Vec<Vec<&'a CellPlan>> {
+pub fn kernel_groups<'a>(project: &Project, plans: &[&'a CellPlan]) -> Vec<Vec<&'a CellPlan>> {
     let (mut places, mut groups) = (BTreeMap::new(), Vec::<Vec<_>>::new());
     for plan in plans {
-        let place = *places.entry(apart_from_python(pins, plan)).or_insert(groups.len());
+        let place = *places.entry(apart_from_python(project, plan)).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(*plan);
     }
@@ -44,11 +48,11 @@ pub(crate) fn kernel_groups<'a>(pins: &Pins, plans: &[&'a CellPlan]) -> Vec<Vec<
 }
 
 /// Equal for cells that differ in nothing but their interpreter.
-pub(crate) fn apart_from_python(pins: &Pins, plan: &CellPlan) -> Sha256 {
+pub(crate) fn apart_from_python(project: &Project, plan: &CellPlan) -> Sha256 {
     let CellPlan { cell, source, build, added_requires, .. } = plan;
     let templates = build.env.values().chain(build.config_settings.values()).chain(build.steps.iter().flatten());
     let named_python = templates.into_iter().any(|template| template.uses("python")).then_some(cell.python);
-    let version = pins.project.version(plan).ok();
+    let version = project.version(plan).ok();
     Sha256::of_json(&(cell.os, version, named_python, &cell.torch, &cell.targets, source, build, added_requires))
 }
 

@@ -31,6 +31,9 @@ pub struct Options {
     pub vendored: Option<crate::Manifest>,
     /// Bytes for all compiles together. `None` takes what is available.
     pub memory: Option<u64>,
+    pub shared_cache: Option<crate::SharedCache>,
+    /// Make no wheel, and only this part of the objects.
+    pub shard: Option<crate::Shard>,
     /// When to stop building.
     pub deadline: Option<Instant>,
     /// `None` takes the best one that works here.

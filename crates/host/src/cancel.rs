@@ -47,7 +47,8 @@ pub(crate) fn check() -> Result<(), HostError> {
     if is_cancelled() { Err(HostError::Cancelled) } else { Ok(()) }
 }
 
-pub(crate) fn sleep(duration: Duration) -> Result<(), HostError> {
+/// Fails only when cancelled.
+pub fn sleep(duration: Duration) -> Result<(), HostError> {
     let end = Instant::now() + duration;
     while Instant::now() < end {
         check()?;

@@ -1,17 +1,16 @@
 //! Downloads. A failed one starts again from its first byte, so a file never mixes two responses.
 
 use std::io::Write;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use camino::Utf8Path;
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, StatusCode};
+use reqwest::{Client, Response, StatusCode};
 use sha2::{Digest, Sha256};
-use tokio::runtime::Runtime;
 use url::Url;
 
-use crate::{Blob, Env, Host, HostError, cancel, files, redact};
+use crate::client::{Patience, cancelled, describe, runtime};
+use crate::{Blob, Host, HostError, cancel, files, redact};
 
 /// The longest `Retry-After` that we honour.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -74,7 +73,7 @@ impl Host {
     }
 
     fn retry(&self, url: &Url, path: &Utf8Path, progress: &dyn Fn(u64, Option<u64>)) -> Result<String, HostError> {
-        let (runtime, client) = (runtime()?, self.client()?);
+        let (runtime, client) = (runtime()?, self.client(Patience::Stall)?);
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -96,64 +95,6 @@ impl Host {
                 }
             }
         }
-    }
-
-    fn client(&self) -> Result<&Client, HostError> {
-        if let Some(client) = self.client.get() {
-            return Ok(client);
-        }
-        // An error only says that a provider is installed already.
-        #[allow(deprecated, reason = "the alternative, aws-lc, adds minutes of C compilation to the first build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let bundle = self.env.non_empty("SSL_CERT_FILE").map(fs_err::read).transpose();
-        let bundle = bundle.map_err(|error| HostError::NetworkSettings { reason: error.to_string() })?;
-        let build = || {
-            let extra = Certificate::from_pem_bundle(&bundle.unwrap_or_default())?;
-            let builder = || {
-                let builder = Client::builder().user_agent(concat!("spokeshave/", env!("CARGO_PKG_VERSION")));
-                with_proxies(builder.connect_timeout(self.retries.stall).read_timeout(self.retries.stall), &self.env)
-            };
-            // A machine with no certificates of its own can still use plain HTTP and the bundle.
-            builder()?.tls_certs_merge(extra.clone()).build().or_else(|_| builder()?.tls_certs_only(extra).build())
-        };
-        let client = build().map_err(|error| HostError::NetworkSettings { reason: describe(error) })?;
-        Ok(self.client.get_or_init(|| client))
-    }
-}
-
-fn with_proxies(mut builder: ClientBuilder, env: &Env) -> reqwest::Result<ClientBuilder> {
-    let setting = |name: &str| env.non_empty(name).or_else(|| env.non_empty(&name.to_uppercase()));
-    // Windows keeps a proxy in its own settings, which reqwest uses unless we name one.
-    if !cfg!(windows) {
-        builder = builder.no_proxy();
-    }
-    let exceptions = setting("no_proxy").unwrap_or_default();
-    // In reqwest a lone `*` covers names but not addresses.
-    if exceptions.trim() == "*" {
-        return Ok(builder.no_proxy());
-    }
-    let proxies = [
-        setting("https_proxy").map(Proxy::https),
-        setting("http_proxy").map(Proxy::http),
-        setting("all_proxy").map(Proxy::all),
-    ];
-    for proxy in proxies.into_iter().flatten() {
-        builder = builder.proxy(proxy?.no_proxy(NoProxy::from_string(exceptions)));
-    }
-    Ok(builder)
-}
-
-/// A runtime of our own, so that callers need none and pooled connections outlive each call.
-fn runtime() -> std::io::Result<&'static Runtime> {
-    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
-    let runtime =
-        RUNTIME.get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
-    runtime.as_ref().map_err(|error| std::io::Error::other(format!("failed to start the download thread: {error}")))
-}
-
-async fn cancelled() {
-    while !cancel::is_cancelled() {
-        tokio::time::sleep(cancel::POLL).await;
     }
 }
 
@@ -209,11 +150,4 @@ fn bad_url(url: &str, reason: &str) -> HostError {
     // In a URL that does not parse, a password may hold the characters at which `redact` stops.
     let url = url.rsplit_once('@').map_or_else(|| url.to_owned(), |(_, rest)| format!("...@{rest}"));
     HostError::BadUrl { url, reason: reason.to_owned() }
-}
-
-/// The innermost cause, which is the one that says what happened.
-fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    redact(&causes.last().map(ToString::to_string).unwrap_or_default())
 }

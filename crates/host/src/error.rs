@@ -60,7 +60,7 @@ pub enum HostError {
     #[diagnostic(code(machine::refused), help("check the credentials for this server and for your proxy"))]
     Refused { url: String, status: String },
 
-    #[error("cannot download `{url}` in {attempts} attempts: {reason}")]
+    #[error("cannot reach `{url}` in {attempts} attempts: {reason}")]
     #[diagnostic(
         code(machine::network),
         help("check the network and try again; behind a proxy, set `HTTPS_PROXY` and perhaps `SSL_CERT_FILE`")

@@ -15,8 +15,8 @@ pub struct Host {
     pub cores: usize,
     pub store: Store,
     pub retries: Retries,
-    /// Made by the first download, from `env` as it is then.
-    pub(crate) client: Arc<OnceLock<reqwest::Client>>,
+    /// One for each kind of patience, made on first use from `env` as it is then.
+    pub(crate) clients: Arc<[OnceLock<reqwest::Client>; 2]>,
 }
 
 impl Host {
@@ -40,7 +40,7 @@ impl Host {
             exe: utf8(std::env::current_exe()?)?,
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             retries: Retries::default(),
-            client: Arc::default(),
+            clients: Arc::default(),
             env,
         })
     }

@@ -3,6 +3,7 @@
 //! Everything here blocks, and is `Send + Sync`. Nothing prints.
 
 mod cancel;
+mod client;
 mod download;
 mod env;
 mod error;
@@ -13,13 +14,14 @@ mod memory;
 mod process;
 mod prune;
 mod redact;
+mod request;
 mod sandbox;
 mod store;
 mod sys;
 mod temp;
 mod workspace;
 
-pub use cancel::{Pause, cancel, is_cancelled};
+pub use cancel::{Pause, cancel, is_cancelled, sleep};
 pub use download::Retries;
 pub use env::Env;
 pub use error::HostError;
@@ -29,6 +31,7 @@ pub use memory::available_memory;
 pub use process::{Invocation, Output};
 pub use prune::{Grain, Usage};
 pub use redact::redact;
+pub use request::{Body, Reply, Request};
 pub use sandbox::Sandbox;
 pub use store::{Blob, Store};
 pub use temp::TempFolder;

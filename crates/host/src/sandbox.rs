@@ -91,6 +91,7 @@ pub(crate) struct Mounts {
     name: String,
     neighbours: Vec<Neighbour>,
     pub(crate) writable: Vec<Utf8PathBuf>,
+    pub(crate) has_network: bool,
     pub(crate) folder: Utf8PathBuf,
     pub(crate) temp: TempFolder,
 }
@@ -117,7 +118,8 @@ impl Mounts {
         fs_err::create_dir(&folder)?;
         let neighbours = neighbours(host, &parent, name)?;
         let writable = files::canonicalize("/tmp").into_iter().collect();
-        let mounts = Self { launcher, parent, name: name.to_owned(), neighbours, writable, folder, temp };
+        let mounts =
+            Self { launcher, parent, name: name.to_owned(), neighbours, writable, has_network: false, folder, temp };
         if matches!(mounts.launcher, Launcher::Unshare { .. }) {
             mounts.make_mount_points()?;
         }
@@ -139,7 +141,8 @@ impl Mounts {
     fn bubblewrap_args(&self, cwd: &Utf8Path, devices: Devices) -> Vec<String> {
         let mut args = Vec::new();
         let mut add = |words: &[&str]| args.extend(words.iter().map(|&word| word.to_owned()));
-        add(&["--die-with-parent", "--unshare-net", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"]);
+        add(&["--die-with-parent", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"]);
+        add(if self.has_network { &[] } else { &["--unshare-net"] });
         add(match devices {
             Devices::Minimal => &["--dev", "/dev"],
             Devices::Host => &["--dev-bind", "/dev", "/dev"],
@@ -184,7 +187,8 @@ impl Mounts {
     }
 
     fn unshare_args(&self, mount: &Utf8Path, cwd: &Utf8Path) -> Vec<String> {
-        let mut args = ["-rmn", "/bin/sh", "-c", UNSHARE_SCRIPT, mount.as_str()].map(str::to_owned).to_vec();
+        let spaces = if self.has_network { "-rm" } else { "-rmn" };
+        let mut args = [spaces, "/bin/sh", "-c", UNSHARE_SCRIPT, mount.as_str()].map(str::to_owned).to_vec();
         let stage = self.stage();
         let neighbours = self.neighbours.iter().filter(|neighbour| neighbour.link_target.is_none());
         let binds = neighbours

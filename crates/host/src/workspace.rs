@@ -59,6 +59,13 @@ impl Workspace {
         Ok(())
     }
 
+    /// Leaves wrapped commands the machine's network, for a cache that is on it.
+    pub fn allow_network(&mut self) {
+        if let Place::Mounted(mounts) = &mut self.place {
+            mounts.has_network = true;
+        }
+    }
+
     /// Makes a command run inside; with a sandbox, it has no network. Its paths are inside paths.
     pub fn wrap(&self, command: Invocation) -> Invocation {
         self.enter(command, Devices::Minimal)

@@ -72,5 +72,5 @@ fn is_hex(text: &str, length: usize) -> bool {
     text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-crate::serde_as_text!(Sha256, "a SHA-256 digest in quotes");
-crate::serde_as_text!(CommitId, "a commit id in quotes");
+crate::serde_as_text!(Sha256, "a SHA-256 digest in quotes", { "type": "string", "pattern": "[0-9a-fA-F]{64}" });
+crate::serde_as_text!(CommitId, "a commit id in quotes", { "type": "string", "pattern": "[0-9a-fA-F]{40}" });

@@ -21,7 +21,7 @@ pub use check::{Check, CheckStatus};
 pub use digest::{CommitId, Sha256};
 pub use document::{Document, Problem, nearest};
 pub use list::List;
-pub use lock::{CellLock, CondaPackage, CondaRole, Lock, LockedPackage, LockedWheel};
+pub use lock::{CellLock, CondaPackage, CondaRole, Lock, LockedPackage, LockedWheel, Move};
 pub use pep440_rs::{Version, VersionSpecifiers};
 pub use plan::{CellPlan, plan};
 pub use platform::{Os, PythonVersion};
@@ -46,10 +46,18 @@ pub fn requirement_name(requirement: &str) -> String {
 
 /// Serde through `FromStr` and `Display`, so that a bad value's message carries its place in the file.
 macro_rules! serde_as_text {
-    ($type:ty, $expecting:literal) => {
+    ($type:ty, $expecting:literal, $schema:tt) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
+            }
+        }
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
             }
         }
         impl<'de> serde::Deserialize<'de> for $type {

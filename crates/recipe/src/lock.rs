@@ -1,6 +1,6 @@
 //! A recipe's lock: each cell's packages, by file and digest, with no index's address.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -70,9 +70,38 @@ pub struct CellLock {
     pub conda: Vec<CondaPackage>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Move {
+    pub name: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
 impl CellLock {
     pub fn package(&self, name: &str) -> Option<&LockedPackage> {
         self.build.iter().find(|package| package.name == name)
+    }
+
+    /// The packages whose version differs from `earlier`'s.
+    pub fn moves_since(&self, earlier: &Self) -> Vec<Move> {
+        let versions = |lock: &Self| -> BTreeMap<String, String> {
+            let indexed = lock
+                .build
+                .iter()
+                .chain(&lock.verify)
+                .map(|package| (package.name.clone(), package.version.to_string()));
+            indexed
+                .chain(lock.conda.iter().map(|package| (format!("conda:{}", package.name), package.version.clone())))
+                .collect()
+        };
+        let (before, after) = (versions(earlier), versions(self));
+        let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+        let moves = names.into_iter().map(|name| Move {
+            name: name.clone(),
+            from: before.get(name).cloned(),
+            to: after.get(name).cloned(),
+        });
+        moves.filter(|moved| moved.from != moved.to).collect()
     }
 
     pub fn torch(&self) -> Option<TorchVersion> {

@@ -30,6 +30,12 @@ pub enum GpuTarget {
 }
 
 impl GpuTarget {
+    /// Every processor that a card can have.
+    pub fn all_cards() -> impl Iterator<Item = Self> {
+        let amd = gfx_names().filter(|name| !name.ends_with("generic")).map(|name| Self::Gfx(name.to_owned()));
+        amd.chain(CAPABILITIES.map(|capability| Self::Sm { capability, suffix: None }))
+    }
+
     pub fn backend(&self) -> Backend {
         match self {
             Self::Gfx(_) => Backend::Rocm,
@@ -66,18 +72,21 @@ impl GpuTarget {
     }
 }
 
+fn gfx_names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.iter().flat_map(|(_, members)| members.iter().copied()).chain(OTHER_GFX.split(' '))
+}
+
 impl FromStr for GpuTarget {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().to_ascii_lowercase();
-        let known = || FAMILIES.iter().flat_map(|(_, members)| members.iter().copied()).chain(OTHER_GFX.split(' '));
-        if known().any(|gfx| gfx == name) {
+        if gfx_names().any(|gfx| gfx == name) {
             return Ok(Self::Gfx(name));
         }
         let number = name.trim_start_matches("sm").trim_start_matches('_').replace('.', "");
         if !number.starts_with(|c: char| c.is_ascii_digit()) {
-            return Err(format!("unknown GPU target `{text}`; {}", crate::nearest(&name, known())));
+            return Err(format!("unknown GPU target `{text}`; {}", crate::nearest(&name, gfx_names())));
         }
         let suffix = number.chars().last().filter(|last| matches!(last, 'a' | 'f'));
         let oldest = match suffix {
@@ -171,6 +180,16 @@ impl FromStr for TargetSet {
     }
 }
 
+impl schemars::JsonSchema for TargetSet {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "TargetSet".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        List::<GpuTarget>::json_schema(generator)
+    }
+}
+
 impl fmt::Display for TargetSet {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.join(GpuTarget::to_string, ", "))
@@ -189,4 +208,4 @@ impl<'de> Deserialize<'de> for TargetSet {
     }
 }
 
-crate::serde_as_text!(GpuTarget, "\"9.0\"");
+crate::serde_as_text!(GpuTarget, "\"9.0\"", { "type": ["string", "integer"], "examples": ["gfx1201", "sm_90"] });

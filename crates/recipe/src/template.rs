@@ -106,4 +106,4 @@ impl fmt::Display for Template {
     }
 }
 
-crate::serde_as_text!(Template, "text");
+crate::serde_as_text!(Template, "text", { "type": ["string", "integer"] });

@@ -5,6 +5,8 @@ use std::process::ExitCode;
 use miette::{Diagnostic, SourceSpan};
 use serde_json::{Value, json};
 
+pub(crate) type Failure = Box<dyn Diagnostic + Send + Sync>;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Exit {
     Done = 0,

@@ -5,10 +5,12 @@ mod amounts;
 mod commands;
 mod compile_report;
 mod failure;
+mod jobs;
 mod output;
 mod progress;
 mod selection;
 mod signals;
+mod summary;
 
 use std::process::ExitCode;
 
@@ -65,9 +67,9 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             if json {
-                output::json(&serde_json::json!({ "error": failure::to_json(&error) }));
+                output::json(&serde_json::json!({ "error": failure::to_json(&*error) }));
             }
-            failure::print(&error)
+            failure::print(&*error)
         }
     }
     .into()

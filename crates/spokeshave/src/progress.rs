@@ -105,6 +105,13 @@ impl Reporter for Progress {
     }
 }
 
+/// For a command that has no progress worth showing.
+pub(crate) struct Silence;
+
+impl Reporter for Silence {
+    fn report(&self, _: Event<'_>) {}
+}
+
 impl Drop for Progress {
     fn drop(&mut self) {
         if let Some(live) = &self.live {

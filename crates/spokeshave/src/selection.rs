@@ -75,13 +75,43 @@ impl SandboxChoice {
     }
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub(crate) struct Selection {
     /// A recipe's name, or the path of its file
     #[arg(long, short, value_name = "R")]
     recipe: String,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+/// Like [`Selection`], for a command that can go through every recipe.
+#[derive(clap::Args)]
+pub(crate) struct Several {
+    /// A recipe's name, or the path of its file. Repeat it for more [default: the root's recipes]
+    #[arg(long, short, value_name = "R")]
+    recipe: Vec<String>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Several {
+    pub(crate) fn names(&self, context: &Context) -> Vec<String> {
+        // A workflow's empty input means all.
+        let named: Vec<String> = self.recipe.iter().filter(|name| !name.is_empty()).cloned().collect();
+        if named.is_empty() { context.catalogue.own_recipes() } else { named }
+    }
+
+    /// Filters must match in a recipe that was named alone.
+    pub(crate) fn cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, Problem> {
+        let is_alone = matches!(self.recipe.as_slice(), [name] if !name.is_empty());
+        self.filters.cells(project).or_else(|none| if is_alone { Err(none) } else { Ok(Vec::new()) })
+    }
+}
+
+#[derive(clap::Args, Default)]
+struct Filters {
     /// Only cells whose id matches
-    #[arg(long, value_name = "GLOB", help_heading = "Filters")]
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', help_heading = "Filters")]
     only: Vec<Pattern>,
     /// Only this Python
     #[arg(long, value_name = "V", value_delimiter = ',', help_heading = "Filters")]
@@ -103,7 +133,10 @@ pub(crate) struct Selection {
 impl Selection {
     /// For a command whose recipe is optional, and which has only some of the filters.
     pub(crate) fn narrowed(recipe: &str, only: &[Pattern], torch: &[TorchVersion]) -> Self {
-        Self { recipe: recipe.to_owned(), only: only.to_vec(), torch: torch.to_vec(), ..Self::default() }
+        Self {
+            recipe: recipe.to_owned(),
+            filters: Filters { only: only.to_vec(), torch: torch.to_vec(), ..Filters::default() },
+        }
     }
 
     pub(crate) fn project(&self, context: &Context) -> Result<Project, BuildError> {
@@ -111,6 +144,25 @@ impl Selection {
     }
 
     pub(crate) fn cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, Problem> {
+        self.filters.cells(project)
+    }
+
+    /// The picked cells that this machine can build.
+    pub(crate) fn native_cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, BuildError> {
+        let (native, others): (Vec<_>, Vec<_>) =
+            self.cells(project)?.into_iter().partition(|plan| plan.cell.os == Os::NATIVE);
+        match others.first().filter(|_| native.is_empty()) {
+            None => Ok(native),
+            Some(other) => Err(BuildError::missing(
+                format!("the picked cells are for {}, and this machine runs {}", other.cell.os, Os::NATIVE),
+                format!("build them on {}; `plan` and `lock` work from here", other.cell.os),
+            )),
+        }
+    }
+}
+
+impl Filters {
+    fn cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, Problem> {
         let merged = |sets: &[TargetSet]| sets.iter().flat_map(TargetSet::iter).cloned().collect();
         let selector = Selector {
             os: List(self.os.clone()),
@@ -133,18 +185,5 @@ impl Selection {
             return Err(Problem::new(format!("no cell of `{}` matches the filters", project.recipe.name), help));
         }
         Ok(picked)
-    }
-
-    /// The picked cells that this machine can build.
-    pub(crate) fn native_cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, BuildError> {
-        let (native, others): (Vec<_>, Vec<_>) =
-            self.cells(project)?.into_iter().partition(|plan| plan.cell.os == Os::NATIVE);
-        match others.first().filter(|_| native.is_empty()) {
-            None => Ok(native),
-            Some(other) => Err(BuildError::missing(
-                format!("the picked cells are for {}, and this machine runs {}", other.cell.os, Os::NATIVE),
-                format!("build them on {}; `plan` and `lock` work from here", other.cell.os),
-            )),
-        }
     }
 }

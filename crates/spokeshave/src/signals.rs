@@ -1,13 +1,15 @@
 //! Ctrl-C and its relatives end every process that we started, and then let the work unwind and clean up.
 
-use spokeshave_build::BuildError;
+use spokeshave_host::HostError;
+
+use crate::failure::Failure;
 
 pub(crate) fn until_interrupted<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, BuildError> + Send + 'static,
-) -> Result<T, BuildError> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(HostError::from)?;
     runtime.block_on(async {
-        let stop = listen()?;
+        let stop = listen().map_err(HostError::from)?;
         let mut work = tokio::task::spawn_blocking(work);
         let ended = tokio::select! {
             ended = &mut work => ended,

@@ -41,6 +41,18 @@ impl Uv {
         Ok(self.local(&self.host.cwd)?.arg("--version").read()?)
     }
 
+    /// `uv pip install` into an environment that has no pip, from the user's index.
+    pub fn installer_for(&self, python: &Utf8Path) -> Result<Invocation> {
+        Ok(self.with_index(&self.host.cwd)?.args([
+            "pip",
+            "install",
+            "--link-mode",
+            "copy",
+            "--python",
+            python.as_str(),
+        ]))
+    }
+
     pub(crate) fn indexes(&self) -> &Indexes {
         self.indexes.get_or_init(|| Indexes::find(&self.host))
     }

@@ -24,7 +24,8 @@ pub(super) fn of_gafime(bench: &Bench) -> Result {
     let sdist = shop.sdist("gafime_rocm-0.4.7.tar.gz", GAFIME)?;
     let mut times = Vec::new();
     for series in PYTHONS {
-        let pip = format!("PATH=$ROCM_PATH/bin:$PATH '{}' -m pip wheel --no-deps -w by-pip '{sdist}'", shop.python(series)?);
+        let pip =
+            format!("PATH=$ROCM_PATH/bin:$PATH '{}' -m pip wheel --no-deps -w by-pip '{sdist}'", shop.python(series)?);
         times.push(timed(&shop.shell(&pip).env("GAFIME_ROCM_ARCHS", TARGETS))?.0);
     }
     let (one, four) = (times[2], times.iter().sum::<f64>());

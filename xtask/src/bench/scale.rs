@@ -13,7 +13,10 @@ pub(super) fn run(bench: &Bench) -> Result {
     let [few, many] = [built(bench, CELLS)?, built(bench, 10 * CELLS)?];
     for command in ["plan", "build"] {
         let [few, many] = race([&few.spokeshave(command), &many.spokeshave(command)], 11)?;
-        println!("{command} of {CELLS} built cells {few:.3} s, of ten times as many {many:.3} s: {:.1} times as long", many / few);
+        println!(
+            "{command} of {CELLS} built cells {few:.3} s, of ten times as many {many:.3} s: {:.1} times as long",
+            many / few
+        );
     }
     Ok(())
 }
@@ -21,7 +24,8 @@ pub(super) fn run(bench: &Bench) -> Result {
 /// Each cell has another set of targets, and so a wheel of its own.
 fn built(bench: &Bench, cells: usize) -> Result<Shop> {
     let targets = ["gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1200", "gfx1201"];
-    let set = |bits: usize| (0..targets.len()).filter(|bit| bits >> bit & 1 == 1).map(|bit| targets[bit]).collect::<Vec<_>>();
+    let set =
+        |bits: usize| (0..targets.len()).filter(|bit| bits >> bit & 1 == 1).map(|bit| targets[bit]).collect::<Vec<_>>();
     let recipe = format!(
         "format = 1\npackage = {{ name = 'plain', version = '1.0' }}\nsource.path = 'plain'\n\
          matrix = {{ os = 'linux', python = '3.12', gfx = {:?} }}\n\

@@ -24,7 +24,11 @@ pub(super) fn run(bench: &Bench) -> Result {
     // fromager's first run builds setuptools and the rest from source, and later ones keep those.
     let peers = bench.repository.lab.join("bench/peers/bin");
     let others = [
-        ("fromager", "rm -f wheels-repo/*/markupsafe-*; rm -rf wheels-repo/simple/markupsafe", "bootstrap markupsafe==3.0.4"),
+        (
+            "fromager",
+            "rm -f wheels-repo/*/markupsafe-*; rm -rf wheels-repo/simple/markupsafe",
+            "bootstrap markupsafe==3.0.4",
+        ),
         ("cibuildwheel", "true", "--only cp312-manylinux_x86_64 markupsafe-3.0.4.tar.gz"),
     ];
     for (name, first, args) in others {

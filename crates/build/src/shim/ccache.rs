@@ -21,6 +21,8 @@ const PRODUCTS: [&str; 2] = ["unit.o", "unit.d"];
 pub(crate) struct Ccache {
     pub(crate) program: Utf8PathBuf,
     pub(crate) folder: Utf8PathBuf,
+    /// More of its settings, by the end of their variables' names.
+    pub(crate) settings: Vec<(String, String)>,
 }
 
 /// One object's place in the cache.
@@ -49,7 +51,13 @@ impl Ccache {
             // Cloning an environment touches each header's ctime, and the clock's macros are fixed.
             ("SLOPPINESS", "include_file_ctime,include_file_mtime,time_macros"),
         ];
-        Slot { call: settings.iter().fold(call, |call, (name, value)| call.env(&format!("CCACHE_{name}"), value)) }
+        let more = self.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        Slot {
+            call: settings
+                .into_iter()
+                .chain(more)
+                .fold(call, |call, (name, value)| call.env(&format!("CCACHE_{name}"), value)),
+        }
     }
 }
 
@@ -57,11 +65,15 @@ impl Slot {
     /// Writes the kept object to `object`, and returns what it was made from. A broken cache is an empty one.
     pub(super) fn restore(&self, object: &Utf8Path) -> Result<Option<Vec<String>>> {
         let [kept, depfile] = PRODUCTS.map(|name| self.call.cwd.join(name));
-        if !self.call.output().is_ok_and(|output| output.success()) || !kept.is_file() {
+        if !self.is_filled() || !kept.is_file() {
             return Ok(None);
         }
         fs_err::copy(&kept, object)?;
         Ok(Some(depfile::parse(&fs_err::read_to_string(depfile)?)))
+    }
+
+    pub(super) fn is_filled(&self) -> bool {
+        self.call.output().is_ok_and(|output| output.success())
     }
 
     pub(super) fn keep(&self, object: &Utf8Path, made_from: &[String]) -> Result<()> {
@@ -70,7 +82,7 @@ impl Slot {
         fs_err::write(depfile, depfile::write(PRODUCTS[0], made_from))?;
         // The object is made, so a cache that refuses it stops nothing.
         let _ = self.call.output();
-        Ok(())
+        PRODUCTS.iter().try_for_each(|name| Ok(files::remove_tree(self::staged(&self.call.cwd, name))?))
     }
 }
 

@@ -12,6 +12,7 @@ use super::{
     object::Object,
     paths, response,
     rewrite::Call,
+    shard,
 };
 use crate::{Result, Unit, parts::Parts};
 
@@ -35,6 +36,14 @@ impl Executor<'_> {
         let object = cacheable
             .map(|(caching, cacheable)| Object::new(self.settings, caching, self.kind, &self.compiler, cacheable))
             .transpose()?;
+        let is_trial = shard::is_trial(self.settings, &self.compiler.cwd, call);
+        let share = self.settings.share.as_ref().filter(|_| !is_trial && shard::is_dealt_out(self.settings, call));
+        if let Some(object) = object.as_ref().filter(|_| share.is_some_and(|share| !share.takes(call))) {
+            return object.leave().map(|()| 0);
+        }
+        if let Some(library) = call.library.as_ref().filter(|_| self.settings.share.is_some() && !is_trial) {
+            return Ok(fs_err::write(self.compiler.cwd.join(library), "").map(|()| 0)?);
+        }
         if object.as_ref().map_or(Ok(false), Object::restore)? {
             return self.report(call, started.elapsed().as_secs_f64(), 0, None).map(|()| 0);
         }
@@ -49,10 +58,14 @@ impl Executor<'_> {
             let mut entries = call.sources.iter().map(|file| Entry::Started { file: file.clone(), after });
             Ok(entries.try_for_each(|entry| self.journal.write(&entry))?)
         };
-        let expected = earlier.as_ref().map_or_else(|| self.first_guess(call), |earlier| earlier.peak);
+        let guess = if call.has_gpu_code() { FIRST_GUESS_FOR_KERNELS } else { FIRST_GUESS };
+        let expected = earlier.as_ref().map_or(guess, |earlier| earlier.peak);
         let done = admission::run(&self.settings.queue, &compiler, expected, &announce)?;
         std::io::stdout().write_all(&done.output.stdout)?;
         std::io::stderr().write_all(&done.output.stderr)?;
+        if !done.output.success() && share.is_some() && !call.sources.is_empty() {
+            self.journal.write(&Entry::Failed)?;
+        }
         match done.output.code {
             Some(0) => {}
             Some(code) => return Ok(code),
@@ -61,16 +74,14 @@ impl Executor<'_> {
         }
 
         let parts = object.as_ref().map(Object::keep).transpose()?.flatten();
+        // ccache says nothing of a server that is down, and a shard's only product is what the server holds.
+        if share.is_some() && parts.is_some() && !object.as_ref().is_some_and(Object::is_kept) {
+            return Ok(self.journal.write(&Entry::NotShared).map(|()| 1)?);
+        }
         let miss = self.miss(parts.as_ref(), earlier.as_ref());
         let parts = parts.or(earlier.map(|earlier| earlier.parts)).unwrap_or_default();
         history.write(&Earlier { peak: done.peak, parts });
         self.report(call, done.seconds, done.peak, Some(miss)).map(|()| 0)
-    }
-
-    fn first_guess(&self, call: &Call) -> u64 {
-        let is_device = matches!(self.kind, ToolKind::Hipcc | ToolKind::Nvcc)
-            || call.args.iter().any(|word| word.contains("-cuid="));
-        if is_device && !call.sources.is_empty() { FIRST_GUESS_FOR_KERNELS } else { FIRST_GUESS }
     }
 
     fn miss(&self, parts: Option<&Parts>, earlier: Option<&Earlier>) -> String {

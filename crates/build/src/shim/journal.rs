@@ -10,9 +10,17 @@ use crate::Unit;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Entry {
-    Started { file: String, after: Option<Setback> },
+    Started {
+        file: String,
+        after: Option<Setback>,
+    },
     Finished(Unit),
-    NoCompiler { name: String },
+    /// A compile failed, which a shard must tell from a build that trips over an empty object.
+    Failed,
+    NotShared,
+    NoCompiler {
+        name: String,
+    },
 }
 
 pub(crate) struct Journal {

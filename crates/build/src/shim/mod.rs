@@ -17,6 +17,7 @@ mod response;
 mod rewrite;
 mod runpath;
 mod settings;
+mod shard;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]

@@ -132,6 +132,7 @@ fn link(context: &Context, words: &[String]) -> Option<Call> {
         return None;
     }
     let output = words.iter().rfind(|word| named(word, "out")).and_then(|word| word.split_once(':'));
+    let library = output.filter(|_| has("dll")).map(|(_, file)| file.to_owned());
     let output = output.map(|(_, file)| context.name(file));
     let rules = context.rules(output.as_slice());
     let is_unwanted = |word: &str| named(word, "incremental") || rules.iter().any(|rule| removes(&rule.remove, word));
@@ -142,5 +143,5 @@ fn link(context: &Context, words: &[String]) -> Option<Call> {
         args.push("/PDBALTPATH:%_PDB%".to_owned());
     }
     args.extend(rules.iter().flat_map(|rule| rule.add.iter().cloned()));
-    Some(Call { args, output, ..Call::default() })
+    Some(Call { args, output, library, ..Call::default() })
 }

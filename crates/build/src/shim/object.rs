@@ -68,6 +68,16 @@ impl<'a> Object<'a> {
         made_from.map_or(Ok(false), |files| self.tell_project(&files).map(|()| true))
     }
 
+    pub(super) fn is_kept(&self) -> bool {
+        self.slot.as_ref().is_some_and(Slot::is_filled)
+    }
+
+    /// Leaves an empty file in its place.
+    pub(super) fn leave(&self) -> Result<()> {
+        fs_err::write(self.path(), "")?;
+        self.tell_project(&[])
+    }
+
     /// Has the compiler list what it reads. clang's dependency file covers only the host's pass over a HIP file, but
     /// every pass adds to its list of headers.
     pub(super) fn listing(&self, compiler: Invocation) -> Invocation {

@@ -40,6 +40,15 @@ pub(super) struct Call {
     /// Where it writes its object, when that place is ours, and where the caller wants it.
     pub(super) object: Option<Utf8PathBuf>,
     pub(super) copy_to: Option<Utf8PathBuf>,
+    /// Where it writes a shared library, if that is what it links.
+    pub(super) library: Option<String>,
+}
+
+impl Call {
+    /// We give each file with GPU code an identity.
+    pub(super) fn has_gpu_code(&self) -> bool {
+        self.args.iter().any(|word| word.contains("-cuid=") || word.starts_with("--frandom-seed="))
+    }
 }
 
 /// Native tuning ties a wheel to the builder's processor. Probes lose it too, or a project would find instructions
@@ -202,7 +211,9 @@ impl Context<'_> {
         }
         let mut args = arguments::words(&arguments);
         args.extend(rules.iter().flat_map(|rule| rule.add.iter().cloned()));
-        Call { args, sources, output, ..Call::default() }
+        let is_library = arguments.iter().any(|argument| argument.is_flag(&["-shared", "--shared"]));
+        let library = arguments.iter().find_map(Argument::output).filter(|_| is_library).map(Into::into);
+        Call { args, sources, output, library, ..Call::default() }
     }
 
     /// A file that has no target in this cell keeps its own, so that the project's build still goes through.

@@ -6,8 +6,8 @@ use spokeshave_host::{Workspace, files};
 use spokeshave_recipe::{FlagRule, Os, PythonVersion, TargetSet};
 use spokeshave_toolchain::{Active, Layout, Tool};
 
-use super::{Ccache, Queue, ccache::STAGER};
-use crate::{Pins, RULES, Result, job::Job, parts::Parts};
+use super::{Ccache, Queue, ccache::STAGER, shard::Share};
+use crate::{Pins, RULES, Result, SharedCache, job::Job, parts::Parts, resources::FoundCcache};
 
 const FILE: &str = "shim.json";
 const HEADER_ENDINGS: &str = "h hh hpp hxx h++ cuh inl inc tcc ipp def";
@@ -27,6 +27,8 @@ pub(super) struct Settings {
     pub(super) history: Utf8PathBuf,
     /// `None` when no object is to be reused.
     pub(super) caching: Option<Caching>,
+    /// Set when the build only fills the shared cache.
+    pub(super) share: Option<Share>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,13 +61,20 @@ pub(crate) fn install(
     let [history, objects] =
         ["history", "objects"].map(|kind| host.store.root().join(kind).join(&pins.project.recipe.name));
     let queue = session.resources.queue(host)?;
-    let caching = (!session.options.no_cache).then(|| Caching {
-        ccache: session.resources.ccache(host).map(|found| Ccache { program: found.program.clone(), folder: objects }),
-        shared: shared_parts(job, layout),
+    let names = names_in_source(layout);
+    let caching = (!session.options.no_cache).then(|| {
+        let ccache =
+            |found: &FoundCcache| Ccache { program: found.program.clone(), folder: objects, settings: sharing(pins) };
+        Caching { ccache: session.resources.ccache(host).map(ccache), shared: shared_parts(job, &names) }
     });
     let ccache = caching.as_ref().and_then(|caching| caching.ccache.as_ref());
     for folder in [&history, &queue.folder].into_iter().chain(ccache.map(|ccache| &ccache.folder)) {
         workspace.allow_writes(folder)?;
+    }
+    match ccache.and(session.options.shared_cache.as_ref()) {
+        Some(SharedCache::Folder(folder)) => workspace.allow_writes(folder)?,
+        Some(SharedCache::Server(_)) => workspace.allow_network(),
+        None => {}
     }
     let stager = ccache.map(|_| layout.os.exe(STAGER));
     let settings = Settings {
@@ -81,6 +90,7 @@ pub(crate) fn install(
         queue,
         history,
         caching,
+        share: pins.shard().map(|shard| Share::new(shard, !job.plan.cell.targets.is_empty(), &names)),
     };
     fs_err::write(layout.outside(FILE), serde_json::to_vec(&settings).map_err(std::io::Error::from)?)?;
     // A name of its own, so that a build outlives an upgrade. Windows could not remove a link to a running program.
@@ -93,7 +103,25 @@ pub(crate) fn install(
     Ok(places.try_for_each(|at| files::link_or_copy(&own, layout.outside(at)))?)
 }
 
-fn shared_parts(job: &Job, layout: &Layout) -> Parts {
+fn sharing(pins: &Pins) -> Vec<(String, String)> {
+    let Some(cache) = &pins.session.options.shared_cache else { return Vec::new() };
+    // A shard must not be content with its own machine's cache. Others offer what they have there.
+    let reach = if pins.shard().is_some() { "REMOTE_ONLY" } else { "RESHARE" };
+    let settings = [
+        ("REMOTE_STORAGE", cache.for_ccache()),
+        ("NAMESPACE", pins.project.recipe.name.clone()),
+        (reach, "1".to_owned()),
+    ];
+    settings.map(|(name, value)| (name.to_owned(), value)).into()
+}
+
+fn names_in_source(layout: &Layout) -> Vec<String> {
+    let source = layout.outside(Layout::SOURCE);
+    let entries = walkdir::WalkDir::new(&source).sort_by_file_name().into_iter().flatten();
+    entries.filter_map(|entry| Some(entry.path().strip_prefix(&source).ok()?.to_str()?.replace('\\', "/"))).collect()
+}
+
+fn shared_parts(job: &Job, names: &[String]) -> Parts {
     let mut parts = Parts::default();
     let tools: Vec<_> = job.found.identities.iter().filter(|tool| tool.name != "python").collect();
     // Compilers and device libraries come in wheels that are native and yet for any Python.
@@ -103,11 +131,8 @@ fn shared_parts(job: &Job, layout: &Layout) -> Parts {
     parts.add("the toolchain", &(RULES, tools, packages, conda.collect::<Vec<_>>()));
 
     // A list of dependencies cannot show that a new header would now be found before the one that it names.
-    let source = layout.outside(Layout::SOURCE);
-    let entries = walkdir::WalkDir::new(&source).sort_by_file_name().into_iter().flatten();
-    let names =
-        entries.filter_map(|entry| Utf8PathBuf::from_path_buf(entry.path().strip_prefix(&source).ok()?.into()).ok());
-    let is_header = |name: &Utf8PathBuf| HEADER_ENDINGS.split(' ').any(|ending| name.extension() == Some(ending));
-    parts.add("the set of header files", &names.filter(is_header).collect::<Vec<_>>());
+    let is_header =
+        |name: &&String| HEADER_ENDINGS.split(' ').any(|ending| Utf8Path::new(name).extension() == Some(ending));
+    parts.add("the set of header files", &names.iter().filter(is_header).collect::<Vec<_>>());
     parts
 }

@@ -16,6 +16,7 @@ pub(super) fn settings(os: Os, root: &str, python_headers: &str, targets: &str, 
         queue: Queue::default(),
         history: "".into(),
         caching: None,
+        share: None,
     }
 }
 

@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
-use spokeshave_build::{Compiles, Options, Outcome, Pins, Session, build, keys};
+use spokeshave_build::{Compiles, Options, Outcome, Pins, Session, Shard, SharedCache, build, keys};
 
 use super::Result;
 use crate::{
@@ -11,6 +11,7 @@ use crate::{
     output,
     progress::Progress,
     selection::{Budget, SandboxChoice, Selection, Supply},
+    summary,
 };
 
 #[derive(clap::Args)]
@@ -33,6 +34,15 @@ pub(crate) struct Args {
     /// Stop after this long, such as 5h30m, with exit code 75. The next run goes on from the finished objects
     #[arg(long, value_name = "SPAN", value_parser = amounts::span)]
     deadline: Option<Duration>,
+    /// Also keep objects where other machines find them: a folder, or an address that ccache takes, such as redis://HOST
+    #[arg(long, value_name = "PLACE", env = "SPOKESHAVE_SHARED_CACHE", hide_env_values = true)]
+    shared_cache: Option<String>,
+    /// Make no wheel, and compile only part I of N into the shared cache
+    #[arg(long, value_name = "I/N", requires = "shared_cache", conflicts_with_all = ["no_cache", "check_reproducible"])]
+    compile_shard: Option<Shard>,
+    /// Add a table of the results to this Markdown file
+    #[arg(long, value_name = "FILE")]
+    summary: Option<Utf8PathBuf>,
     /// Also run the checks that the recipe marks as opt-in
     #[arg(long)]
     all_checks: bool,
@@ -57,6 +67,10 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let Args { locked, no_cache, all_checks, check_reproducible, .. } = *args;
     let sandbox = args.sandbox.get();
     let options = Options { locked, no_cache, all_checks, check_reproducible, memory, deadline, sandbox, ..options };
+    let shared_cache = args.shared_cache.as_deref().filter(|place| !place.is_empty() && !no_cache);
+    let shared_cache = shared_cache.map(|place| SharedCache::new(&context.host.cwd, place));
+    let options = Options { shared_cache, shard: args.compile_shard, ..options };
+    let title = project.recipe.name.clone();
     let outcomes = {
         let progress = Progress::new(&context.host, args.selection.native_cells(&project)?.len());
         let session = Session::new(&context.host, options, &progress);
@@ -65,7 +79,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     };
 
     if let Some(key) = &key {
-        let delivered = outcomes.iter().filter_map(|outcome| outcome.result.as_ref().ok());
+        let delivered = outcomes.iter().filter_map(Outcome::delivered);
         for wheel in delivered
             .filter(|delivered| delivered.same_as.is_none())
             .flat_map(|delivered| delivered.needs.iter().chain([&delivered.wheel]))
@@ -81,6 +95,14 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     for error in errors().filter(|error| shown.insert(error.to_string())) {
         eprintln!("\n{}\n", failure::render(error));
     }
+    if let Some(file) = &args.summary {
+        summary::append(
+            file,
+            &title,
+            &["Cell", "Status", "Time", "Compiled", "Cached", "Result"],
+            outcomes.iter().map(summary_row),
+        )?;
+    }
     if context.json {
         output::json(&json!({ "cells": outcomes.iter().map(to_json).collect::<Vec<_>>() }));
     } else {
@@ -91,7 +113,8 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
 
 fn row(outcome: &Outcome, context: &Context) -> Vec<String> {
     let wheel = match &outcome.result {
-        Ok(delivered) => match &delivered.same_as {
+        Ok(None) => String::new(),
+        Ok(Some(delivered)) => match &delivered.same_as {
             Some(cell) => format!("the same as {cell}"),
             None => delivered.wheel.strip_prefix(&context.host.cwd).unwrap_or(&delivered.wheel).to_string(),
         },
@@ -100,8 +123,20 @@ fn row(outcome: &Outcome, context: &Context) -> Vec<String> {
     vec![outcome.id.clone(), outcome.status().to_owned(), amounts::show_seconds(outcome.time.as_secs_f64()), wheel]
 }
 
+fn summary_row(outcome: &Outcome) -> Vec<String> {
+    let Compiles { run, cached } = Compiles::count(&outcome.units);
+    let result = match &outcome.result {
+        Ok(delivered) => {
+            delivered.as_ref().and_then(|delivered| delivered.wheel.file_name()).unwrap_or_default().to_owned()
+        }
+        Err(error) => failure::render(error),
+    };
+    let time = amounts::show_seconds(outcome.time.as_secs_f64());
+    vec![outcome.id.clone(), outcome.status().to_owned(), time, run.to_string(), cached.to_string(), result]
+}
+
 fn to_json(outcome: &Outcome) -> Value {
-    let delivered = outcome.result.as_ref().ok();
+    let delivered = outcome.delivered();
     json!({
         "id": outcome.id,
         "status": outcome.status(),

@@ -1,22 +1,28 @@
+use std::collections::BTreeSet;
+
 use serde_json::json;
-use spokeshave_build::{Options, Pins, Relock, Session};
+use spokeshave_build::{Options, Pins, Project, Relock, Session};
+use spokeshave_recipe::{Move, Version};
 
 use super::Result;
 use crate::{
     Context,
-    failure::Exit,
+    failure::{self, Exit},
     output,
     progress::Progress,
-    selection::{SandboxChoice, Selection},
+    selection::{SandboxChoice, Several},
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
-    /// Resolve again, even where the lock is current
+    selection: Several,
+    /// Resolve again, even where the lock is current, and say what moved
     #[arg(long, conflicts_with = "locked")]
     upgrade: bool,
+    /// Upgrade only cells whose wheel gets a new version by it, as from a new torch or SDK
+    #[arg(long, requires = "upgrade")]
+    new_versions_only: bool,
     /// Write nothing, and fail if a digest or a lock is missing or out of date
     #[arg(long)]
     locked: bool,
@@ -27,31 +33,85 @@ pub(crate) struct Args {
     sandbox: SandboxChoice,
 }
 
+struct Locked {
+    recipe: String,
+    id: String,
+    is_written: bool,
+    packages: usize,
+    moves: Vec<Move>,
+    version: Version,
+    /// Its packages moved and its version did not, so its name may be published already.
+    needs_revision: bool,
+}
+
 pub(super) fn run(args: &Args, context: &Context) -> Result {
-    let project = args.selection.project(context)?;
-    let progress = Progress::new(&context.host, args.selection.cells(&project)?.len());
+    let names = args.selection.names(context);
+    let (mut cells, mut errors) = (Vec::new(), Vec::new());
+    for name in &names {
+        match lock_recipe(args, context, name, &mut cells) {
+            Err(error) if names.len() == 1 || spokeshave_host::is_cancelled() => return Err(error),
+            // One recipe whose source is gone must not hold the others back.
+            Err(error) => {
+                eprintln!("{name}: failed");
+                errors.push((name, failure::print(&*error), failure::to_json(&*error)));
+            }
+            Ok(()) => {}
+        }
+    }
+    let status = |cell: &Locked| if cell.is_written { "written" } else { "unchanged" };
+    if context.json {
+        let cells = cells.iter().map(|cell| {
+            json!({ "recipe": cell.recipe, "id": cell.id, "status": status(cell), "packages": cell.packages, "version": cell.version, "moved": cell.moves })
+        });
+        let errors = errors.iter().map(|(name, _, error)| json!({ "recipe": name, "error": error }));
+        output::json(&json!({ "cells": cells.collect::<Vec<_>>(), "errors": errors.collect::<Vec<_>>() }));
+    } else {
+        let row = |cell: &Locked| {
+            vec![cell.recipe.clone(), cell.id.clone(), status(cell).to_owned(), cell.packages.to_string()]
+        };
+        output::table(&["RECIPE", "CELL", "LOCK", "PACKAGES"], cells.iter().map(row));
+        print_moves(&cells);
+    }
+    Ok(errors.iter().map(|(_, exit, _)| *exit).min().unwrap_or(Exit::Done))
+}
+
+fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locked>) -> Result<()> {
+    let project = Project::open(&context.host, &context.catalogue, name)?;
+    let count = args.selection.cells(&project)?.len();
+    if count == 0 {
+        return Ok(());
+    }
+    let progress = Progress::new(&context.host, count);
     let options =
         Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() };
     let session = Session::new(&context.host, options, &progress);
     let pins = Pins::new(&session, project, None)?;
-    let relock = if args.upgrade { Relock::Always } else { Relock::IfStale };
-    let mut cells = Vec::new();
+    let relock = match (args.upgrade, args.new_versions_only) {
+        (false, _) => Relock::IfStale,
+        (true, false) => Relock::Always,
+        (true, true) => Relock::IfNewVersion,
+    };
     for plan in args.selection.cells(&pins.project)? {
-        let (lock, changed) = pins.lock(plan, relock)?;
-        cells.push((
-            plan.cell.id.clone(),
-            if changed { "written" } else { "unchanged" },
-            lock.build.len() + lock.verify.len(),
-        ));
-        progress.advance(&plan.cell.id);
+        let (id, (lock, is_written)) = (&plan.cell.id, pins.lock(plan, relock)?);
+        let moves = pins.project.lock.cells.get(id).map(|earlier| lock.moves_since(earlier)).unwrap_or_default();
+        let version = plan.version(lock.torch().as_ref())?;
+        let needs_revision = !moves.is_empty() && version == pins.project.version(plan)?;
+        let (recipe, packages) = (pins.project.recipe.name.clone(), lock.build.len() + lock.verify.len());
+        cells.push(Locked { recipe, id: id.clone(), is_written, packages, moves, version, needs_revision });
+        progress.advance(id);
     }
-    drop(progress);
-    if context.json {
-        let cells = cells.iter().map(|(id, status, count)| json!({ "id": id, "status": status, "packages": count }));
-        output::json(&json!({ "cells": cells.collect::<Vec<_>>() }));
-    } else {
-        let rows = cells.into_iter().map(|(id, status, count)| vec![id, status.to_owned(), count.to_string()]);
-        output::table(&["CELL", "LOCK", "PACKAGES"], rows);
+    Ok(())
+}
+
+fn print_moves(cells: &[Locked]) {
+    let moves: BTreeSet<_> =
+        cells.iter().flat_map(|cell| cell.moves.iter().map(|moved| (&cell.recipe, moved))).collect();
+    for (recipe, Move { name, from, to }) in moves {
+        let [from, to] = [from, to].map(|version| version.as_deref().unwrap_or("none"));
+        output::line(&format!("{recipe}: {name} {from} -> {to}"));
     }
-    Ok(Exit::Done)
+    let same_names: BTreeSet<_> = cells.iter().filter(|cell| cell.needs_revision).map(|cell| &cell.recipe).collect();
+    for recipe in same_names {
+        output::line(&format!("{recipe}: some wheels keep their name; if those are published, raise `revision`"));
+    }
 }

@@ -8,17 +8,21 @@ mod inspect;
 mod keygen;
 mod list;
 mod lock;
+mod matrix;
 mod plan;
+mod publish;
 mod reproduce;
+mod select;
 mod sign;
 mod vendor;
 mod verify;
 
-use spokeshave_build::BuildError;
+use crate::{
+    Context,
+    failure::{Exit, Failure},
+};
 
-use crate::{Context, failure::Exit};
-
-type Result<T = Exit> = std::result::Result<T, BuildError>;
+type Result<T = Exit> = std::result::Result<T, Failure>;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -48,6 +52,12 @@ pub(crate) enum Command {
     Keygen(keygen::Args),
     /// Sign wheels' provenance
     Sign(sign::Args),
+    /// Print CI jobs: one for each set of cells that share their kernels
+    Matrix(matrix::Args),
+    /// Verify wheels and add them to an index, or yank some
+    Publish(publish::Args),
+    /// Find the wheel that fits a Python environment and its GPU, and install it
+    Select(select::Args),
 }
 
 impl Command {
@@ -65,6 +75,9 @@ impl Command {
             Self::Reproduce(args) => reproduce::run(&args, context),
             Self::Vendor(args) => vendor::run(&args, &context),
             Self::Keygen(args) => keygen::run(&args, &context),
+            Self::Matrix(args) => matrix::run(&args, &context),
+            Self::Publish(args) => publish::run(&args, &context),
+            Self::Select(args) => select::run(&args, &context),
             Self::Sign(args) => sign::run(&args, &context),
         }
     }

@@ -1,19 +1,13 @@
 use serde_json::json;
-use spokeshave_build::{Event, Freshness, Options, Pins, Reporter, Session, freshness, was_built};
+use spokeshave_build::{Freshness, Options, Pins, Session, freshness, was_built};
 
 use super::Result;
-use crate::{Context, failure::Exit, output, selection::Selection};
+use crate::{Context, failure::Exit, output, progress::Silence, selection::Selection};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     selection: Selection,
-}
-
-struct Silence;
-
-impl Reporter for Silence {
-    fn report(&self, _: Event<'_>) {}
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {

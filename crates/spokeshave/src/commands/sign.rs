@@ -17,7 +17,11 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let key = keys::private_key(&args.key)?;
-    let bundles = args.wheels.iter().map(|wheel| keys::sign(&context.host, wheel, &key)).collect::<Result<Vec<_>>>()?;
+    let bundles = args
+        .wheels
+        .iter()
+        .map(|wheel| keys::sign(&context.host, wheel, &key))
+        .collect::<std::result::Result<Vec<_>, _>>()?;
     if context.json {
         output::json(&json!({ "bundles": bundles }));
     } else {

@@ -14,6 +14,7 @@ mod cuda;
 mod gate;
 mod hip;
 mod manylinux;
+mod publish;
 mod rehearsal;
 mod reproduce;
 mod same_bytes;

@@ -39,7 +39,7 @@ pub(crate) fn shop(recipe: &str) -> Shop {
 }
 
 /// Has the compiler run a shell command before it compiles `file`. `$TOP` is the shop's top.
-fn hook(shop: &Shop, file: &str, command: &str) {
+pub(crate) fn hook(shop: &Shop, file: &str, command: &str) {
     fs::write(shop.top.join("hook"), format!("case \"$*\" in *\"-c {file}\"*) {command};; esac")).unwrap();
 }
 

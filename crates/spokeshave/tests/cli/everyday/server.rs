@@ -13,7 +13,7 @@ use spokeshave_recipe::Sha256;
 
 use crate::support::{PROGRAM, Run, Shop};
 
-pub(super) const PASSWORD: &str = "opensesame";
+pub(crate) const PASSWORD: &str = "opensesame";
 /// `user:opensesame`, as HTTP's basic scheme spells it.
 pub(super) const ENCODED: &str = "dXNlcjpvcGVuc2VzYW1l";
 
@@ -60,16 +60,15 @@ impl Server {
 
     /// Releases a wheel that has a real package's name, and holds only `files`.
     pub(crate) fn stand_in(&self, name: &str, version: &str, files: &[(&str, &str)]) {
-        let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nSummary: A stand-in\n");
-        let tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n";
-        let info = [("METADATA", metadata.as_str()), ("WHEEL", tags), ("RECORD", "")];
-        let info = info.map(|(file, text)| (format!("{name}-{version}.dist-info/{file}"), text));
-        let mut wheel = zip::ZipWriter::new(Cursor::new(Vec::new()));
-        for (path, text) in files.iter().map(|&(path, text)| (path.to_owned(), text)).chain(info) {
-            wheel.start_file(path, zip::write::SimpleFileOptions::default()).unwrap();
-            wheel.write_all(text.as_bytes()).unwrap();
-        }
-        self.release(name, &format!("{name}-{version}-py3-none-any.whl"), wheel.finish().unwrap().into_inner());
+        self.release(name, &format!("{name}-{version}-py3-none-any.whl"), stand_in(name, version, "", files));
+    }
+
+    /// Adds an empty stand-in to the releases of `name`, with more lines of metadata.
+    pub(crate) fn add_release(&self, name: &str, version: &str, headers: &str) {
+        let page = format!("/simple/{name}/");
+        let earlier = self.state.lock().unwrap().files.remove(&page).unwrap_or_default();
+        self.release(name, &format!("{name}-{version}-py3-none-any.whl"), stand_in(name, version, headers, &[]));
+        self.state.lock().unwrap().files.get_mut(&page).unwrap().extend(earlier);
     }
 
     /// Runs the program for a user who named this index in pip's configuration, and nowhere else.
@@ -86,6 +85,19 @@ impl Server {
         command.env("PIP_CONFIG_FILE", pip).env("UV_CONFIG_FILE", uv).env("UV_CACHE_DIR", shop.top.join("uv-cache"));
         Run::of(command.env("NO_PROXY", "127.0.0.1").args(args.split_whitespace()))
     }
+}
+
+fn stand_in(name: &str, version: &str, headers: &str, files: &[(&str, &str)]) -> Vec<u8> {
+    let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nSummary: A stand-in\n{headers}");
+    let tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n";
+    let info = [("METADATA", metadata.as_str()), ("WHEEL", tags), ("RECORD", "")];
+    let info = info.map(|(file, text)| (format!("{name}-{version}.dist-info/{file}"), text));
+    let mut wheel = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (path, text) in files.iter().map(|&(path, text)| (path.to_owned(), text)).chain(info) {
+        wheel.start_file(path, zip::write::SimpleFileOptions::default()).unwrap();
+        wheel.write_all(text.as_bytes()).unwrap();
+    }
+    wheel.finish().unwrap().into_inner()
 }
 
 fn answer(mut stream: &TcpStream, state: &Mutex<State>) -> std::io::Result<()> {

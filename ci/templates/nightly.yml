@@ -1,0 +1,22 @@
+# Copy this to `.github/workflows/` of a repository of recipes. OWNER/spokeshave is where you get spokeshave from, and
+# COMMIT the full id of the commit to use.
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+jobs:
+  nightly:
+    uses: OWNER/spokeshave/.github/workflows/nightly.yml@COMMIT
+    permissions:
+      contents: write # publishes; the jobs that build get only `read`
+      id-token: write # signs the attestation
+      attestations: write # stores it
+      artifact-metadata: write # and lists it
+    with:
+      tool: OWNER/spokeshave
+      tool-ref: COMMIT

@@ -1,0 +1,145 @@
+//! A wheel that is about to be published, with the files that go beside it.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Body, files};
+use spokeshave_provenance::{Record, Statement, bundle_name, statement_name};
+use spokeshave_recipe::{
+    Backend, Document, GpuTarget, Problem, PythonVersion, Sha256, TorchVersion, Version, VersionSpecifiers,
+    normalize_name,
+};
+use spokeshave_wheel::{Code, Inspection, Wheel};
+
+use crate::{Entry, Result, Sdk, manifest::Origin};
+
+/// The series that the web page offers.
+const PYTHONS: std::ops::RangeInclusive<u8> = 8..=15;
+
+pub struct Candidate {
+    pub path: Utf8PathBuf,
+    /// Its `url` is not yet known.
+    pub(crate) entry: Entry,
+    /// By what follows the wheel's name in theirs.
+    pub(crate) sidecars: Vec<(String, Vec<u8>)>,
+}
+
+/// Every wheel in or below `folder`, since CI keeps each job's in a folder of its own.
+pub fn wheels_in(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let paths = entries.filter_map(|entry| Utf8PathBuf::from_path_buf(entry.into_path()).ok());
+    let wheels: Vec<_> = paths.filter(|path| path.extension() == Some("whl") && path.is_file()).collect();
+    let none = || {
+        Problem::new(format!("there is no wheel in `{folder}`"), "name the folder that `build` filled, such as `dist`")
+    };
+    if wheels.is_empty() { Err(none().into()) } else { Ok(wheels) }
+}
+
+impl Candidate {
+    /// The wheel must have passed `verify`, which compares it with its provenance.
+    pub fn read(path: &Utf8Path) -> Result<Self> {
+        let provenance = fs_err::read(statement_name(path.as_str())).map_err(|_| {
+            Problem::new(format!("`{path}` has no provenance beside it"), "publish only what `spokeshave build` wrote")
+        })?;
+        let statement = Statement::parse(&Document::decode(&statement_name(path.as_str()), &provenance)?)?;
+        let wheel = Wheel::open(path)?;
+        let metadata = wheel.dist_info_text("METADATA")?.into_bytes();
+        let bundle = fs_err::read(bundle_name(path.as_str())).ok();
+        let entry = describe(&wheel, &statement, [&metadata, &provenance].map(Sha256::of), bundle.is_some())?;
+        let mut sidecars = vec![(".metadata".to_owned(), metadata), (statement_name(""), provenance)];
+        sidecars.extend(bundle.map(|bundle| (bundle_name(""), bundle)));
+        Ok(Self { path: path.to_owned(), entry, sidecars })
+    }
+
+    /// Each file's name and contents. The wheel is last, so that it is never there without the others.
+    pub(crate) fn files(&self) -> Vec<(String, Body<'_>)> {
+        let sidecars =
+            self.sidecars.iter().map(|(ending, bytes)| (format!("{}{ending}", self.entry.file), Body::Bytes(bytes)));
+        sidecars.chain([(self.entry.file.clone(), Body::File(&self.path))]).collect()
+    }
+
+    /// Named after the contents, so that no publisher ever overwrites another's file.
+    pub(crate) fn folder(&self) -> String {
+        format!("files/{}", &Sha256::of_json(&(&self.entry.sha256, &self.entry.provenance_sha256)).as_str()[..16])
+    }
+}
+
+fn describe(wheel: &Wheel, statement: &Statement, [metadata, provenance]: [Sha256; 2], signed: bool) -> Result<Entry> {
+    let (name, headers, inputs) = (wheel.name(), wheel.metadata()?, statement.inputs());
+    let record: Record = serde_json::from_str(&wheel.dist_info_text(Record::FILE)?)
+        .map_err(|error| Problem::new(format!("the record in `{name}` is damaged: {error}"), "build it again"))?;
+    let requires_python = headers.get("Requires-Python").map(str::to_owned);
+    let range = requires_python.as_ref().and_then(|text| text.parse::<VersionSpecifiers>().ok());
+    let is_allowed = |minor: &u8| {
+        let series = Version::new([3, u64::from(*minor), 999]);
+        name.supports_python(*minor) && range.as_ref().is_none_or(|range| range.contains(&series))
+    };
+    let sdk = sdk(statement, &record);
+    let conditions = statement.conditions();
+    let entry = Entry {
+        file: name.to_string(),
+        name: normalize_name(&name.name),
+        version: name.version.clone(),
+        url: String::new(),
+        sha256: files::sha256_file(wheel.path())?.parse().map_err(std::io::Error::other)?,
+        size: fs_err::metadata(wheel.path())?.len(),
+        metadata_sha256: metadata,
+        provenance_sha256: provenance,
+        signed,
+        yanked: None,
+        serial: 0,
+        group: group(sdk.as_ref(), &record),
+        summary: headers.get("Summary").map(str::to_owned),
+        os: (!name.is_pure()).then_some(inputs.cell.os),
+        pythons: PYTHONS.filter(is_allowed).map(|minor| PythonVersion { minor }).collect(),
+        requires_python,
+        requires: headers.get_all("Requires-Dist").filter(|text| !text.contains("extra ==")).map(Into::into).collect(),
+        gpus: gpus(&record, &wheel.inspect()?),
+        sdk,
+        needs: inputs.wheels.iter().map(|other| other.wheel_file().to_owned()).collect(),
+        recipe: inputs.recipe.name.clone(),
+        cell: inputs.cell.id.clone(),
+        inputs: [inputs.digest.clone()].into(),
+        origin: Origin {
+            source: record.source.location,
+            commit: record.source.commit,
+            patches: record.patches.into_iter().map(|patch| patch.name).collect(),
+            toolchain: record.toolchain,
+            tools: conditions.tools.iter().map(|tool| (tool.name.clone(), tool.version.clone())).collect(),
+            checks: conditions.checks.iter().map(|check| (check.name.clone(), check.status.to_string())).collect(),
+        },
+        torch: record.torch,
+        targets: record.targets,
+        runtime_env: record.runtime_env,
+    };
+    Ok(entry.checked()?)
+}
+
+/// From torch's label, or else the locked packages, or else the machine's SDK.
+fn sdk(statement: &Statement, record: &Record) -> Option<Sdk> {
+    let (lock, tools) = (&statement.inputs().lock, &statement.conditions().tools);
+    let series = |version: String| version.split('.').take(2).collect::<Vec<_>>().join(".");
+    let locked = |name| lock.package(name).map(|package| package.version.to_string());
+    let labelled = record.torch.as_ref().and_then(TorchVersion::backend);
+    let (backend, version) = labelled
+        .or_else(|| Some((Backend::Rocm, locked("rocm")?)))
+        .or_else(|| Some((Backend::Cuda, series(locked("nvidia-cuda-nvcc")?))))
+        .or_else(|| Some((Backend::Rocm, series(tools.iter().find(|tool| tool.name == "hip")?.version.clone()))))?;
+    Some(Sdk { backend, version })
+}
+
+/// All that pip cannot tell from a wheel's tags.
+fn group(sdk: Option<&Sdk>, record: &Record) -> String {
+    let sdk = sdk.map(|sdk| format!("{}{}", sdk.backend.to_string().to_lowercase(), sdk.version));
+    let torch = record.torch.as_ref().map(|torch| format!("torch{}", torch.public()));
+    let targets = (!record.targets.is_empty()).then(|| record.targets.label());
+    let parts: Vec<String> = [sdk, torch, targets].into_iter().flatten().collect();
+    if parts.is_empty() { "any".to_owned() } else { parts.join("-").replace(['+', '!'], ".") }
+}
+
+fn gpus(record: &Record, inspection: &Inspection) -> Vec<GpuTarget> {
+    let code = |target: &GpuTarget| match target.clone() {
+        GpuTarget::Gfx(processor) => Code::Amd { processor, features: Vec::new() },
+        GpuTarget::Sm { capability, suffix } => Code::Cubin { capability, suffix },
+    };
+    let is_meant = |card: &GpuTarget| record.targets.iter().any(|target| code(target).runs_on(&card.clone().into()));
+    GpuTarget::all_cards().filter(|card| is_meant(card) && inspection.serves(card)).collect()
+}

@@ -1,0 +1,116 @@
+//! The Python environment that a wheel is chosen for.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use spokeshave_host::{Host, Invocation};
+use spokeshave_recipe::{Backend, GpuTarget, Os, TorchVersion, Version, normalize_name};
+
+use crate::{IndexError, Result, Sdk, cards};
+
+/// Where a folder keeps its interpreter: an environment, an installation, or ComfyUI's portable edition.
+const INSIDE: [&str; 5] =
+    ["bin/python", "Scripts/python.exe", "python.exe", "python_embeded/python.exe", "python_embedded/python.exe"];
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Environment {
+    #[serde(default)]
+    pub executable: Utf8PathBuf,
+    pub python: Version,
+    pub platform: String,
+    /// CPython, with its global lock.
+    #[serde(skip_serializing)]
+    pub(crate) standard: bool,
+    pub glibc: Option<Version>,
+    pub torch: Option<Torch>,
+    #[serde(default)]
+    pub gpu: Option<GpuTarget>,
+    #[serde(skip_serializing)]
+    pub has_pip: bool,
+    /// Versions by normalised name.
+    #[serde(skip_serializing)]
+    pub(crate) packages: BTreeMap<String, Option<String>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Torch {
+    pub version: TorchVersion,
+    pub cuda: Option<String>,
+    pub hip: Option<String>,
+}
+
+impl Environment {
+    /// `wanted` is an interpreter's name or path, or a folder that holds one. By default it is the one on PATH.
+    pub fn probe(host: &Host, wanted: Option<&str>) -> Result<Self> {
+        let in_folder =
+            |name: &str| INSIDE.iter().map(|inside| host.cwd.join(name).join(inside)).find(|path| path.is_file());
+        let found = match wanted {
+            Some(name) => in_folder(name).or_else(|| Some(host.cwd.join(host.env.which(name)?))),
+            None => ["python", "python3"].iter().find_map(|name| host.env.which(name)),
+        };
+        let executable = found.ok_or_else(|| {
+            IndexError::unavailable(
+                format!("there is no Python at `{}`", wanted.unwrap_or("python")),
+                "give `--python` the interpreter that you run",
+            )
+        })?;
+        let probed: Self = ask(host, &executable, "environment")?;
+        let packages = probed.packages.iter().map(|(name, version)| (normalize_name(name), version.clone())).collect();
+        Ok(Self { executable, packages, ..probed })
+    }
+
+    /// The card that torch would use, which takes importing it.
+    pub fn gpu_of_torch(&self, host: &Host) -> Option<GpuTarget> {
+        self.sdk().filter(|sdk| self.torch.is_some() && sdk.backend != Backend::Cpu)?;
+        cards::target_of(&ask::<Option<String>>(host, &self.executable, "gpu").ok()??).ok()
+    }
+
+    pub(crate) fn os(&self) -> Option<Os> {
+        match self.platform.as_str() {
+            "linux-x86_64" => Some(Os::Linux),
+            "win-amd64" => Some(Os::Windows),
+            _ => None,
+        }
+    }
+
+    /// Its runtime: torch's, or else the SDK's own packages'.
+    pub fn sdk(&self) -> Option<Sdk> {
+        let package = |name: &str| self.packages.get(name).cloned().flatten();
+        let (backend, version) = match &self.torch {
+            Some(Torch { version, hip: Some(hip), .. }) => (
+                Backend::Rocm,
+                version.backend().map(|(_, version)| version).or(package("rocm")).unwrap_or(hip.clone()),
+            ),
+            Some(Torch { cuda: Some(cuda), .. }) => (Backend::Cuda, cuda.clone()),
+            _ => package("rocm")
+                .map(|version| (Backend::Rocm, version))
+                .or(package("nvidia-cuda-runtime").map(|version| (Backend::Cuda, version)))
+                .or(self.torch.as_ref().map(|_| (Backend::Cpu, String::new())))?,
+        };
+        Some(Sdk { backend, version })
+    }
+
+    pub(crate) fn command(&self, host: &Host, cwd: &Utf8Path) -> Invocation {
+        interpreter(host, &self.executable, cwd)
+    }
+}
+
+/// An embedded Python, which a `._pth` file marks, is run without the user's own packages, as ComfyUI runs it.
+fn interpreter(host: &Host, executable: &Utf8Path, cwd: &Utf8Path) -> Invocation {
+    let beside = executable.parent().into_iter().flat_map(Utf8Path::read_dir_utf8).flatten().flatten();
+    let is_embedded = beside.into_iter().any(|entry| entry.file_name().ends_with("._pth"));
+    Invocation::new(executable, &host.env, cwd).args(is_embedded.then_some("-s")).args(["-X", "utf8"])
+}
+
+/// In an empty folder, so that nothing in the current one is taken for a package.
+fn ask<T: DeserializeOwned>(host: &Host, executable: &Utf8Path, question: &str) -> Result<T> {
+    let folder = host.store.temp_dir()?;
+    let probe =
+        interpreter(host, executable, folder.path()).args(["-c", include_str!("probe_environment.py"), question]);
+    let output = probe.output()?;
+    serde_json::from_str(output.stdout_text().lines().last().unwrap_or_default()).map_err(|_| {
+        let what = format!("`{executable}` did not describe its environment:\n{}", output.stderr_end());
+        IndexError::unavailable(what, "give `--python` a working Python 3.8 or later")
+    })
+}

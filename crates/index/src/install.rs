@@ -1,0 +1,86 @@
+//! Installs a chosen wheel, and changes no package that is there already.
+
+use camino::Utf8Path;
+use serde::Serialize;
+use spokeshave_host::{Host, Invocation, Output};
+use spokeshave_recipe::Version;
+
+use crate::{Choice, Entry, Environment, Index, IndexError, Result, Say};
+
+#[derive(Debug, Serialize)]
+pub struct Installed {
+    pub name: String,
+    pub version: Option<String>,
+    /// The version that it replaced.
+    pub previous: Option<String>,
+}
+
+pub struct Installer<'a> {
+    /// `uv pip install` for the environment, in place of the pip that it lacks.
+    pub uv: Option<Invocation>,
+    /// Also add the requirements that are missing, from the user's own index.
+    pub with_requirements: bool,
+    pub say: Say<'a>,
+}
+
+/// Returns every distribution that was added or replaced.
+pub fn install(
+    host: &Host,
+    index: &Index,
+    choice: &Choice,
+    environment: &Environment,
+    installer: &Installer,
+) -> Result<Vec<Installed>> {
+    let is_chosen = |name: &str| choice.wheels.iter().any(|entry| entry.name == name);
+    if is_chosen("torch") {
+        return Err(IndexError::failed("the chosen wheel would replace torch", "install it with pip, if you mean to"));
+    }
+    let folder = host.store.temp_dir()?;
+    for entry in &choice.wheels {
+        (installer.say)(&format!("downloading {}", entry.file));
+        download(host, index, entry, folder.path())?;
+    }
+    let others = environment.packages.iter().filter(|(name, _)| !is_chosen(name) && !name.is_empty());
+    let pins =
+        others.filter_map(|(name, version)| Some(format!("{name}=={}\n", version.as_ref()?.parse::<Version>().ok()?)));
+    fs_err::write(folder.path().join("installed.txt"), pins.collect::<String>())?;
+
+    let pip = || environment.command(host, folder.path()).args(["-m", "pip", "install", "--disable-pip-version-check"]);
+    let mut command = installer.uv.clone().unwrap_or_else(pip);
+    command.cwd = folder.path().to_owned();
+    let files = choice.wheels.iter().map(|entry| format!("./{}", entry.file));
+    let command =
+        command.args(["--constraint", "installed.txt"]).args((!installer.with_requirements).then_some("--no-deps"));
+    (installer.say)("installing");
+    let output = command.args(files).output()?;
+    if !output.success() {
+        return Err(refusal(&output));
+    }
+
+    let after = Environment::probe(host, Some(environment.executable.as_str()))?;
+    let before = |name: &String| environment.packages.get(name).cloned().flatten();
+    let changed = after.packages.into_iter().filter(|(name, version)| before(name) != *version);
+    Ok(changed.map(|(name, version)| Installed { previous: before(&name), name, version }).collect())
+}
+
+fn download(host: &Host, index: &Index, entry: &Entry, folder: &Utf8Path) -> Result<()> {
+    let blob = host.download(index.address_of(entry)?.as_str(), &|_, _| ())?;
+    if blob.sha256 != entry.sha256.as_str() {
+        let what = format!(
+            "`{}` is not the file that the index lists:\nlisted {}\nactual {}",
+            entry.file, entry.sha256, blob.sha256
+        );
+        return Err(IndexError::failed(what, "nothing was installed; tell the index's maintainer"));
+    }
+    Ok(fs_err::rename(blob.path(), folder.join(&entry.file))?)
+}
+
+fn refusal(output: &Output) -> IndexError {
+    // pip explains a conflict on stdout.
+    let stdout = spokeshave_host::redact(&output.stdout_text());
+    let conflict = stdout.split_once("The conflict is caused by:").and_then(|(_, rest)| rest.split("To fix").next());
+    IndexError::failed(
+        format!("the wheel did not install:\n{}{}", output.stderr_end(), conflict.unwrap_or_default().trim_end()),
+        "no installed package may change: if one is in the way, change it yourself, or pass `--no-deps`",
+    )
+}

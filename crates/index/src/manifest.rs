@@ -1,0 +1,176 @@
+//! `manifest.json`: all that an index holds. Every other page is made from it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use spokeshave_recipe::{Backend, GpuTarget, Os, Problem, PythonVersion, Sha256, TargetSet, TorchVersion, Version};
+use spokeshave_wheel::WheelName;
+
+const FORMAT: u32 = 1;
+
+/// Every wheel of a spokeshave index.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Manifest {
+    pub format: u32,
+    /// Raised by each change.
+    pub serial: u64,
+    /// Sorted by file name.
+    pub wheels: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Entry {
+    /// The wheel's file name.
+    pub file: String,
+    /// The distribution's normalised name.
+    pub name: String,
+    #[schemars(with = "String")]
+    pub version: Version,
+    /// Absolute, or relative to the manifest. Add `.provenance.json`, `.metadata` or `.sigstore.json` for those files.
+    pub url: String,
+    pub sha256: Sha256,
+    pub size: u64,
+    pub metadata_sha256: Sha256,
+    pub provenance_sha256: Sha256,
+    /// Whether there is a `.sigstore.json`.
+    pub signed: bool,
+    /// The reason, which may be empty, if the wheel is withdrawn.
+    pub yanked: Option<String>,
+    /// The manifest's serial when this entry last changed.
+    pub serial: u64,
+    /// The folder below `simple/` whose index lists it.
+    pub group: String,
+    pub summary: Option<String>,
+    /// Absent when it installs anywhere.
+    pub os: Option<Os>,
+    /// The series that its tags and `requires_python` allowed when it was published.
+    pub pythons: Vec<PythonVersion>,
+    pub requires_python: Option<String>,
+    /// Its requirements, less those of extras.
+    pub requires: Vec<String>,
+    pub torch: Option<TorchVersion>,
+    pub sdk: Option<Sdk>,
+    /// What it was built for. Empty when it needs no particular GPU.
+    pub targets: TargetSet,
+    /// The processors that can run the code for `targets`.
+    pub gpus: Vec<GpuTarget>,
+    /// Variables that must be set to run it.
+    pub runtime_env: BTreeMap<String, String>,
+    /// The file names of this index's wheels that it must be installed with.
+    pub needs: Vec<String>,
+    pub recipe: String,
+    pub cell: String,
+    /// The inputs digests that are known to give this wheel.
+    pub inputs: BTreeSet<Sha256>,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Sdk {
+    pub backend: Backend,
+    pub version: String,
+}
+
+/// The gist of the provenance.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    pub source: Option<String>,
+    pub commit: Option<String>,
+    pub patches: Vec<String>,
+    pub toolchain: String,
+    /// Versions by name.
+    pub tools: BTreeMap<String, String>,
+    /// Results by name.
+    pub checks: BTreeMap<String, String>,
+}
+
+pub fn schema() -> schemars::Schema {
+    schemars::schema_for!(Manifest)
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self { format: FORMAT, serial: 0, wheels: Vec::new() }
+    }
+}
+
+impl Manifest {
+    pub(crate) const FILE: &str = "manifest.json";
+
+    pub(crate) fn parse(place: &str, bytes: &[u8]) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let unreadable = |reason: String| {
+            let message = format!("the `{}` of `{place}` is not a spokeshave manifest: {reason}", Self::FILE);
+            Problem::new(message, "name the top of an index that `spokeshave publish` wrote, or an empty place")
+        };
+        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+        let Header { format } = serde_json::from_slice(bytes).map_err(|error| unreadable(error.to_string()))?;
+        if format > FORMAT {
+            let message = format!("the index `{place}` has format {format}, and this release reads format {FORMAT}");
+            return Err(Problem::new(message, "upgrade spokeshave"));
+        }
+        let mut manifest: Self = serde_json::from_slice(bytes).map_err(|error| unreadable(error.to_string()))?;
+        if let Some(entry) = manifest.wheels.iter().find(|entry| !entry.is_well_formed()) {
+            return Err(unreadable(format!("the entry {:?} is malformed", entry.file)));
+        }
+        manifest.wheels.sort_by(|one, other| one.file.cmp(&other.file));
+        Ok(manifest)
+    }
+
+    /// One line for each wheel, which keeps the file small and a change easy to read.
+    pub(crate) fn to_json(&self) -> Vec<u8> {
+        let lines: Vec<String> = self.wheels.iter().map(|entry| serde_json::json!(entry).to_string()).collect();
+        format!("{{\"format\":{FORMAT},\"serial\":{},\"wheels\":[\n{}\n]}}\n", self.serial, lines.join(",\n"))
+            .into_bytes()
+    }
+
+    pub(crate) fn position(&self, file: &str) -> Result<usize, usize> {
+        self.wheels.binary_search_by(|entry| entry.file.as_str().cmp(file))
+    }
+
+    /// An entry, and then every wheel that it must be installed with.
+    pub(crate) fn with_needs<'a>(&'a self, entry: &'a Entry) -> Vec<&'a Entry> {
+        let (mut all, mut next) = (vec![entry], 0);
+        while let Some(entry) = all.get(next).copied() {
+            for needed in entry.needs.iter().filter_map(|file| self.get(file)) {
+                if !all.iter().any(|known| known.file == needed.file) {
+                    all.push(needed);
+                }
+            }
+            next += 1;
+        }
+        all
+    }
+
+    pub fn get(&self, file: &str) -> Option<&Entry> {
+        self.position(file).ok().map(|position| &self.wheels[position])
+    }
+}
+
+impl Entry {
+    /// These become paths and parts of command lines.
+    fn is_well_formed(&self) -> bool {
+        let is_plain = |text: &str, others: &str| {
+            text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+        };
+        self.file.parse::<WheelName>().is_ok()
+            && is_plain(&self.file, "-_.+!")
+            && is_plain(&self.name, "-")
+            && is_plain(&self.group, "-_.")
+            && self.runtime_env.keys().all(|name| is_plain(name, "_"))
+    }
+
+    pub(crate) fn checked(self) -> Result<Self, Problem> {
+        let message = format!("`{}` has a name, or a run-time variable's name, that an index cannot hold", self.file);
+        self.is_well_formed().then_some(self).ok_or_else(|| Problem::new(message, "use ASCII letters, digits and `_`"))
+    }
+
+    pub fn supports_python(&self, python: PythonVersion) -> bool {
+        self.file.parse::<WheelName>().is_ok_and(|name| name.supports_python(python.minor))
+    }
+}

@@ -1,0 +1,143 @@
+use std::{collections::BTreeSet, num::NonZeroUsize};
+
+use serde_json::{Value, json};
+use spokeshave_build::{Options, Pins, Project, Session, Shard, kernel_groups};
+use spokeshave_index::{Index, Manifest};
+use spokeshave_recipe::{CellPlan, Os, Sha256, normalize_name};
+
+use super::Result;
+use crate::{
+    Context,
+    failure::Exit,
+    jobs::{self, Job},
+    output,
+    progress::Silence,
+    selection::Several,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    selection: Several,
+    /// `github` is one line for `strategy.matrix`
+    #[arg(long, value_enum, default_value = "json")]
+    format: Format,
+    /// Leave out cells whose inputs are published in this index
+    #[arg(long, value_name = "INDEX")]
+    missing_from: Option<String>,
+    /// Leave out cells that have no lock yet
+    #[arg(long)]
+    skip_unlocked: bool,
+    /// Print the jobs for `build --compile-shard` instead: this many for each
+    #[arg(long, value_name = "N")]
+    shards: Option<NonZeroUsize>,
+    /// Join jobs until there are no more than this
+    #[arg(long, value_name = "N", default_value = "256")]
+    max_jobs: NonZeroUsize,
+    /// The runner for Linux cells
+    #[arg(long, value_name = "LABEL", default_value = "ubuntu-24.04")]
+    linux_runner: String,
+    /// The runner for Windows cells
+    #[arg(long, value_name = "LABEL", default_value = "windows-2022")]
+    windows_runner: String,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Github,
+    Json,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Result {
+    let say = |text: &str| eprintln!("{text}");
+    let index = args.missing_from.as_ref().map(|place| Index::open(&context.host, place, &say)).transpose()?;
+    let mut sets = Vec::new();
+    for name in args.selection.names(context) {
+        sets.extend(sets_to_build(args, context, &name, index.as_ref().map(|index| &index.manifest))?);
+    }
+    let count = args.shards.map_or(1, NonZeroUsize::get);
+    let mut rows = Vec::new();
+    for job in jobs::pack(&sets, args.max_jobs.get() / count)? {
+        rows.extend((1..=count).map(|number| to_json(args, &job, args.shards.map(|_| Shard { number, count }))));
+    }
+    match args.format {
+        Format::Github => output::line(&json!({ "include": rows }).to_string()),
+        Format::Json => output::json(&json!({ "jobs": rows })),
+    }
+    Ok(Exit::Done)
+}
+
+fn sets_to_build(args: &Args, context: &Context, name: &str, published: Option<&Manifest>) -> Result<Vec<Job>> {
+    let project = Project::open(&context.host, &context.catalogue, name)?;
+    let session = Session::new(&context.host, Options { offline: true, locked: true, ..Options::default() }, &Silence);
+    // It fails only for a git source without its digest, of which nothing can be published.
+    let pins = Pins::new(&session, project.clone(), None).ok();
+    let mut left_out = BTreeSet::new();
+    if let Some((pins, manifest)) = pins.as_ref().zip(published) {
+        for group in kernel_groups(&project, &project.plans.iter().collect::<Vec<_>>()) {
+            left_out.extend(published_cells(pins, &group, manifest)?);
+        }
+    }
+    let mut cells = args.selection.cells(&project)?;
+    cells.retain(|plan| !left_out.contains(&plan.cell.id));
+    let is_locked = |plan: &&CellPlan| pins.is_some() && project.lock.cells.contains_key(&plan.cell.id);
+    if args.skip_unlocked && !cells.iter().all(is_locked) {
+        eprintln!("note: `{name}` has cells that are not locked, which are left out");
+        cells.retain(is_locked);
+    }
+    let job = |group: Vec<&CellPlan>| Job {
+        recipe: name.to_owned(),
+        os: group[0].cell.os,
+        cells: group.iter().map(|plan| plan.cell.clone()).collect(),
+    };
+    Ok(kernel_groups(&project, &cells).into_iter().map(job).collect())
+}
+
+/// A pure or abi3 wheel has the inputs of the one cell that built it, and serves others of its group too.
+fn published_cells(pins: &Pins, group: &[&CellPlan], manifest: &Manifest) -> Result<Vec<String>> {
+    let (package, version) = (normalize_name(group[0].package.distribution()), pins.project.version(group[0])?);
+    let same_version: Vec<_> =
+        manifest.wheels.iter().filter(|entry| entry.name == package && entry.version == version).collect();
+    if same_version.is_empty() {
+        return Ok(Vec::new());
+    }
+    let digests = group.iter().map(|plan| pins.inputs_digest(plan)).collect::<std::result::Result<Vec<_>, _>>()?;
+    let digests: BTreeSet<Sha256> = digests.into_iter().flatten().collect();
+    let mut published = Vec::new();
+    for CellPlan { cell, .. } in group {
+        let named = || {
+            same_version
+                .iter()
+                .filter(|entry| entry.supports_python(cell.python) && entry.os.is_none_or(|os| os == cell.os))
+        };
+        if named().any(|entry| !entry.inputs.is_disjoint(&digests)) {
+            published.push(cell.id.clone());
+        } else if let Some(entry) = named().find(|entry| entry.cell == cell.id) {
+            eprintln!(
+                "note: `{}` is published from other inputs; unless its bytes stay the same, raise `revision`",
+                entry.file
+            );
+        }
+    }
+    Ok(published)
+}
+
+fn to_json(args: &Args, job: &Job, shard: Option<Shard>) -> Value {
+    let ids: Vec<&str> = job.cells.iter().map(|cell| cell.id.as_str()).collect();
+    // Without the Python, so that a job that has fewer cells left finds the objects of its last run.
+    let first = &job.cells[0];
+    let kernels = first.id.replace(&format!("-{}", first.python.tag()), "");
+    let more = if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
+    let key = |what: &[&str]| Sha256::of_json(&(&job.recipe, what)).as_str()[..12].to_owned();
+    json!({
+        "name": format!("{} {}{more}{}", job.recipe, first.id, shard.map(|shard| format!(", shard {shard}")).unwrap_or_default()),
+        "recipe": job.recipe,
+        "os": job.os,
+        "runner": if job.os == Os::Windows { &args.windows_runner } else { &args.linux_runner },
+        "cells": ids,
+        "only": ids.join(","),
+        "key": key(&ids),
+        "cache": key(&[&kernels]),
+        "shard": shard.map(|shard| shard.to_string()),
+    })
+}

@@ -1,0 +1,78 @@
+use camino::Utf8PathBuf;
+use glob::Pattern;
+use serde_json::json;
+use spokeshave_build::{BuildError, Options, Session, keys, refusal, verify};
+use spokeshave_index::{Candidate, Destination, Report, Yank, publish, wheels_in};
+
+use super::Result;
+use crate::{Context, failure::Exit, output, progress::Silence, summary};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The folder that holds the wheels and their provenance, at any depth
+    #[arg(required_unless_present_any = ["yank", "unyank"])]
+    dist: Option<Utf8PathBuf>,
+    /// A folder, s3://BUCKET/PREFIX or github://OWNER/REPO
+    #[arg(long, value_name = "DEST")]
+    to: String,
+    /// Publish nothing unless every wheel is signed by this public key
+    #[arg(long, value_name = "FILE")]
+    key: Option<Utf8PathBuf>,
+    /// Withdraw the published wheels whose file name matches. Only an exact pin still installs them
+    #[arg(long, value_name = "GLOB")]
+    yank: Vec<Pattern>,
+    /// Why, for installers to show
+    #[arg(long, value_name = "TEXT", requires = "yank")]
+    reason: Option<String>,
+    /// Take a yank back
+    #[arg(long, value_name = "GLOB")]
+    unyank: Vec<Pattern>,
+    /// Add a table of the results to this Markdown file
+    #[arg(long, value_name = "FILE")]
+    summary: Option<Utf8PathBuf>,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Result {
+    let (host, say) = (&context.host, |text: &str| eprintln!("{text}"));
+    let destination = Destination::open(host, &args.to, &say)?;
+    let key = args.key.as_deref().map(keys::public_key).transpose()?;
+    let wheels = args.dist.as_ref().map(|dist| wheels_in(&host.cwd.join(dist))).transpose()?.unwrap_or_default();
+    wheels.iter().try_for_each(|wheel| destination.check_size(wheel))?;
+    let session = Session::new(host, Options { offline: true, read_only: true, ..Options::default() }, &Silence);
+    let mut candidates = Vec::new();
+    for wheel in &wheels {
+        say(&format!("verifying {}", wheel.file_name().unwrap_or_default()));
+        let verification = verify(&session, &context.catalogue, wheel, None, None, key.as_ref())?;
+        if let Some(BuildError::Failed { what, cure }) = refusal(&verification.checks) {
+            return Err(BuildError::Failed {
+                what: format!("`{wheel}`: {what}"),
+                cure: format!("nothing was published\n{cure}"),
+            }
+            .into());
+        }
+        candidates.push(Candidate::read(wheel)?);
+    }
+
+    let yanks = args
+        .yank
+        .iter()
+        .map(|files| Yank { files: files.clone(), reason: Some(args.reason.clone().unwrap_or_default()) });
+    let yanks: Vec<Yank> =
+        yanks.chain(args.unyank.iter().map(|files| Yank { files: files.clone(), reason: None })).collect();
+    let reports = publish(&destination, &candidates, &yanks, &say)?;
+    let row = |Report { entry, change }: &Report| {
+        vec![entry.file.clone(), format!("{change:?}").to_lowercase(), format!("simple/{}/", entry.group)]
+    };
+    if let Some(file) = &args.summary {
+        summary::append(file, "Published", &["Wheel", "Status", "Index"], reports.iter().map(row))?;
+    }
+    if context.json {
+        let wheels = reports.iter().map(|Report { entry, change }| {
+            json!({ "file": entry.file, "status": change, "sha256": entry.sha256, "url": entry.url, "index": format!("simple/{}/", entry.group) })
+        });
+        output::json(&json!({ "wheels": wheels.collect::<Vec<_>>() }));
+    } else {
+        output::table(&["WHEEL", "STATUS", "INDEX"], reports.iter().map(row));
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,173 @@
+//! From built wheels to their users: CI jobs, indexes, and the choice of a wheel.
+
+mod folder;
+mod github;
+mod jobs;
+mod page;
+mod s3;
+mod select;
+mod shards;
+mod windows;
+mod workflows;
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    net::{TcpListener, TcpStream},
+    process::{Child, Command, Stdio},
+    thread,
+    time::Duration,
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+use spokeshave_host::files;
+
+use crate::{
+    everyday::{
+        fixtures::{PLAIN, read, shop_with},
+        server::Server,
+    },
+    support::{PROGRAM, Shop, output, repository},
+};
+
+const MARKUP: &str = "<img src=x onerror=alert(1)> </script><b>bold</b> & 'more'";
+const TORCH: &str = "2.14.1+rocm7.2";
+
+fn tests(path: &str) -> Utf8PathBuf {
+    repository().join("crates/spokeshave/tests").join(path)
+}
+
+/// A server on the loopback address, ended with the test.
+struct Daemon {
+    child: Child,
+    url: String,
+}
+
+impl Daemon {
+    /// One that picks its port and prints it.
+    fn announcing(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let port = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { child, url: format!("http://127.0.0.1:{port}") }
+    }
+
+    fn listening(command: &mut Command, port: u16) -> Self {
+        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut daemon = Self { child, url: format!("http://127.0.0.1:{port}") };
+        while TcpStream::connect(("127.0.0.1", port)).is_err() {
+            assert_eq!(daemon.child.try_wait().unwrap(), None, "{command:?} ended");
+            thread::sleep(Duration::from_millis(100));
+        }
+        daemon
+    }
+
+    /// Logs its requests to `requests` in the shop's top.
+    fn serving(shop: &Shop, folder: &str, form: &str) -> Self {
+        let log = fs::File::create(shop.top.join("requests")).unwrap();
+        let mut python = shop.command("python3");
+        Self::announcing(
+            python.arg(tests("cli/publish/serve.py")).arg(form).current_dir(shop.root.join(folder)).stderr(log),
+        )
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn free_ports<const N: usize>() -> [u16; N] {
+    [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|listener| listener.local_addr().unwrap().port())
+}
+
+fn plain_shop() -> Shop {
+    shop_with("plain", PLAIN).env("NO_PROXY", "127.0.0.1")
+}
+
+/// Builds the plain wheel into `out`, under another name and revision.
+fn build_plain(shop: &Shop, name: &str, revision: usize, out: &str) -> Value {
+    shop.recipe("plain", &PLAIN.replace("[source]", &format!("rename = \"{name}\"\nrevision = {revision}\n[source]")));
+    shop.build(&format!("--recipe plain --out {out}")).remove(0)
+}
+
+/// `dist` holds `plain` for two stand-in torches and two sets of GPUs. Its description is markup.
+fn gallery() -> Shop {
+    let shop = plain_shop().env("ROCM_PATH", "sdk");
+    // Nothing is compiled, so the stand-in SDK only has to give its version.
+    shop.write("sdk/bin/hipcc", "#!/bin/sh\necho 'HIP version: 7.2.0'\necho 'clang version 20.0.0'\n");
+    files::make_executable(shop.root.join("sdk/bin/hipcc")).unwrap();
+    shop.write(
+        "plain/setup.py",
+        read(&shop, "plain/setup.py").replace("Version: 1.0\\n\")", &format!("Version: 1.0\\nSummary: {MARKUP}\\n\")")),
+    );
+    shop.write("patches/plain/more.patch", "--- /dev/null\n+++ b/more.txt\n@@ -0,0 +1 @@\n+more\n");
+    for torch in ["2.13.0+rocm7.2", TORCH] {
+        let recipe = PLAIN
+            .replace(
+                "[source]",
+                "requires = \"helper\"\nruntime-env.MODE = \"it's $on\"\n[source]\npatches = \"more.patch\"",
+            )
+            .replace("[build]", &format!("torch = \"{torch}\"\ngfx = [\"gfx1151\", \"gfx120x\"]\n[build]"))
+            .replace("\"none\"", "\"rocm-system\"");
+        shop.recipe("plain", &(recipe + "[verify]\ngpu-code = false"));
+        index_with(torch).run(&shop, "build --recipe plain").succeeds();
+    }
+    shop
+}
+
+/// A stand-in torch that has only a version file, and a card when it is imported.
+fn index_with(torch: &str) -> Server {
+    let index = Server::start();
+    let card = "class version: hip = '7.2.0'\nclass cuda:\n    device_count = lambda: 2\n    \
+        get_device_properties = lambda n: type('Card', (), dict(multi_processor_count=n, gcnArchName=['gfx1036', 'gfx1201'][n]))";
+    let version = format!("__version__ = '{torch}'\ncuda = None\nhip = '7.2.0'\n");
+    index.stand_in("torch", torch, &[("torch/version.py", &version), ("torch/__init__.py", card)]);
+    index.stand_in("ninja", "1.0", &[]);
+    index.stand_in("helper", "1.0", &[("helper.py", "")]);
+    index
+}
+
+fn manifest_in(folder: &Utf8Path) -> Value {
+    serde_json::from_slice(&fs::read(folder.join("manifest.json")).unwrap()).unwrap()
+}
+
+fn statuses(shop: &Shop, args: &str) -> Vec<String> {
+    let document = shop.run(&format!("publish --json {args}")).succeeds().json();
+    document["wheels"].as_array().unwrap().iter().map(|wheel| wheel["status"].as_str().unwrap().to_owned()).collect()
+}
+
+/// Builds `count` wheels for each of two publishers, and starts them at once, each with one wheel after another.
+fn publish_side_by_side(shop: &Shop, count: usize, to: &str) {
+    for (name, revision) in
+        ["left", "right"].into_iter().flat_map(|name| (1..=count).map(move |revision| (name, revision)))
+    {
+        build_plain(shop, "shared", revision + if name == "left" { 0 } else { count }, &format!("{name}/{revision}"));
+    }
+    thread::scope(|scope| {
+        for name in ["left", "right"] {
+            scope.spawn(move || {
+                for revision in 1..=count {
+                    output(shop.command(PROGRAM).args(["publish", &format!("{name}/{revision}"), "--to", to]));
+                }
+            });
+        }
+    });
+}
+
+/// Real pip, with no index but the one given, into a fresh folder that it returns.
+fn pip(shop: &Shop, index: &str, requirement: &str) -> (Command, Utf8PathBuf) {
+    let site = shop.top.join("site");
+    files::remove_tree(&site).unwrap();
+    let mut pip = shop.command("python3");
+    pip.args(["-m", "pip", "--isolated", "install", "--no-cache-dir", "--disable-pip-version-check"]);
+    pip.env("PIP_CONFIG_FILE", "/dev/null").args(["--index-url", index, "--target", site.as_str(), requirement]);
+    (pip, site)
+}
+
+fn fetch(shop: &Shop, url: &str, body: Option<&str>) -> String {
+    let script = "import sys, urllib.request as u; print(u.urlopen(sys.argv[1], *map(str.encode, sys.argv[2:])).read().decode())";
+    output(shop.command("python3").args(["-c", script, url]).args(body))
+}
