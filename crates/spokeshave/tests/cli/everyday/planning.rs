@@ -54,7 +54,7 @@ fn a_plan_has_every_cell_and_runs_nothing() {
     let expected = json!({
         "id": "windows-cp312-torch2.13.0-rocm10.0.0-gfx1201", "os": "windows", "python": "3.12",
         "torch": "2.13.0+rocm10.0.0", "targets": ["gfx1201"], "version": "2.2.0+rocm.10.0.0.torch.2.13.0.gfx1201.rev.1",
-        "locked": false,
+        "locked": false, "state": "unbuilt", "reasons": [],
     });
     assert_eq!(cells[0], expected);
     assert!(shop.run("plan --recipe sage").succeeds().stdout.contains("linux-cp312-torch2.13.0-rocm10.0.0-gfx110x"));
