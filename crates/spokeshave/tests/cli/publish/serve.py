@@ -1,4 +1,4 @@
-"""Serves the current folder, logs each path to stderr, and prints its port. With `json` it answers in PEP 691's form."""
+"""Serves the current folder, logs each path to stderr, and prints its port. With `json` it follows PEP 691."""
 
 import sys
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer

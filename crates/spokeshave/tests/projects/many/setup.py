@@ -1,4 +1,4 @@
-"""Compiles every C file at once, whatever MAX_JOBS says, into a folder that names the Python. Only module.c needs it."""
+"""Compiles every C file at once, whatever MAX_JOBS says, into a folder that names the Python."""
 
 import glob
 import os
