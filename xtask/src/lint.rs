@@ -3,6 +3,7 @@ use spokeshave_host::Invocation;
 use crate::repository::{self, Repository, Result};
 
 pub(crate) fn run(repository: &Repository) -> Result {
+    crate::codegen::run(repository, &crate::codegen::Args { check: true })?;
     let cargo = repository.command("cargo")?;
     repository::run(&cargo.clone().args(["fmt", "--all", "--check"]))?;
     repository::run(&cargo.args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;

@@ -2,6 +2,8 @@
 #![expect(clippy::print_stderr, reason = "chores are a command line too")]
 
 mod bench;
+mod codegen;
+mod dist;
 mod fuzz;
 mod lint;
 mod repository;
@@ -20,8 +22,12 @@ use crate::repository::{Repository, Result};
 enum Chore {
     /// Run the tests
     Test(test::Args),
-    /// Run rustfmt, clippy, ruff and mypy
+    /// Run rustfmt, clippy, ruff and mypy, and check what `codegen` writes
     Lint,
+    /// Write the schemas, and the manual's tables of keys and options
+    Codegen(codegen::Args),
+    /// Make a wheel of spokeshave itself
+    Dist(dist::Args),
     /// Compare the release build with its peers
     Bench(bench::Args),
     /// Fuzz the parsers of wheels
@@ -47,6 +53,8 @@ fn run(chore: Chore) -> Result {
     match chore {
         Chore::Test(args) => test::run(&repository, &args),
         Chore::Lint => lint::run(&repository),
+        Chore::Codegen(args) => codegen::run(&repository, &args),
+        Chore::Dist(args) => dist::run(&repository, &args),
         Chore::Bench(args) => bench::run(&repository, &args),
         Chore::Fuzz(args) => fuzz::run(&repository, &args),
     }

@@ -30,6 +30,8 @@ enum Suite {
     Wheels,
     /// The Windows program under Wine, with stand-ins for Visual Studio
     Windows,
+    /// `cargo install` and the program's own wheel, each after a release build
+    Install,
     /// causal-conv1d, at several minutes a cell
     Slow,
 }
@@ -53,6 +55,7 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
                 crate::windows::run(repository, &test)?;
                 continue;
             }
+            Suite::Install => ("install::", &[]),
             Suite::Slow => ("slow::", &["sandbox", "cuda"]),
         };
         modules.push(module);

@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, io::ErrorKind, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, files};
-use spokeshave_recipe::Document;
+use spokeshave_recipe::{Document, Problem, nearest};
+use spokeshave_source::Patch;
 
 use crate::{Result, recorded::Recorded};
 
@@ -25,6 +26,11 @@ impl Catalogue {
         let nearest =
             || host.cwd.ancestors().find(|folder| folder.join("recipes").is_dir()).unwrap_or(&host.cwd).to_owned();
         Self { root: chosen.map_or_else(nearest, |root| host.cwd.join(root)), chosen: chosen.is_some(), recorded: None }
+    }
+
+    /// The root, if another command would have to be told it too.
+    pub fn chosen_root(&self) -> Option<&Utf8Path> {
+        self.chosen.then_some(&self.root)
     }
 
     /// The names of the `.toml` files in `recipes` or `toolchains`.
@@ -52,7 +58,7 @@ impl Catalogue {
         if let Some(recorded) = &self.recorded {
             return Ok(recorded.files.get(path).cloned());
         }
-        match fs_err::read(self.root.join(path)) {
+        match files::read_up_to(self.root.join(path), Document::MAX_BYTES) {
             Ok(bytes) => Ok(Some(bytes)),
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Ok(BUILT_IN.iter().find(|(name, _)| *name == path).map(|(_, bytes)| bytes.to_vec()))
@@ -63,6 +69,33 @@ impl Catalogue {
 
     pub(crate) fn document(&self, path: &str) -> Result<Option<Document>> {
         Ok(self.read(path)?.map(|bytes| Document::decode(path, &bytes)).transpose()?)
+    }
+
+    /// The toolchain file that a recipe names.
+    pub(crate) fn toolchain(&self, recipe: &Document, wanted: &str) -> Result<Document> {
+        let names = self.names("toolchains");
+        let is_known = names.iter().any(|name| name == wanted);
+        let found = is_known.then(|| self.document(&format!("toolchains/{wanted}.toml"))).transpose()?.flatten();
+        Ok(found.ok_or_else(|| {
+            let help = nearest(wanted, names.iter().map(String::as_str));
+            recipe.problem(&["build", "toolchain"], format!("there is no toolchain `{wanted}`"), help)
+        })?)
+    }
+
+    /// A patch that a recipe names.
+    pub(crate) fn patch(&self, recipe: &Document, name: &str) -> Result<Patch> {
+        let path = format!("patches/{}/{name}", Utf8Path::new(&recipe.name).file_stem().unwrap_or_default());
+        let bytes = self.read(&path)?.ok_or_else(|| -> Problem {
+            let help = "put the file there, or take it off the list";
+            recipe.problem(&["source", "patches"], format!("the patch `{path}` does not exist"), help)
+        })?;
+        Ok(Patch::parse(name, &bytes)?)
+    }
+
+    /// A local repository is named relative to the root, like a `path` source.
+    pub(crate) fn git_address(&self, url: &str) -> String {
+        let local = self.root.join(url.replace('\\', "/"));
+        if !url.contains(':') && local.exists() { local.into_string() } else { url.to_owned() }
     }
 
     pub(crate) fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {

@@ -86,13 +86,19 @@ fn prepare(pins: &Pins, plan: &CellPlan, trace: &mut Trace) -> Result<(Job, File
         // A stale patch is not worth a download, or a second message.
         pins.patched_source(plan)?;
     }
+    let job = resolve(pins, plan, trace)?;
+    let log = Log::path(session.host, &pins.project.recipe.name, id);
+    Ok((job, take_turn(session.host, &log, &|| session.stage(id, "waiting for another build of this cell"))?))
+}
+
+/// Locks the cell, finds its tools, and builds the wheels that it needs.
+pub(crate) fn resolve(pins: &Pins, plan: &CellPlan, trace: &mut Trace) -> Result<Job> {
     let (lock, _) = pins.lock(plan, Relock::IfStale)?;
     let mut job = Job::new(pins, plan, lock)?;
     for other in Dependency::all(pins, plan)? {
         job.wheels.push(make(&other.pins, &other.plan, trace)?.kept);
     }
-    let log = Log::path(session.host, &pins.project.recipe.name, id);
-    Ok((job, take_turn(session.host, &log, &|| session.stage(id, "waiting for another build of this cell"))?))
+    Ok(job)
 }
 
 fn logged<T>(pins: &Pins, plan: &CellPlan, trace: &mut Trace, work: impl FnOnce(&mut Log) -> Result<T>) -> Result<T> {

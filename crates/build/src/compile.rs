@@ -2,9 +2,9 @@
 
 use std::{sync::mpsc, thread, time::Duration};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use spokeshave_host::Invocation;
-use spokeshave_recipe::{Method, Os, Problem, Template};
+use spokeshave_recipe::{Method, Problem, Template};
 use spokeshave_toolchain::{Layout, ToolchainError};
 
 use crate::{
@@ -111,25 +111,8 @@ impl<'a> Compilation<'a> {
     }
 
     fn step(&self, words: &[Template]) -> Result<Invocation> {
-        let Site { layout, active, .. } = self.site;
-        let words = words.iter().map(|word| word.expand(&active.values)).collect::<Result<Vec<_>, _>>()?;
-        let program = &words[0];
-        if program.contains(['/', '\\']) {
-            return Ok(self.site.command(&layout.inside(&self.site.project).join(program)).args(&words[1..]));
-        }
-        // The build's PATH names folders as the sandbox shows them, so look where they really are.
-        let separator = if layout.os == Os::Windows { ';' } else { ':' };
-        let folders = active.env.get("PATH").unwrap_or_default().split(separator);
-        let mut candidates =
-            folders.map(|folder| Utf8Path::new(folder).join(layout.os.exe(program.trim_end_matches(".exe"))));
-        let real = |path: &Utf8Path| {
-            path.strip_prefix(&layout.inside).map_or(path.to_owned(), |rest| layout.outside.join(rest))
-        };
-        let found = candidates.find(|path| real(path).symlink_metadata().is_ok()).ok_or_else(|| {
-            let message = format!("the step's program `{program}` is not in the build's environment");
-            Problem::new(message, "add the package that has it to `build.requires`")
-        })?;
-        Ok(self.site.command(&found).args(&words[1..]))
+        let words = words.iter().map(|word| word.expand(&self.site.active.values)).collect::<Result<Vec<_>, _>>()?;
+        self.site.program(&words[0]).map(|command| command.args(&words[1..]))
     }
 
     fn backend(&self) -> Result<Invocation> {

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use spokeshave_recipe::{Origin, Problem};
 use spokeshave_source::{Fetch, Fetched, Pin};
 
-use crate::{BuildError, Event, Pins, Result};
+use crate::{BuildError, Pins, Result};
 
 impl Pins<'_> {
     pub(crate) fn fetch(&self) -> Result<Fetched> {
@@ -49,25 +49,30 @@ impl Pins<'_> {
     }
 
     fn fetching<T>(&self, work: impl FnOnce(&Fetch) -> Result<T>) -> Result<T> {
-        let (session, subject) = (self.session, &self.project.recipe.name);
-        let progress = |done, total| session.reporter.report(Event::Download { subject, done, total });
-        work(&Fetch { host: session.host, offline: session.options.offline, progress: &progress })
+        self.session.fetching(&self.project.recipe.name, work)
     }
 
     fn pin(&self) -> Result<Pin> {
         let (session, root) = (self.session, &self.project.catalogue.root);
-        Ok(match self.project.recipe.source.origin.clone() {
-            Origin::Git { url, commit, tree_sha256, submodules } => {
-                // A local repository is named relative to the root, like a `path` source.
-                let local = root.join(&url);
-                let url = if !url.contains(':') && local.exists() { local.into_string() } else { url };
-                Pin::Git {
-                    url,
-                    commit: commit.to_string(),
-                    tree_sha256: tree_sha256.map(|sum| sum.to_string()),
-                    submodules,
-                }
-            }
+        let origin = self.project.recipe.source.origin.clone();
+        let local = match &origin {
+            Origin::Path { path } => Some(path),
+            Origin::Git { url, .. } => Some(url).filter(|url| !url.contains(':')),
+            _ => None,
+        };
+        if let Some(path) = local.filter(|path| self.project.recorded().is_some() && !root.join(path).exists()) {
+            let what =
+                format!("the wheel was built from the local folder `{path}`, which its provenance does not hold");
+            let cure = "give `--vendor` the publisher's inputs, or `--root` the folder that holds it";
+            return Err(BuildError::missing(what, cure));
+        }
+        Ok(match origin {
+            Origin::Git { url, commit, tree_sha256, submodules } => Pin::Git {
+                url: self.project.catalogue.git_address(&url),
+                commit: commit.to_string(),
+                tree_sha256: tree_sha256.map(|sum| sum.to_string()),
+                submodules,
+            },
             Origin::Archive { url, sha256, commit } => {
                 Pin::Archive { url, sha256: sha256.to_string(), commit: commit.map(|commit| commit.to_string()) }
             }
@@ -77,17 +82,9 @@ impl Pins<'_> {
                 } else {
                     let pythons = self.project.plans.iter().map(|plan| plan.cell.python);
                     let newest = pythons.fold(self.project.plans[0].cell.python, Ord::max);
-                    session.uv.sdist_url(&name, &version, newest, &session.any_python(newest)?)?
+                    session.uv.sdist(&name, Some(&version), newest, &session.any_python(newest)?)?.1
                 };
                 Pin::Archive { url, sha256: sha256.to_string(), commit: None }
-            }
-            Origin::Path { path } if self.project.recorded().is_some() && !root.join(&path).is_dir() => {
-                let what =
-                    format!("the wheel was built from the local folder `{path}`, which its provenance does not hold");
-                return Err(BuildError::missing(
-                    what,
-                    "give `--vendor` the publisher's inputs, or `--root` the folder that holds it",
-                ));
             }
             Origin::Path { path } => Pin::Path { dir: root.join(path), exclude: self.own_folders.clone() },
         })

@@ -11,7 +11,8 @@ use crate::{Published, Result};
 
 /// A file that the user named.
 pub(crate) fn read(path: &Utf8Path) -> Result<Document> {
-    let bytes = fs_err::read(path).map_err(|error| Problem::new(error.to_string(), "check the path"))?;
+    let bytes = spokeshave_host::files::read_up_to(path, Document::MAX_BYTES)
+        .map_err(|error| Problem::new(error.to_string(), "check the path"))?;
     Ok(Document::decode(path.as_str(), &bytes)?)
 }
 

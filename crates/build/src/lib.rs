@@ -1,5 +1,6 @@
 //! The pipeline from recipe to wheel, and the compiler shim.
 
+pub mod authoring;
 mod catalogue;
 mod cell;
 mod compile;

@@ -7,7 +7,7 @@ use std::{
 
 use camino::Utf8PathBuf;
 use spokeshave_host::TempFolder;
-use spokeshave_recipe::{CellLock, CellPlan, Origin, Os, Problem, with_tree_digest};
+use spokeshave_recipe::{CellLock, CellPlan, Origin, Os, Problem};
 use spokeshave_source::Fetched;
 use spokeshave_toolchain::Request;
 
@@ -51,7 +51,7 @@ impl<'a> Pins<'a> {
         let mut pins = Self::unfetched(session, project, own_folders);
         if matches!(pins.project.recipe.source.origin, Origin::Git { tree_sha256: None, .. }) {
             pins.may_write("the recipe has no `tree-sha256`")?;
-            let file = with_tree_digest(&pins.project.recipe.file, &pins.source()?.tree_sha256)?;
+            let file = pins.project.recipe.file.with("source", "tree-sha256", Some(&pins.source()?.tree_sha256))?;
             pins.write(&file.name, &file.text)?;
             if !session.options.read_only {
                 session.note(&format!("wrote `tree-sha256` into `{}`", file.name));
@@ -116,6 +116,16 @@ impl<'a> Pins<'a> {
         Ok((lock.clone(), known != Some(&lock)))
     }
 
+    /// The first of these cells, of which there is at least one, that needs no Python to be downloaded.
+    pub fn first_with_python<'p>(&self, plans: &[&'p CellPlan]) -> Result<&'p CellPlan> {
+        for plan in plans {
+            if self.session.uv.has_python(plan)? {
+                return Ok(plan);
+            }
+        }
+        Ok(plans.first().ok_or_else(|| Problem::new("no cell was picked", "widen the filters"))?)
+    }
+
     /// A scratch copy of the cell's patched source, and the project's folder in it.
     pub(crate) fn patched_source(&self, plan: &CellPlan) -> Result<(TempFolder, Utf8PathBuf)> {
         let scratch = self.session.host.store.temp_dir()?;
@@ -124,7 +134,33 @@ impl<'a> Pins<'a> {
         Ok((scratch, folder))
     }
 
-    fn declared(&self, plan: &CellPlan) -> Result<Declared> {
+    /// The cell without those of its patches that no longer apply, and why each does not.
+    pub(crate) fn without_stale_patches(&self, plan: &CellPlan) -> Result<(CellPlan, Vec<BuildError>)> {
+        let (mut plan, mut stale, patches) = (plan.clone(), Vec::new(), self.project.patches(plan)?);
+        if !patches.is_empty() {
+            let scratch = self.session.host.store.temp_dir()?;
+            self.source()?.checkout(scratch.path())?;
+            for patch in patches {
+                if let Err(error) = patch.apply(scratch.path()) {
+                    plan.source.patches.retain(|name| name != patch.name());
+                    stale.push(error.into());
+                }
+            }
+        }
+        Ok((plan, stale))
+    }
+
+    /// Of all cells, each message once.
+    pub(crate) fn stale_patches(&self) -> Result<Vec<BuildError>> {
+        let lists: BTreeMap<_, _> = self.project.plans.iter().map(|plan| (&plan.source.patches, plan)).collect();
+        let mut stale = BTreeMap::new();
+        for plan in lists.into_values() {
+            stale.extend(self.without_stale_patches(plan)?.1.into_iter().map(|error| (error.to_string(), error)));
+        }
+        Ok(stale.into_values().collect())
+    }
+
+    pub(crate) fn declared(&self, plan: &CellPlan) -> Result<Declared> {
         if plan.build.requires.is_some() {
             return Ok(Declared::default());
         }
@@ -181,11 +217,6 @@ impl<'a> Pins<'a> {
         if self.session.options.read_only {
             return Ok(());
         }
-        let Project { catalogue, recipe, .. } = &self.project;
-        if !catalogue.root.join(&recipe.file.name).exists() {
-            catalogue.adopt(&recipe.name)?;
-            self.session.note(&format!("copied the built-in recipe to `{}`", catalogue.root.join(&recipe.file.name)));
-        }
-        catalogue.write(path, text.as_bytes())
+        self.project.write(self.session, path, text.as_bytes())
     }
 }

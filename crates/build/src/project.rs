@@ -6,7 +6,7 @@ use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Document, Lock, Origin, Problem, Recipe, Toolchain, Version, nearest, plan};
 use spokeshave_source::Patch;
 
-use crate::{Catalogue, Result, recorded::Recorded};
+use crate::{Catalogue, Result, Session, recorded::Recorded};
 
 #[derive(Clone)]
 pub struct Project {
@@ -22,6 +22,12 @@ pub struct Project {
 impl Project {
     /// `wanted` is a recipe's name or the path of its file. Nothing is fetched and nothing runs.
     pub fn open(host: &Host, catalogue: &Catalogue, wanted: &str) -> Result<Self> {
+        let (catalogue, file) = Self::locate(host, catalogue, wanted)?;
+        Self::from_file(catalogue, file)
+    }
+
+    /// The recipe's file, and the catalogue that it belongs to.
+    pub(crate) fn locate(host: &Host, catalogue: &Catalogue, wanted: &str) -> Result<(Catalogue, Document)> {
         let mut catalogue = catalogue.clone();
         let is_path = wanted.contains(['/', '\\']) || wanted.ends_with(".toml");
         let mut path = format!("recipes/{wanted}.toml");
@@ -39,7 +45,7 @@ impl Project {
                 if is_path { "check the path".to_owned() } else { nearest(wanted, names.iter().map(|name| &**name)) };
             return Err(Problem::new(format!("there is no recipe `{wanted}`"), help).into());
         };
-        Self::from_file(catalogue, file)
+        Ok((catalogue, file))
     }
 
     /// The project that a statement holds. Nothing is read from the root, except a local source.
@@ -66,14 +72,7 @@ impl Project {
     pub(crate) fn from_file(catalogue: Catalogue, file: Document) -> Result<Self> {
         let name = Utf8Path::new(&file.name).file_stem().unwrap_or_default().to_owned();
         let recipe = Recipe::parse(&name, file)?;
-        let wanted = &recipe.build.toolchain;
-        let names = catalogue.names("toolchains");
-        let found =
-            names.contains(wanted).then(|| catalogue.document(&format!("toolchains/{wanted}.toml"))).transpose()?;
-        let mut toolchain = Toolchain::parse(found.flatten().ok_or_else(|| {
-            let help = nearest(wanted, names.iter().map(String::as_str));
-            recipe.file.problem(&["build", "toolchain"], format!("there is no toolchain `{wanted}`"), help)
-        })?)?;
+        let mut toolchain = Toolchain::parse(catalogue.toolchain(&recipe.file, &recipe.build.toolchain)?)?;
         let host_file =
             recipe.build.host.is_some().then(|| catalogue.document("toolchains/manylinux.toml")).transpose()?.flatten();
         if let Some(file) = &host_file {
@@ -83,6 +82,16 @@ impl Project {
         let mut project = Self { catalogue, recipe, toolchain, host_file, plans, lock: Lock::default() };
         project.lock = project.read_lock()?;
         Ok(project)
+    }
+
+    /// Writes a file of the project. A built-in recipe is first copied into the root.
+    pub(crate) fn write(&self, session: &Session, path: &str, bytes: &[u8]) -> Result<()> {
+        let Self { catalogue, recipe, .. } = self;
+        if !catalogue.root.join(&recipe.file.name).exists() {
+            catalogue.adopt(&recipe.name)?;
+            session.note(&format!("copied the built-in recipe to `{}`", catalogue.root.join(&recipe.file.name)));
+        }
+        catalogue.write(path, bytes)
     }
 
     pub(crate) fn lock_path(&self) -> String {
@@ -125,14 +134,6 @@ impl Project {
     }
 
     pub(crate) fn patches(&self, plan: &CellPlan) -> Result<Vec<Patch>> {
-        let read = |name: &String| {
-            let path = format!("patches/{}/{name}", self.recipe.name);
-            let bytes = self.catalogue.read(&path)?.ok_or_else(|| {
-                let help = "put the file there, or take it off the list";
-                self.recipe.file.problem(&["source", "patches"], format!("the patch `{path}` does not exist"), help)
-            })?;
-            Ok(Patch::parse(name, &bytes)?)
-        };
-        plan.source.patches.iter().map(read).collect()
+        plan.source.patches.iter().map(|name| self.catalogue.patch(&self.recipe.file, name)).collect()
     }
 }

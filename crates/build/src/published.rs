@@ -21,7 +21,7 @@ impl Published {
         let get = |name: fn(&str) -> String| fetch(host, location, name, downloads.path());
         let read = |name: fn(&str) -> String| -> Result<Document> {
             let path = get(name)?;
-            Ok(Document::decode(path.file_name().unwrap_or_default(), &fs_err::read(&path)?)?)
+            Ok(Document::decode(path.file_name().unwrap_or_default(), &files::read_up_to(&path, Document::MAX_BYTES)?)?)
         };
         let provenance = read(statement_name)?;
         if let Some(key) = key {

@@ -1,7 +1,7 @@
 //! A source's own build requirements: those in `pyproject.toml`, and those that its backend asks for when run.
 
 use camino::Utf8Path;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use spokeshave_recipe::{Document, Problem, requirement_name};
 use spokeshave_toolchain::Layout;
 
@@ -60,20 +60,37 @@ impl Declared {
     }
 }
 
-pub(crate) fn ask_backend(pins: &Pins, job: &Job, declared: &Declared) -> Result<Vec<String>> {
+/// The backend's answer, or else the last thing that it said.
+fn ask<T: DeserializeOwned>(pins: &Pins, job: &Job, declared: &Declared, question: &str) -> Result<Result<T, String>> {
     let site = Site::open(pins, job)?;
-    let answer = format!("{}/requires.json", Layout::OUTPUT);
+    let answer = format!("{}/answer.json", Layout::OUTPUT);
     let mut ask = site
         .python()
-        .args(["-c", include_str!("ask_backend.py"), site.layout.inside(&answer).as_str(), declared.backend()])
+        .args([
+            "-c",
+            include_str!("ask_backend.py"),
+            question,
+            site.layout.inside(&answer).as_str(),
+            declared.backend(),
+        ])
         .args(&declared.backend_path);
-    // With the system's programs hidden, a backend asks for cmake and ninja, and so they are locked.
-    ask.env.set("PATH", site.layout.python(Layout::ENV).parent().unwrap_or(&site.layout.inside).as_str());
-    ask.env.prepend_path("PATH", site.layout.inside(Layout::SHIMS));
+    if question == "requires" {
+        // With the system's programs hidden, a backend asks for cmake and ninja, and so they are locked.
+        ask.env.set("PATH", site.layout.python(Layout::ENV).parent().unwrap_or(&site.layout.inside).as_str());
+        ask.env.prepend_path("PATH", site.layout.inside(Layout::SHIMS));
+    }
     let output = site.workspace.wrap(ask).output()?;
-    let asked = fs_err::read(site.layout.outside(&answer)).ok().and_then(|text| serde_json::from_slice(&text).ok());
-    let asked: Vec<String> = asked.unwrap_or_else(|| {
-        let reason = output.stderr_text().lines().last().unwrap_or_default().to_owned();
+    let answer = fs_err::read(site.layout.outside(&answer)).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    Ok(answer.ok_or_else(|| output.stderr_text().lines().last().unwrap_or_default().to_owned()))
+}
+
+/// The METADATA that the wheel would get, or else the last thing that the backend said.
+pub(crate) fn ask_for_metadata(pins: &Pins, job: &Job, declared: &Declared) -> Result<Result<String, String>> {
+    ask(pins, job, declared, "metadata")
+}
+
+pub(crate) fn ask_backend(pins: &Pins, job: &Job, declared: &Declared) -> Result<Vec<String>> {
+    let asked: Vec<String> = ask(pins, job, declared, "requires")?.unwrap_or_else(|reason| {
         pins.session
             .note(&format!("the build backend did not list its requirements ({reason}); using the declared ones"));
         Vec::new()

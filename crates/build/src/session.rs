@@ -8,6 +8,7 @@ use std::{
 
 use spokeshave_host::{Host, Sandbox, Workspace};
 use spokeshave_recipe::{CellLock, CellPlan, Identity, Os, PythonVersion, Sha256};
+use spokeshave_source::Fetch;
 use spokeshave_toolchain::{Found, Interpreter, Layout, Uv};
 
 use crate::{Event, Reporter, Result, resources::Resources};
@@ -62,6 +63,16 @@ impl<'a> Session<'a> {
 
     pub(crate) fn note(&self, text: &str) {
         self.reporter.report(Event::Note(text));
+    }
+
+    pub(crate) fn fetching<T>(&self, subject: &str, work: impl FnOnce(&Fetch) -> Result<T>) -> Result<T> {
+        let progress = |done, total| self.reporter.report(Event::Download { subject, done, total });
+        work(&Fetch { host: self.host, offline: self.options.offline, progress: &progress })
+    }
+
+    /// One with the same options that writes no digest and no lock.
+    pub(crate) fn read_only(&self) -> Self {
+        Self::new(self.host, Options { read_only: true, ..self.options.clone() }, self.reporter)
     }
 
     pub(crate) fn sandbox(&self) -> Result<Sandbox> {

@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Invocation, Workspace, files};
-use spokeshave_recipe::{CellPlan, Problem};
+use spokeshave_recipe::{CellPlan, Os, Problem};
 use spokeshave_source::{Fetched, Patch};
 use spokeshave_toolchain::{Active, EPOCH, Environment, Layout, TorchBuild};
 
@@ -54,6 +54,27 @@ impl Site {
     /// A program in the project's folder, with the build's environment. It still has to be wrapped.
     pub(crate) fn command(&self, program: &Utf8Path) -> Invocation {
         Invocation::new(program, &self.active.env, self.layout.inside(&self.project))
+    }
+
+    /// Like [`Site::command`], for a name on the build's PATH or a path from the project's folder.
+    pub(crate) fn program(&self, program: &str) -> Result<Invocation> {
+        let Self { layout, active, .. } = self;
+        if program.contains(['/', '\\']) {
+            return Ok(self.command(&layout.inside(&self.project).join(program)));
+        }
+        // The build's PATH names folders as the sandbox shows them, so look where they really are.
+        let separator = if layout.os == Os::Windows { ';' } else { ':' };
+        let folders = active.env.get("PATH").unwrap_or_default().split(separator);
+        let mut candidates =
+            folders.map(|folder| Utf8Path::new(folder).join(layout.os.exe(program.trim_end_matches(".exe"))));
+        let real = |path: &Utf8Path| {
+            path.strip_prefix(&layout.inside).map_or(path.to_owned(), |rest| layout.outside.join(rest))
+        };
+        let found = candidates.find(|path| real(path).symlink_metadata().is_ok()).ok_or_else(|| {
+            let message = format!("the program `{program}` is not in the build's environment");
+            Problem::new(message, "add the package that has it to `build.requires`")
+        })?;
+        Ok(self.command(&found))
     }
 
     pub(crate) fn python(&self) -> Invocation {

@@ -51,7 +51,10 @@ impl Vendored {
             tar::Archive::new(fs_err::File::open(&path)?).unpack(folder.path()).map_err(|error| unusable(&error))?;
         }
         let folder = unpacked.as_ref().map_or(path.as_path(), TempFolder::path);
-        let file = Document::decode(MANIFEST, &fs_err::read(folder.join(MANIFEST)).map_err(|error| unusable(&error))?)?;
+        let file = Document::decode(
+            MANIFEST,
+            &files::read_up_to(folder.join(MANIFEST), Document::MAX_BYTES).map_err(|error| unusable(&error))?,
+        )?;
         let value: serde_json::Value = serde_json::from_str(&file.text).map_err(|error| unusable(&error))?;
         if value["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
             let message =

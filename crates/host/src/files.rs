@@ -10,6 +10,13 @@ use walkdir::WalkDir;
 
 use crate::{HostError, cancel, sys};
 
+/// Reads one byte more than `limit` at most, so that the caller can refuse a larger file without holding it.
+pub fn read_up_to(path: impl AsRef<Utf8Path>, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    fs_err::File::open(path.as_ref())?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 pub fn sha256_bytes(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }

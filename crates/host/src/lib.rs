@@ -16,6 +16,7 @@ mod prune;
 mod redact;
 mod request;
 mod sandbox;
+mod seal;
 mod store;
 mod sys;
 mod temp;

@@ -34,6 +34,7 @@ pub struct Invocation {
 #[derive(Clone)]
 pub(crate) enum Input {
     Nothing,
+    Ours,
     Bytes(Vec<u8>),
     Lock(Arc<File>),
 }
@@ -102,6 +103,12 @@ impl Invocation {
     /// What the child reads, instead of nothing. Replaces [`Invocation::holding`].
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Input::Bytes(bytes.into());
+        self
+    }
+
+    /// For [`Invocation::passthrough`] in a workspace, which would put its lock in place of our stdin.
+    pub fn with_our_stdin(mut self) -> Self {
+        self.input = Input::Ours;
         self
     }
 
@@ -190,7 +197,7 @@ impl Invocation {
             .dir(&self.cwd)
             .unchecked();
         Ok(match &self.input {
-            Input::Nothing => expression,
+            Input::Nothing | Input::Ours => expression,
             Input::Bytes(bytes) => expression.stdin_bytes(bytes.clone()),
             Input::Lock(file) => match sys::inheritable_lock(file)? {
                 Some(file) => expression.stdin_file(file),

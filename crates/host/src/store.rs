@@ -150,7 +150,7 @@ impl Store {
         self.root.join("locks/store")
     }
 
-    fn lock(&self, kind: &str, key: &str) -> Result<FileLock, HostError> {
+    pub(crate) fn lock(&self, kind: &str, key: &str) -> Result<FileLock, HostError> {
         FileLock::acquire(&self.root.join("locks").join(kind).join(key), &|| {}).map_err(|error| match error {
             HostError::Io(source) => self.unusable(source),
             other => other,

@@ -36,7 +36,7 @@ pub fn wheels_in(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
 impl Candidate {
     /// The wheel must have passed `verify`, which compares it with its provenance.
     pub fn read(path: &Utf8Path) -> Result<Self> {
-        let provenance = fs_err::read(statement_name(path.as_str())).map_err(|_| {
+        let provenance = files::read_up_to(statement_name(path.as_str()), Document::MAX_BYTES).map_err(|_| {
             Problem::new(format!("`{path}` has no provenance beside it"), "publish only what `spokeshave build` wrote")
         })?;
         let statement = Statement::parse(&Document::decode(&statement_name(path.as_str()), &provenance)?)?;

@@ -1,5 +1,6 @@
 //! One point of the matrix, and the selectors that pick some of them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{List, Os, PythonVersion, TargetSet, TorchVersion};
@@ -29,7 +30,7 @@ impl Cell {
 }
 
 /// Matches a cell when each axis that it names has one of the named values.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Selector {
     pub os: List<Os>,

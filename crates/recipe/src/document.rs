@@ -3,11 +3,10 @@
 use std::{fmt, marker::PhantomData, ops::Range, str::FromStr};
 
 use miette::{Diagnostic, NamedSource, SourceSpan};
-use serde::de::{self, DeserializeOwned};
+use serde::de;
 
 /// The only format number that recipes, toolchain files and locks have had.
 pub(crate) const FORMAT: u32 = 1;
-const MAX_BYTES: usize = 16 << 20;
 
 /// A fault in a file that the user wrote.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -27,6 +26,12 @@ impl Problem {
     pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { message: message.into(), help: help.into(), file: None, at: None }
     }
+
+    /// The file, and the line from 1, that the problem points at.
+    pub fn place(&self) -> Option<(&str, usize)> {
+        let (file, at) = self.file.as_ref().zip(self.at)?;
+        Some((file.name(), file.inner().get(..at.offset())?.matches('\n').count() + 1))
+    }
 }
 
 /// A named text with LF line endings and no byte-order mark, however it was saved.
@@ -37,8 +42,10 @@ pub struct Document {
 }
 
 impl Document {
+    pub const MAX_BYTES: usize = 16 << 20;
+
     pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, Problem> {
-        if bytes.len() > MAX_BYTES {
+        if bytes.len() > Self::MAX_BYTES {
             return Err(Problem::new(format!("`{name}` is larger than 16 MiB"), "check that this is the right file"));
         }
         let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
@@ -56,26 +63,8 @@ impl Document {
         Ok(Self { name: name.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
     }
 
-    /// Checks the format number first, so that a newer file is not reported as full of unknown keys.
-    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        #[derive(serde::Deserialize)]
-        struct Header {
-            format: Option<u32>,
-        }
-        self.refuse_credentials()?;
-        match toml::from_str::<Header>(&self.text).map_err(|error| self.toml_problem(&error))?.format {
-            Some(FORMAT) => toml::from_str(&self.text).map_err(|error| self.toml_problem(&error)),
-            Some(other) => Err(self.problem(
-                &["format"],
-                format!("format {other} is unknown to this release, which reads format {FORMAT}"),
-                "upgrade spokeshave",
-            )),
-            None => Err(self.problem(&[], "the `format` number is missing", "make `format = 1` the first line")),
-        }
-    }
-
     /// These files are copied whole into the provenance, comments and all, so no address in them may hold a secret.
-    fn refuse_credentials(&self) -> Result<(), Problem> {
+    pub(crate) fn refuse_credentials(&self) -> Result<(), Problem> {
         const SECRET_KEYS: [&str; 5] = ["token", "password", "secret", "signature", "apikey"];
         let has_secret = |word: &str| {
             let Some((_, address)) = word.split_once("http://").or(word.split_once("https://")) else { return false };
@@ -120,7 +109,7 @@ impl Document {
         Problem { message, help, file, at: span.map(Into::into) }
     }
 
-    fn toml_problem(&self, error: &toml::de::Error) -> Problem {
+    pub(crate) fn toml_problem(&self, error: &toml::de::Error) -> Problem {
         let text = error.message();
         let quoted: Vec<&str> = text.split('`').skip(1).step_by(2).collect();
         let unknown = [("unknown field", "key"), ("unknown variant", "value")];

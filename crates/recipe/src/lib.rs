@@ -4,12 +4,17 @@ mod cell;
 mod check;
 mod digest;
 mod document;
+mod edit;
 mod label;
 mod list;
 mod lock;
+mod outline;
+mod parse;
+mod placeholders;
 mod plan;
 mod platform;
 mod recipe;
+mod rules;
 mod source;
 mod target;
 mod template;
@@ -22,11 +27,14 @@ pub use digest::{CommitId, Sha256};
 pub use document::{Document, Problem, nearest};
 pub use list::List;
 pub use lock::{CellLock, CondaPackage, CondaRole, Lock, LockedPackage, LockedWheel, Move};
+pub use outline::Outline;
+pub use parse::MOST_FAULTS;
 pub use pep440_rs::{Version, VersionSpecifiers};
 pub use plan::{CellPlan, plan};
 pub use platform::{Os, PythonVersion};
 pub use recipe::{Build, FlagRule, Method, Package, Recipe, Status, Verify};
-pub use source::{Origin, Source, with_tree_digest};
+pub use rules::is_distribution_name;
+pub use source::{Origin, Source};
 pub use target::{GpuTarget, TargetSet};
 pub use template::{Template, Values};
 pub use toolchain::{Backend, Channel, Compiler, Conda, HostToolchain, Identity, Platform, Sdk, SdkKind, Toolchain};
@@ -42,6 +50,11 @@ pub fn normalize_name(name: &str) -> String {
 pub fn requirement_name(requirement: &str) -> String {
     let mut parts = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
     normalize_name(parts.next().unwrap_or_default())
+}
+
+/// Draft 7, which is what TOML editors read.
+fn schema<T: schemars::JsonSchema>() -> schemars::Schema {
+    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<T>()
 }
 
 /// Serde through `FromStr` and `Display`, so that a bad value's message carries its place in the file.

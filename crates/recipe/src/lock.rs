@@ -146,7 +146,7 @@ impl Lock {
         const HELP: &str = "restore the lock from version control, or delete it and run `spokeshave lock`";
         let LockFile { cell, package, conda, .. } = file.parse()?;
         let is_plain = |name: &str| !name.contains(['/', '\\', ':']) && !name.starts_with('.');
-        let odd = |entry: &&LockedPackage| !crate::recipe::is_distribution_name(&entry.name) || !is_plain(&entry.file);
+        let odd = |entry: &&LockedPackage| !crate::is_distribution_name(&entry.name) || !is_plain(&entry.file);
         if let Some(bad) = package.iter().find(odd) {
             return Err(file.problem(&[], format!("{:?} has a malformed name or file", bad.name), HELP));
         }

@@ -10,6 +10,8 @@ use crate::{
 };
 
 const MAX_CELLS: usize = 20_000;
+/// Each cell holds a copy of the settings, so this bounds the memory: cells times the bytes of both files.
+const MAX_CELL_BYTES: usize = 128 << 20;
 const DEFAULT_CHANNEL: &str = "stable";
 
 /// All that the recipe and toolchain file say about one cell, with overrides applied.
@@ -65,8 +67,9 @@ fn cells(recipe: &Recipe, toolchain: &Toolchain) -> Result<Vec<Cell>, Problem> {
         target_sets.push(TargetSet::default());
     }
     let axes = [systems.len(), matrix.python.len(), torches.len(), target_sets.len()];
-    if axes.into_iter().fold(1, usize::saturating_mul) > MAX_CELLS {
-        let message = format!("the matrix has more than {MAX_CELLS} cells");
+    let most = MAX_CELLS.min(MAX_CELL_BYTES / (recipe.file.text.len() + toolchain.file.text.len()).max(1));
+    if axes.into_iter().fold(1, usize::saturating_mul) > most {
+        let message = format!("the matrix has more than {most} cells");
         return Err(recipe.file.problem(&["matrix"], message, "split it over several recipes"));
     }
     let mut cells = Vec::new();

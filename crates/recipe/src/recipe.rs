@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, num::NonZeroU32};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -23,38 +24,55 @@ pub struct Recipe {
     pub status: BTreeMap<Os, Status>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "spokeshave recipe")]
 struct RecipeFile {
+    /// The number of the file format: `1`
     #[serde(rename = "format")]
     _format: u32,
+    /// What the source builds, and how its wheel is named
     package: Package,
+    /// Where the code comes from
     source: SourceTable,
+    /// The axes whose combinations are the cells
     matrix: Matrix,
+    /// How a cell is built
     #[serde(default)]
     build: Build,
+    /// What the checks expect of a wheel
     #[serde(default)]
     verify: Verify,
+    /// Settings for some cells only
     #[serde(default, rename = "override")]
     overrides: List<Override>,
+    /// For each system, how far the recipe is proven: `"rehearsed"`, `"built"` or `"ran-on-gpu"`. `list` shows it
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Status>")]
     status: BTreeMap<Os, Status>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Package {
+    /// The distribution that the source builds. The build fails if the wheel disagrees
     pub name: String,
+    /// The version that the source builds, without a `+label`
+    #[schemars(with = "String")]
     pub version: Version,
+    /// The packaging's revision, `1` by default. Raise it when the same version gets new bytes
     #[serde(default = "first_revision")]
     pub revision: NonZeroU32,
+    /// An SPDX expression for the SBOM. With it, a source that has no licence file fails the build
     pub license: Option<String>,
+    /// Another distribution name for the wheel. Import names do not change
     pub rename: Option<String>,
+    /// Added to `Requires-Dist`, replacing upstream's entries for the same distributions outside extras
     #[serde(default)]
     pub requires: List<String>,
-    /// The version's label: a template, or `none`.
+    /// A template for the version's label, or `"none"`. By default it names the SDK, torch, targets and revision
     pub label: Option<Template>,
-    /// Variables that users must set to run the wheel.
+    /// A table of variables that users must set. It is copied into the wheel's record
     #[serde(default)]
     pub runtime_env: BTreeMap<String, String>,
 }
@@ -70,40 +88,56 @@ impl Package {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Matrix {
+    /// `"linux"`, `"windows"`. By default, every system that the toolchain has
     pub(crate) os: Option<List<Os>>,
+    /// CPython series from `"3.8"` on, in quotes
     pub(crate) python: List<PythonVersion>,
+    /// `"2.13.0"`, `"2.13.0+rocm10.0.0"`, or a series such as `"2.14.*"`, which the lock resolves
     #[serde(default)]
     pub(crate) torch: List<TorchVersion>,
+    /// AMD targets such as `"gfx1201"`, or the families `gfx101x`, `gfx103x`, `gfx110x`, `gfx115x`, `gfx120x`
     #[serde(default)]
     pub(crate) gfx: List<TargetSet>,
+    /// NVIDIA targets: `90`, `9.0` or `"sm_90"`, with suffix `a` from 90 or `f` from 100
     #[serde(default)]
     pub(crate) sm: List<TargetSet>,
+    /// Selectors for cells to drop
     #[serde(default)]
     pub(crate) exclude: List<Selector>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Build {
+    /// A toolchain's name, `"cc"` by default
     pub toolchain: String,
+    /// `"manylinux"` takes Python and the host compiler of Linux cells from conda-forge
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<crate::HostToolchain>,
+    /// `"pip"`, the default, runs `pip wheel`; `"setup.py"` runs `setup.py bdist_wheel`
     pub method: Method,
-    /// `None` takes the source's own build requirements.
+    /// Build requirements, in place of those that the source declares
     pub requires: Option<List<String>>,
+    /// Variables for the build. They win over the toolchain's
     pub env: BTreeMap<String, Template>,
-    /// Commands that run before the wheel is built, each a program and its arguments.
+    /// Commands to run first, in the project's folder, without a shell: `[["cmake", "-S", "{src}", "-B", "b"]]`
     pub steps: Vec<Vec<Template>>,
+    /// A table, passed to pip as `--config-settings`. Only for method `pip`
     pub config_settings: BTreeMap<String, Template>,
+    /// `false` turns off the compiler shim, and rules out `flags`
     pub shim: bool,
+    /// Flag rules
     pub flags: List<FlagRule>,
-    /// The SDK's version, where torch does not decide it.
+    /// The version of the SDK to fetch. By default torch decides, or else the toolchain
+    #[schemars(with = "Option<String>")]
     pub sdk: Option<Version>,
+    /// Which of the toolchain's indexes to use. The default is `"stable"`, if there is one
     pub channel: Option<String>,
-    /// Recipes whose wheels are installed for the build, and required by this one.
+    /// Other recipes. The cell of each that fits is locked by its inputs digest, built, installed for the build,
+    /// delivered too, and required at its exact version
     pub wheels: List<String>,
 }
 
@@ -126,7 +160,7 @@ impl Default for Build {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Method {
     #[serde(rename = "pip")]
     Pip,
@@ -135,60 +169,70 @@ pub enum Method {
 }
 
 /// Changes that the compiler shim makes for some files.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FlagRule {
-    /// Globs for a compile's source or a link's output, relative to the source's top.
+    /// Globs for a compile's source or a link's output, from the source's top. `*` also matches `/`
     pub files: List<String>,
+    /// Arguments to put last
     #[serde(default)]
     pub add: List<String>,
-    /// Globs for whole arguments.
+    /// Globs for whole arguments to drop. An option with a separate value is matched as `OPTION VALUE`
     #[serde(default)]
     pub remove: List<String>,
-    /// Of the cell's targets, the ones that these files are compiled for.
+    /// Compile these files only for the cell's targets that are also listed here; if none is, for the listed ones
     pub targets: Option<TargetSet>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Verify {
+    /// Modules that must import
     pub imports: List<String>,
+    /// Packages that those imports need. They are locked, and kept out of the build's environment
     pub requires: List<String>,
-    /// Globs, each of which must match a member of the wheel.
+    /// Globs, with placeholders. Each must match a member of the wheel
     pub members: List<Template>,
-    /// For the modules that a glob matches: which of the cell's targets they hold. Others hold all.
+    /// A table from a module's glob to the targets, of the cell's, that it holds. Other GPU modules hold all
     pub targets: BTreeMap<String, TargetSet>,
-    /// Globs for outside libraries that modules may need, besides the toolchain's own.
+    /// Globs for outside libraries that modules may need, besides the toolchain's
     pub libraries: List<String>,
-    /// False for a GPU cell whose kernels are compiled at run time, so that its wheel holds none.
+    /// `false` for a GPU cell whose kernels are compiled at run time
     pub gpu_code: Option<bool>,
-    /// A Python script beside the recipe, run when a GPU that the wheel serves is present.
+    /// A Python script beside the recipe, run when a matching GPU is present. The last line that it prints is recorded
     pub gpu_test: Option<String>,
-    /// The imports and the GPU test need large packages, so they run only on request.
+    /// `true` runs the imports and the GPU test only with `--all-checks`
     pub opt_in: bool,
 }
 
 /// Settings for some cells only. Lists are added to the recipe's, and variables replace the recipe's.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Override {
+    /// A selector for the cells that get these settings
     pub(crate) when: Selector,
+    /// Applied after `source.patches`
     #[serde(default)]
     pub(crate) patches: List<String>,
+    /// Added to the build's requirements
     #[serde(default)]
     pub(crate) requires: List<String>,
+    /// Added to `verify.requires`
     #[serde(default)]
     pub(crate) verify_requires: List<String>,
+    /// Added to `build.env`, replacing variables of the same name
     #[serde(default)]
     pub(crate) env: BTreeMap<String, Template>,
+    /// Run after `build.steps`
     #[serde(default)]
     pub(crate) steps: Vec<Vec<Template>>,
+    /// Applied after `build.flags`
     #[serde(default)]
     pub(crate) flags: List<FlagRule>,
 }
 
 /// How far a recipe has been proven on one system.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Rehearsed,
@@ -208,79 +252,35 @@ impl fmt::Display for Status {
 
 impl Recipe {
     pub fn parse(name: &str, file: Document) -> Result<Self, Problem> {
+        let recipe = Self::read(name, file)?;
+        recipe.broken_rules().into_iter().next().map_or(Ok(recipe), Err)
+    }
+
+    /// All that [`Recipe::parse`] would refuse, and not just the first.
+    pub fn faults(name: &str, file: &Document) -> Vec<Problem> {
+        match Self::read(name, file.clone()) {
+            Ok(recipe) => recipe.broken_rules(),
+            Err(first) => Some(file.faults::<RecipeFile>()).filter(|all| !all.is_empty()).unwrap_or(vec![first]),
+        }
+    }
+
+    pub fn schema() -> schemars::Schema {
+        crate::schema::<RecipeFile>()
+    }
+
+    fn read(name: &str, file: Document) -> Result<Self, Problem> {
         // It names folders of the store.
         if name.trim_matches(['.', ' ']).is_empty() {
             return Err(Problem::new(format!("`{}` gives the recipe no name", file.name), "name the file `NAME.toml`"));
         }
-        let RecipeFile { mut package, source, matrix, mut build, mut verify, overrides, status, .. } = file.parse()?;
+        file.refuse_if_long()?;
+        let RecipeFile { package, source, matrix, build, mut verify, overrides, status, .. } = file.parse()?;
         let source = source.resolve(&file)?;
-        for (key, name) in [("name", Some(&mut package.name)), ("rename", package.rename.as_mut())] {
-            let Some(name) = name else { continue };
-            *name = name.trim().to_owned();
-            if !is_distribution_name(name) {
-                let help = "use letters, digits, `-`, `_` and `.`";
-                return Err(file.problem(&["package", key], format!("`{name}` is not a distribution's name"), help));
-            }
-        }
-        if package.version.is_local() {
-            let help = "remove what follows the `+`; the cell's label goes there";
-            return Err(file.problem(&["package", "version"], "the version has a label of its own", help));
-        }
-        build.toolchain = build.toolchain.trim().to_owned();
         verify.gpu_test = verify.gpu_test.map(|path| inner_path(&file, &["verify", "gpu-test"], &path)).transpose()?;
         let mut overrides = overrides.0;
         for patch in overrides.iter_mut().flat_map(|entry| &mut entry.patches.0) {
             *patch = inner_path(&file, &["override"], patch)?;
         }
-        let recipe = Self { name: name.to_owned(), file, package, source, matrix, build, verify, overrides, status };
-        recipe.check_lists()?;
-        Ok(recipe)
+        Ok(Self { name: name.to_owned(), file, package, source, matrix, build, verify, overrides, status })
     }
-
-    fn check_lists(&self) -> Result<(), Problem> {
-        let refuse = |keys: &[&str], message: String, help: &str| Err(self.file.problem(keys, message, help));
-        let mut requirements =
-            vec![(["package", "requires"], &self.package.requires), (["verify", "requires"], &self.verify.requires)];
-        requirements.extend(self.build.requires.iter().map(|list| (["build", "requires"], list)));
-        requirements.extend(self.overrides.iter().map(|entry| (["override", "requires"], &entry.requires)));
-        requirements
-            .extend(self.overrides.iter().map(|entry| (["override", "verify-requires"], &entry.verify_requires)));
-        for (keys, list) in requirements {
-            // Anything else would be read as an option by the resolver, or as another header in METADATA.
-            let starts_with_name = |text: &str| text.trim().starts_with(|c: char| c.is_ascii_alphanumeric());
-            if let Some(bad) = list.iter().find(|text| !starts_with_name(text) || text.contains(['\n', '\r', '@'])) {
-                return refuse(&keys, format!("{bad:?} is not a requirement on an index"), "write it as `name>=1.0`");
-            }
-        }
-        let is_module = |name: &str| name.split('.').all(|part| !part.is_empty() && part.chars().all(is_word));
-        if let Some(bad) = self.verify.imports.iter().find(|name| !is_module(name)) {
-            return refuse(&["verify", "imports"], format!("`{bad}` is not a module's name"), "write `package.module`");
-        }
-        if self.overrides.iter().flat_map(|entry| &entry.steps).chain(&self.build.steps).any(Vec::is_empty) {
-            return refuse(&["build", "steps"], "a step is empty".into(), "write a program and its arguments");
-        }
-        let has_rules = !self.build.flags.is_empty() || self.overrides.iter().any(|entry| !entry.flags.is_empty());
-        if has_rules && !self.build.shim {
-            return refuse(&["build", "shim"], "`flags` needs the shim, which is off".into(), "remove one of the two");
-        }
-        if !self.build.config_settings.is_empty() && self.build.method == Method::SetupPy {
-            return refuse(&["build", "method"], "`config-settings` needs `pip`".into(), "remove one of the two");
-        }
-        let rules = self.overrides.iter().flat_map(|entry| entry.flags.iter()).chain(self.build.flags.iter());
-        for pattern in rules.flat_map(|rule| rule.files.iter().chain(rule.remove.iter())) {
-            if let Err(error) = glob::Pattern::new(pattern) {
-                return refuse(&["build", "flags"], format!("`{pattern}` is not a glob: {}", error.msg), "correct it");
-            }
-        }
-        Ok(())
-    }
-}
-
-fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-pub(crate) fn is_distribution_name(name: &str) -> bool {
-    let edge = |c: char| c.is_ascii_alphanumeric();
-    name.starts_with(edge) && name.ends_with(edge) && name.chars().all(|c| edge(c) || "-_.".contains(c))
 }

@@ -1,5 +1,6 @@
 //! The `[source]` table: where the code comes from, and its pin.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{CommitId, Document, List, Problem, Sha256, Version};
@@ -37,18 +38,28 @@ pub struct Source {
     pub patches: Vec<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct SourceTable {
+    /// A repository's URL, or its path from the root. Needs `commit`
     git: Option<String>,
+    /// The full commit id. With `url`, it must be the one that `git archive` recorded
     commit: Option<CommitId>,
+    /// With `git`: the tree digest. The first `lock` or `build` writes it if it is missing
     tree_sha256: Option<Sha256>,
+    /// With `git`: the submodule paths to fetch. The default is all, recursively; `[]` is none
     submodules: Option<List<String>>,
+    /// A tar, tar.gz, tar.xz or zip archive at an `https`, `http` or `file` URL. Needs `sha256`
     url: Option<String>,
+    /// `NAME==VERSION`: that release's sdist, from your index. Needs `sha256`
     pypi: Option<String>,
+    /// The archive's digest, as `sha256sum` prints it
     sha256: Option<Sha256>,
+    /// A folder, relative to the root. It is digested on every build
     path: Option<String>,
+    /// The folder that holds `pyproject.toml` or `setup.py`
     subdir: Option<String>,
+    /// File names in `patches/NAME/`, applied in order
     #[serde(default)]
     patches: List<String>,
 }
@@ -82,20 +93,20 @@ impl SourceTable {
             let commit = self.commit.ok_or_else(|| missing("commit", "add the full id of the commit to build"))?;
             let submodules = self.submodules.map(|paths| paths.iter().map(|path| inside("submodules", path)).collect());
             let (tree_sha256, submodules) = (self.tree_sha256, submodules.transpose()?);
-            Origin::Git { url: url.trim().to_owned(), commit, tree_sha256, submodules }
+            Origin::Git { url, commit, tree_sha256, submodules }
         } else if let Some(url) = self.url {
             only(&["url", "sha256", "commit"])?;
-            Origin::Archive { url: url.trim().to_owned(), sha256: digest?, commit: self.commit }
+            Origin::Archive { url, sha256: digest?, commit: self.commit }
         } else if let Some(pin) = self.pypi {
             only(&["pypi", "sha256"])?;
-            let parsed = pin.split_once("==").filter(|(name, _)| crate::recipe::is_distribution_name(name.trim()));
+            let parsed = pin.split_once("==").filter(|(name, _)| crate::is_distribution_name(name.trim()));
             let Some((name, Ok(version))) = parsed.map(|(name, version)| (name.trim(), version.trim().parse())) else {
                 return Err(file.problem(&["source", "pypi"], "this is not one release", "write `NAME==VERSION`"));
             };
             Origin::Pypi { name: crate::normalize_name(name), version, sha256: digest? }
         } else if let Some(path) = self.path {
             only(&["path"])?;
-            Origin::Path { path: path.trim().replace('\\', "/") }
+            Origin::Path { path: path.replace('\\', "/") }
         } else {
             return Err(file.problem(&["source"], "no source is named", "add one of `git`, `url`, `pypi` or `path`"));
         };
@@ -109,6 +120,10 @@ impl SourceTable {
 
 /// A relative path with `/` separators that stays inside its folder.
 pub(crate) fn inner_path(file: &Document, keys: &[&str], path: &str) -> Result<String, Problem> {
+    if path.contains(char::is_control) {
+        let help = "in double quotes a backslash starts an escape: use `/`, or 'single quotes'";
+        return Err(file.problem(keys, format!("the path {path:?} holds a control character"), help));
+    }
     let slashed = path.trim().replace('\\', "/");
     let parts: Vec<&str> = slashed.split('/').filter(|part| !["", "."].contains(part)).collect();
     if slashed.starts_with('/') || slashed.contains(':') || parts.contains(&"..") || parts.is_empty() {
@@ -119,12 +134,4 @@ pub(crate) fn inner_path(file: &Document, keys: &[&str], path: &str) -> Result<S
         ));
     }
     Ok(parts.join("/"))
-}
-
-/// The recipe's text with `tree-sha256` added, and its comments kept.
-pub fn with_tree_digest(file: &Document, digest: &str) -> Result<Document, Problem> {
-    let mut edited: toml_edit::DocumentMut =
-        file.text.parse().map_err(|error| file.problem(&[], format!("{error}"), "correct the recipe"))?;
-    edited["source"]["tree-sha256"] = toml_edit::value(digest);
-    Ok(Document { name: file.name.clone(), text: edited.to_string() })
 }

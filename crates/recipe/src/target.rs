@@ -208,4 +208,4 @@ impl<'de> Deserialize<'de> for TargetSet {
     }
 }
 
-crate::serde_as_text!(GpuTarget, "\"9.0\"", { "type": ["string", "integer"], "examples": ["gfx1201", "sm_90"] });
+crate::serde_as_text!(GpuTarget, "\"9.0\"", { "type": ["string", "number"], "examples": ["gfx1201", "sm_90"] });

@@ -7,18 +7,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Document, List, Os, Problem, Sha256, TargetSet, Template, Version, VersionSpecifiers};
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(title = "spokeshave toolchain")]
 pub struct Toolchain {
     #[serde(skip)]
     pub file: Document,
+    /// The number of the file format: `1`
     #[serde(rename = "format")]
     _format: u32,
+    /// The GPU SDK
     pub sdk: Option<Sdk>,
+    /// What compiler `conda` takes from conda-forge
     pub conda: Option<Conda>,
+    /// Vendors' indexes, by name
     #[serde(default)]
     pub channels: BTreeMap<String, Channel>,
+    /// The toolchain on Linux. Leave it out if there is none
     linux: Option<Platform>,
+    /// The toolchain on Windows. Leave it out if there is none
     windows: Option<Platform>,
 }
 
@@ -30,21 +37,23 @@ pub enum Backend {
     Cuda,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Sdk {
+    /// `"rocm-wheels"`, `"rocm-system"` or `"cuda-wheels"`
     pub kind: SdkKind,
-    /// Used when neither torch nor the recipe decides.
+    /// The version for a cell that has neither torch nor `build.sdk`
+    #[schemars(with = "Option<String>")]
     pub version: Option<Version>,
-    /// The SDK's own packages, locked with the recipe's.
+    /// The SDK's packages, which join each cell's lock
     #[serde(default)]
     pub requires: List<Template>,
-    /// The vendor's names for groups of targets, which `{family}` gives.
+    /// A table from a vendor's family name to its targets, for `{family}`
     #[serde(default)]
     pub families: BTreeMap<String, TargetSet>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SdkKind {
     RocmWheels,
@@ -53,59 +62,68 @@ pub enum SdkKind {
 }
 
 /// What compiler `conda` takes from conda-forge, as match specifications. The cell's Python joins `requires`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Conda {
+    /// Match specifications of gcc, g++, binutils and the sysroot. The cell's Python is added
     pub requires: List<String>,
-    /// Old run-time libraries, whose symbols are the only ones that a module may take from the user's machine.
+    /// Packages with the old `libstdc++` and `libgcc_s` that modules are linked against
     pub link_against: List<String>,
-    /// The micromamba that installs them.
+    /// The micromamba to lock, a release that comes as `.tar.bz2`
     pub installer: String,
 }
 
 /// A toolchain that supplies another's Python and host compiler on Linux.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum HostToolchain {
     Manylinux,
 }
 
 /// A vendor's index, which is searched before the user's own.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Channel {
+    /// A vendor's index, searched before yours
     pub index: Template,
-    /// The address is one page of files, not an index of projects.
+    /// `true` if the address is a single page of files
     #[serde(default)]
     pub flat: bool,
-    /// In place of the SDK's `requires`.
+    /// Replaces `sdk.requires`
     pub requires: Option<List<Template>>,
+    /// Extras to ask of torch
     #[serde(default)]
     pub torch_extras: List<Template>,
-    /// Variables for resolving and installing from this index.
+    /// Variables for resolving and installing from this index
     #[serde(default)]
     pub env: BTreeMap<String, Template>,
 }
 
 /// What a toolchain is on one system.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Platform {
+    /// `"none"`; on Linux `"gcc"` or `"conda"`; on Windows `"msvc"` or `"clang-cl"`
     pub compiler: Compiler,
-    /// The MSVC toolsets that may be used.
+    /// The MSVC toolsets that may be used, as a version range
+    #[schemars(with = "Option<String>")]
     pub msvc: Option<VersionSpecifiers>,
-    /// In place of `msvc`, for the SDK versions that a key matches.
+    /// A table from a range of SDK versions to the range that replaces `msvc`
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub msvc_for_sdk: BTreeMap<VersionSpecifiers, VersionSpecifiers>,
+    /// The Windows SDKs that may be used, as a version range
+    #[schemars(with = "Option<String>")]
     pub windows_sdk: Option<VersionSpecifiers>,
-    /// Globs for the toolchain's run-time libraries, which modules may need.
+    /// Globs for the run-time libraries that modules may need
     #[serde(default)]
     pub libraries: List<String>,
+    /// Variables for the build
     #[serde(default)]
     pub env: BTreeMap<String, Template>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Compiler {
     None,
@@ -134,8 +152,18 @@ impl Identity {
 
 impl Toolchain {
     pub fn parse(file: Document) -> Result<Self, Problem> {
+        file.refuse_if_long()?;
         let parsed: Self = file.parse()?;
         Ok(Self { file, ..parsed })
+    }
+
+    /// All that [`Toolchain::parse`] would refuse, and not just the first.
+    pub fn faults(file: &Document) -> Vec<Problem> {
+        file.faults::<Self>()
+    }
+
+    pub fn schema() -> schemars::Schema {
+        crate::schema::<Self>()
     }
 
     pub fn platform(&self, os: Os) -> Option<&Platform> {

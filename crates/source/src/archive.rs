@@ -1,5 +1,6 @@
 //! Reads tar, tar.gz, tar.xz and zip archives, told apart by their first bytes.
 
+use std::cell::Cell;
 use std::io::{BufRead, BufReader, Read, Seek};
 
 use camino::Utf8Path;
@@ -9,12 +10,20 @@ use crate::intake::Intake;
 use crate::tree::{Destination, Node, Tree};
 use crate::{MAX_PATH_BYTES, SourceError};
 
+/// Twice what `xz -9` needs.
+const XZ_MEMORY_KIB: u32 = 130 << 10;
+/// The tar crate holds an entry's long name and extensions in memory, whatever their size.
+const MAX_HEADER_BYTES: u64 = 1 << 20;
+
 /// Returns the tree, and the commit that `git archive` recorded.
 pub(crate) fn read(path: &Utf8Path, intake: &mut Intake) -> Result<(Tree, Option<String>), SourceError> {
     let mut file = BufReader::new(fs_err::File::open(path)?);
+    intake.expect_from(fs_err::metadata(path)?.len());
     let comment = match file.fill_buf()? {
         [0x1f, 0x8b, ..] => read_tar(&mut flate2::bufread::MultiGzDecoder::new(file), intake)?,
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => read_tar(&mut lzma_rust2::XzReader::new(file, true), intake)?,
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            read_tar(&mut lzma_rust2::XzReader::new_mem_limit(file, true, XZ_MEMORY_KIB), intake)?
+        }
         [b'P', b'K', 3, 4, ..] => read_zip(file, intake)?,
         start if start.get(257..262) == Some(b"ustar") => read_tar(&mut file, intake)?,
         _ => return Err(intake.unusable("it is not a tar, tar.gz, tar.xz or zip archive")),
@@ -38,7 +47,8 @@ pub(crate) fn read(path: &Utf8Path, intake: &mut Intake) -> Result<(Tree, Option
 /// Returns the archive's comment.
 fn read_tar(stream: &mut dyn Read, intake: &mut Intake) -> Result<Vec<u8>, SourceError> {
     let mut comment = Vec::new();
-    let mut archive = tar::Archive::new(stream);
+    let left = Cell::new(MAX_HEADER_BYTES);
+    let mut archive = tar::Archive::new(Rationed { stream, left: &left });
     for entry in archive.entries().map_err(|error| intake.unusable(error))? {
         let mut entry = entry.map_err(|error| intake.unusable(error))?;
         let path = entry.path_bytes().into_owned();
@@ -49,6 +59,7 @@ fn read_tar(stream: &mut dyn Read, intake: &mut Intake) -> Result<Vec<u8>, Sourc
             EntryType::Regular if path.ends_with(b"/") => intake.folder(&path)?,
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 let mode = entry.header().mode().map_err(|error| intake.unusable(error))?;
+                left.set(u64::MAX);
                 intake.file(&path, mode & 0o100 != 0, &mut entry)?;
             }
             EntryType::Symlink => intake.link(&path, &target)?,
@@ -63,8 +74,23 @@ fn read_tar(stream: &mut dyn Read, intake: &mut Intake) -> Result<Vec<u8>, Sourc
             }
             _ => return Err(intake.unusable(format!("`{}` is not a file, link or folder", path.escape_ascii()))),
         }
+        left.set(MAX_HEADER_BYTES);
     }
     Ok(comment)
+}
+
+struct Rationed<'a> {
+    stream: &'a mut dyn Read,
+    left: &'a Cell<u64>,
+}
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.stream.read(buffer)?;
+        let left = self.left.get().checked_sub(length as u64);
+        self.left.set(left.ok_or_else(|| std::io::Error::other("an entry's header is larger than 1 MiB"))?);
+        Ok(length)
+    }
 }
 
 /// Returns the archive's comment.

@@ -18,7 +18,7 @@ pub enum SourceError {
     #[diagnostic(
         code(input::digest),
         help(
-            "if you changed the source on purpose, set `sha256` to the actual digest; if not, find out why the file changed"
+            "if you changed the source on purpose, set `sha256` to the actual digest; if not, compare its files with an old copy: a server may have repacked them, which a `git` source survives"
         )
     )]
     ArchiveDigest { url: String, expected: String, actual: String },
@@ -77,6 +77,15 @@ pub enum SourceError {
     #[error("`{url}` has no commit `{commit}`")]
     #[diagnostic(code(input::commit), help("check that the commit was pushed to this repository, and not to a fork"))]
     NoCommit { url: String, commit: String },
+
+    #[error("`{url}` has no tag or branch `{revision}`")]
+    #[diagnostic(code(input::commit))]
+    NoRevision {
+        url: String,
+        revision: String,
+        #[help]
+        help: String,
+    },
 
     #[error("cannot read the fetched git objects")]
     #[diagnostic(

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use spokeshave_host::{FileLock, Host, files, redact};
 
 use crate::intake::Intake;
-use crate::tree::{Destination, Node, Tree};
+use crate::tree::{Node, Tree};
 use crate::{SourceError, archive, checkout, git, local};
 
 const KIND: &str = "sources";
@@ -129,6 +129,22 @@ impl Fetch<'_> {
         }
     }
 
+    /// The digest of an archive that has no pin yet. The store keeps the file.
+    pub fn archive_digest(&self, url: &str) -> Result<String, SourceError> {
+        if self.offline && !url.starts_with("file:") {
+            return Err(SourceError::Offline { origin: format!("the archive `{}`", redact(url)) });
+        }
+        let blob = self.host.download(url, self.progress)?;
+        let sha256 = blob.sha256.clone();
+        self.host.store.keep_blob(blob)?;
+        Ok(sha256)
+    }
+
+    /// The commit that a tag or branch names. A full commit id is itself.
+    pub fn commit_of(&self, url: &str, revision: &str) -> Result<String, SourceError> {
+        hex_pin("commit", revision, 40).or_else(|_| git::commit_of(self, url, revision))
+    }
+
     /// The archive itself, checked.
     pub fn archive_file(&self, url: &str, sha256: &str) -> Result<Utf8PathBuf, SourceError> {
         self.blob(url, sha256, &format!("the archive `{}`", redact(url)))
@@ -202,15 +218,6 @@ impl Fetched {
     /// Writes a tar file that gives the same tree when it is fetched as an archive.
     pub fn write_tar(&self, file: &Utf8Path) -> Result<(), SourceError> {
         crate::export::write_tar(&self.tree, &self.objects, file)
-    }
-
-    /// One file's contents, without a checkout. `None` if the source has no such file.
-    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>, SourceError> {
-        let Destination::Inside(real) = self.tree.follow(path) else { return Ok(None) };
-        let Some(Node::File { sha256, .. }) = self.tree.nodes.get(&real) else { return Ok(None) };
-        let contents =
-            fs_err::read(self.objects.join(sha256)).ok().filter(|bytes| files::sha256_bytes(bytes) == *sha256);
-        contents.map(Some).ok_or(SourceError::Damaged { path: real })
     }
 
     fn load(entry: &Utf8Path) -> Option<Self> {

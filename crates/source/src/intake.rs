@@ -21,14 +21,28 @@ pub(crate) struct Intake<'a> {
     objects: Option<&'a Utf8Path>,
     tree: Tree,
     entries_left: usize,
-    bytes_left: u64,
+    max_bytes: u64,
+    bytes: u64,
     buffer: Vec<u8>,
 }
 
 impl<'a> Intake<'a> {
     pub(crate) fn new(origin: &'a str, objects: Option<&'a Utf8Path>) -> Self {
         let buffer = vec![0; 64 * 1024];
-        Self { origin, objects, tree: Tree::default(), entries_left: MAX_ENTRIES, bytes_left: MAX_BYTES, buffer }
+        Self {
+            origin,
+            objects,
+            tree: Tree::default(),
+            entries_left: MAX_ENTRIES,
+            max_bytes: MAX_BYTES,
+            bytes: 0,
+            buffer,
+        }
+    }
+
+    /// Source code packs to a tenth or so. An archive that unpacks to far more is refused long before the disk is full.
+    pub(crate) fn expect_from(&mut self, packed: u64) {
+        self.max_bytes = packed.saturating_mul(200).clamp(256 << 20, MAX_BYTES);
     }
 
     pub(crate) fn unusable(&self, reason: impl ToString) -> SourceError {
@@ -106,8 +120,10 @@ impl<'a> Intake<'a> {
             if length == 0 {
                 return Ok(hex::encode(hasher.finalize()));
             }
-            let too_big = || self.unusable(format!("it unpacks to more than {} GiB", MAX_BYTES >> 30));
-            self.bytes_left = self.bytes_left.checked_sub(length as u64).ok_or_else(too_big)?;
+            self.bytes += length as u64;
+            if self.bytes > self.max_bytes {
+                return Err(self.unusable(format!("it unpacks to more than {} MiB", self.max_bytes >> 20)));
+            }
             hasher.update(&self.buffer[..length]);
             to.write_all(&self.buffer[..length])?;
         }
@@ -120,8 +136,8 @@ mod tests {
 
     #[test]
     fn stops_at_the_limits() {
-        let mut intake = Intake { entries_left: 1, bytes_left: 1 << 20, ..Intake::new("it", None) };
-        assert!(intake.file(b"endless", false, &mut std::io::repeat(0)).unwrap_err().to_string().contains("32 GiB"));
+        let mut intake = Intake { entries_left: 1, max_bytes: 1 << 20, ..Intake::new("it", None) };
+        assert!(intake.file(b"endless", false, &mut std::io::repeat(0)).unwrap_err().to_string().contains("1 MiB"));
         intake.folder(b"a").unwrap();
         assert!(intake.folder(b"b").unwrap_err().to_string().contains("2000000 entries"));
     }

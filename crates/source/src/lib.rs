@@ -6,6 +6,7 @@
 
 mod archive;
 mod checkout;
+mod edits;
 mod error;
 mod export;
 mod fetch;
@@ -18,6 +19,7 @@ mod paths;
 mod repository;
 mod tree;
 
+pub use edits::Edits;
 pub use error::SourceError;
 pub use fetch::{Fetch, Fetched, Pin};
 pub use intake::{MAX_BYTES, MAX_ENTRIES};

@@ -36,10 +36,10 @@ pub(crate) fn scan_project(dir: &Utf8Path, exclude: &[Utf8PathBuf]) -> Result<Tr
 }
 
 /// Asked about each path, and told whether it is a folder, before anything below it.
-type Filter<'a> = dyn FnMut(&str, bool) -> std::io::Result<bool> + 'a;
+pub(crate) type Filter<'a> = dyn FnMut(&str, bool) -> std::io::Result<bool> + 'a;
 
 /// Leaves out empty folders, which the digest does not cover, and sockets and the like.
-fn scan(dir: &Utf8Path, keep: &mut Filter) -> Result<Tree, SourceError> {
+pub(crate) fn scan(dir: &Utf8Path, keep: &mut Filter) -> Result<Tree, SourceError> {
     if !dir.is_dir() {
         return Err(SourceError::NoFolder { dir: dir.to_owned() });
     }

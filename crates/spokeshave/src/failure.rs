@@ -9,17 +9,33 @@ pub(crate) type Failure = Box<dyn Diagnostic + Send + Sync>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Exit {
-    Done = 0,
-    Failed = 1,
-    BadInput = 2,
-    MachineLacks = 3,
-    Deferred = 75,
-    Interrupted = 130,
+    Done,
+    Failed,
+    BadInput,
+    MachineLacks,
+    Deferred,
+    Interrupted,
+    /// That of a command which we ran for the user.
+    Passed(u8),
+}
+
+impl Exit {
+    fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::BadInput => 2,
+            Self::MachineLacks => 3,
+            Self::Deferred => 75,
+            Self::Interrupted => 130,
+            Self::Passed(code) => code,
+        }
+    }
 }
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(exit.code())
     }
 }
 
@@ -39,7 +55,7 @@ pub(crate) fn print(error: &dyn Diagnostic) -> Exit {
 }
 
 pub(crate) fn to_json(error: &dyn Diagnostic) -> Value {
-    json!({ "message": message(error), "help": error.help().map(|help| help.to_string()), "exit": exit(error) as u8 })
+    json!({ "message": message(error), "help": error.help().map(|help| help.to_string()), "exit": exit(error).code() })
 }
 
 /// Lines are never wrapped, so that paths and digests can be searched for and copied.

@@ -4,6 +4,7 @@
 mod amounts;
 mod commands;
 mod compile_report;
+mod examples;
 mod failure;
 mod jobs;
 mod output;
@@ -15,7 +16,7 @@ mod summary;
 use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use spokeshave_build::{Catalogue, shim::Shim};
 use spokeshave_host::Host;
 
@@ -23,7 +24,7 @@ use crate::{commands::Command, failure::Exit};
 
 /// Builds reproducible GPU wheels from TOML recipes.
 #[derive(Parser)]
-#[command(name = "spokeshave", version, after_help = "Example:\n  spokeshave build --recipe sage1-rocm")]
+#[command(name = "spokeshave", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -42,6 +43,11 @@ struct Context {
     json: bool,
 }
 
+/// The commands and their options, for parsing, help, completions and the manual.
+pub fn command_line() -> clap::Command {
+    examples::attach(Cli::command())
+}
+
 /// Runs the program: as a compiler when it was started under a compiler's name, and else as the command line.
 pub fn main() -> ExitCode {
     let host = match Host::capture() {
@@ -56,7 +62,8 @@ pub fn main() -> ExitCode {
             Err(error) => failure::print(&error).into(),
         };
     }
-    let Cli { command, json, root } = Cli::parse();
+    let parsed = Cli::from_arg_matches(&command_line().get_matches());
+    let Cli { command, json, root } = parsed.unwrap_or_else(|error| error.exit());
     spokeshave_host::prepare_process();
     let context = Context { catalogue: Catalogue::find(&host, root.as_deref()), host, json };
     match signals::until_interrupted(move || command.run(context)) {

@@ -12,6 +12,15 @@ pub(crate) fn json(document: &serde_json::Value) {
     line(&format!("{document:#}"));
 }
 
+/// For a command that the user will paste into any shell.
+pub(crate) fn word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c)) {
+        text.to_owned()
+    } else {
+        format!("\"{text}\"")
+    }
+}
+
 pub(crate) fn checks(checks: &[spokeshave_recipe::Check]) {
     let rows = checks.iter().flat_map(|check| {
         let mut heads = std::iter::once((check.name.clone(), check.status.to_string()));

@@ -49,6 +49,10 @@ impl Progress {
         Self { live }
     }
 
+    pub(crate) fn plain() -> Self {
+        Self { live: None }
+    }
+
     /// A line that stays.
     pub(crate) fn say(&self, text: &str) {
         match &self.live {

@@ -139,6 +139,11 @@ impl Selection {
         }
     }
 
+    /// As the user wrote it.
+    pub(crate) fn name(&self) -> &str {
+        &self.recipe
+    }
+
     pub(crate) fn project(&self, context: &Context) -> Result<Project, BuildError> {
         Project::open(&context.host, &context.catalogue, &self.recipe)
     }

@@ -3,13 +3,13 @@
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Host, Invocation, files};
+use spokeshave_host::{Env, Host, Invocation, files};
 use spokeshave_recipe::{CellPlan, LockedPackage, Os, SdkKind, Sha256};
 
 use crate::{EPOCH, Interpreter, Layout, Result, Uv, resolve::VendorIndex, uv};
 
 /// Raised when stored environments must be made again.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 const KIND: &str = "environments";
 const HEADER_ENDINGS: [&str; 9] = ["h", "hh", "hpp", "hxx", "cuh", "inl", "inc", "tcc", "ipp"];
 /// Makes Python name its packages by the version-free folder; a link alone leaves the version in `sys.path`.
@@ -43,10 +43,12 @@ impl Uv {
     ) -> Result<Environment> {
         let key = Sha256::of_json(&(REVISION, &python.executable, python.identity(), packages));
         let key = key.as_str()[..20].to_owned();
-        let stored = self
-            .host
-            .store
-            .entry_or_make(KIND, &key, |folder| self.populate(&folder.join("e"), plan, python, packages))?;
+        let stored = self.host.store.sealed_entry(KIND, &key, |folder, was_damaged| {
+            if was_damaged {
+                self.forget(packages)?;
+            }
+            self.populate(&folder.join("e"), plan, python, packages)
+        })?;
         Ok(Environment { key, stored: stored.join("e"), opened: SystemTime::now() })
     }
 
@@ -64,13 +66,21 @@ impl Uv {
         };
         let Some(edited) = files.into_iter().find(is_edited) else { return Ok(()) };
         self.host.store.discard(KIND, &environment.key)?;
-        let scratch = self.folder("")?;
-        let clean =
-            self.local(scratch.path())?.args(["cache", "clean"]).args(packages.iter().map(|package| &package.name));
-        uv::run(&clean, "clean uv's cache", "run `uv cache clean`")?;
+        self.forget(packages)?;
         let file = edited.path().strip_prefix(&environment.stored).unwrap_or(edited.path()).display();
         let cure = "a build must not edit a locked package: patch that out, or have it edit a copy";
         Err(crate::ToolchainError::mismatch(format!("the build edited `{file}` in its environment"), cure))
+    }
+
+    /// Takes packages out of uv's cache, whose files are the very ones that an environment links to.
+    fn forget(&self, packages: &[LockedPackage]) -> Result<()> {
+        // With no name, uv would clear it all.
+        if !packages.is_empty() {
+            let (scratch, names) = (self.folder("")?, packages.iter().map(|package| &package.name));
+            let clean = self.local(scratch.path())?.args(["cache", "clean"]).args(names);
+            uv::run(&clean, "clean uv's cache", "run `uv cache clean`")?;
+        }
+        Ok(())
     }
 
     /// Installs wheel files, and nothing that they require, into a clone of an environment.
@@ -149,8 +159,13 @@ impl Uv {
 /// Leaves bytecode for just the modules that builds import, which each build would otherwise compile again.
 fn compile_front_end(host: &Host, env: &Utf8Path, os: Os) {
     let python = env.join(Layout::scripts(os)).join(os.exe("python"));
+    // It runs the packages' code, which must not see the user's credentials.
+    let mut bare = Env::native();
+    for name in ["PATH", "SystemRoot"] {
+        host.env.get(name).into_iter().for_each(|value| bare.set(name, value));
+    }
     // It only saves time, and a package that cannot be imported will say so in the build's log.
-    let _ = Invocation::new(python, &host.env, env).args(["-I", "-c", include_str!("import_front_end.py")]).output();
+    let _ = Invocation::new(python, &bare, env).args(["-I", "-c", include_str!("import_front_end.py")]).output();
 }
 
 /// nvcc's `-lineinfo` records each header's time. The headers are links into uv's cache, so they are copied first.

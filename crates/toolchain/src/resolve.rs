@@ -221,7 +221,7 @@ impl Uv {
             return Ok(Vec::new());
         }
         let folder = self.folder(
-            &packages.iter().map(|package| stated_metadata(&package.name, &package.version)).collect::<String>(),
+            &packages.iter().map(|package| stated_metadata(&package.name, Some(&package.version))).collect::<String>(),
         )?;
         let pins: String = packages.iter().map(|package| format!("{}=={}\n", package.name, package.version)).collect();
         let command = for_cell(compile(self.with_index(folder.path())?, interpreter), plan.cell.os, plan.cell.python)
@@ -237,30 +237,36 @@ impl Uv {
         Ok(packages.iter().map(address).collect())
     }
 
-    /// Where the user's index keeps a release's sdist. No code of the package runs.
+    /// A release's version, and where the user's index keeps its sdist. Without a version, it is the latest release
+    /// that has one. No code of the package runs.
     /// uv hides a release that needs a newer Python than `newest`, whichever interpreter it runs with.
-    pub fn sdist_url(
+    pub fn sdist(
         &self,
         name: &str,
-        version: &Version,
+        version: Option<&Version>,
         newest: PythonVersion,
         interpreter: &Interpreter,
-    ) -> Result<String> {
+    ) -> Result<(Version, String)> {
         let folder = self.folder(&stated_metadata(name, version))?;
+        let wanted = version.map_or(name.to_owned(), |version| format!("{name}=={version}"));
         let command = compile(self.with_index(folder.path())?, interpreter)
             .args(["--no-deps", "--no-binary", ":all:", "--python-version", &newest.to_string()])
-            .stdin(format!("{name}=={version}"));
-        let help = "check `source.pypi`; a release without an sdist needs a `git` or `url` source";
-        let text = uv::run(&command, &format!("find the sdist of {name} {version}"), help)?;
-        let sdist = parse(&text)?.into_iter().find_map(|package| package.sdist);
-        let sdist = sdist.ok_or_else(|| Problem::new(format!("{name} {version} has no sdist"), help))?;
-        Ok(self.address(&sdist, folder.path()))
+            .stdin(wanted.clone());
+        let (wanted, help) = (
+            wanted.replace("==", " "),
+            "check the name and version; a release without an sdist needs a `git` or `url` source",
+        );
+        let text = uv::run(&command, &format!("find the sdist of {wanted}"), help)?;
+        let found = parse(&text)?.into_iter().find_map(|package| package.version.zip(package.sdist));
+        let (version, sdist) = found.ok_or_else(|| Problem::new(format!("{wanted} has no sdist"), help))?;
+        Ok((version, self.address(&sdist, folder.path())))
     }
 }
 
 /// Stated metadata keeps uv from running a package's build backend to learn it.
-fn stated_metadata(name: &str, version: &Version) -> String {
-    format!("[[dependency-metadata]]\nname = \"{name}\"\nversion = \"{version}\"\n")
+fn stated_metadata(name: &str, version: Option<&Version>) -> String {
+    let version = version.map(|version| format!("version = \"{version}\"\n")).unwrap_or_default();
+    format!("[[dependency-metadata]]\nname = \"{name}\"\n{version}")
 }
 
 fn for_cell(compile: Invocation, os: Os, python: PythonVersion) -> Invocation {

@@ -116,7 +116,7 @@ impl Uv {
         const CURE: &str = "put uv 0.11 or later on PATH, or install Python with pip so that it can be fetched";
         let name = Os::NATIVE.exe("uv");
         let key = files::sha256_bytes(PIN.as_bytes());
-        let folder = self.host.store.entry_or_make("uv", &key[..16], |folder| {
+        let folder = self.host.store.sealed_entry("uv", &key[..16], |folder, _| {
             if let Some(wheel) = self.host.store.blob(pinned(Os::NATIVE)?.sha256.as_str())? {
                 return unpack_program(&wheel, &folder.join(&name));
             }

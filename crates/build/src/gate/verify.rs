@@ -66,7 +66,10 @@ fn provenance(wheel: &Utf8Path) -> Result<(Check, Option<Statement>)> {
     if !path.exists() {
         return Ok((Check::not_run(NAME, "there is none beside the wheel"), None));
     }
-    let statement = Statement::parse(&Document::decode(path.as_str(), &fs_err::read(&path)?)?)?;
+    let statement = Statement::parse(&Document::decode(
+        path.as_str(),
+        &spokeshave_host::files::read_up_to(&path, Document::MAX_BYTES)?,
+    )?)?;
     let actual = files::sha256_file(wheel)?;
     let check = match statement.wheel_sha256() {
         stated if stated == actual => Check::passed(NAME, format!("describes this file, {actual}")),

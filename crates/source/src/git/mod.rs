@@ -3,6 +3,8 @@
 mod remote;
 mod submodules;
 
+pub(crate) use remote::commit_of;
+
 use std::collections::BTreeMap;
 
 use git2::{Oid, Repository};

@@ -1,8 +1,10 @@
 //! The network side, left to the git program because it knows the user's credentials, proxies and `insteadOf` rules.
 
+use std::collections::BTreeMap;
+
 use camino::Utf8Path;
 use git2::{Oid, Repository, RepositoryInitOptions};
-use spokeshave_host::{Host, Invocation, redact};
+use spokeshave_host::{Host, Invocation, Output, redact};
 
 use crate::{Fetch, SourceError, paths};
 
@@ -34,7 +36,8 @@ pub(super) fn fetch(fetch: &Fetch, url: &str, commit: Oid, scratch: &Utf8Path) -
     }
     let dir = scratch.join("git");
     Repository::init_opts(&dir, RepositoryInitOptions::new().bare(true).external_template(false))?;
-    let git = fetch_command(fetch.host, &dir);
+    let quiet = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow"];
+    let git = command(fetch.host, &dir).args(quiet);
     let holding_commit =
         || Repository::open_bare(&dir).ok().filter(|repository| repository.find_commit(commit).is_ok());
     let mut attempt = 1;
@@ -55,21 +58,58 @@ pub(super) fn fetch(fetch: &Fetch, url: &str, commit: Oid, scratch: &Utf8Path) -
             return holding_commit()
                 .ok_or_else(|| SourceError::NoCommit { url: redact(url), commit: commit.to_string() });
         }
-        let (url, stderr) = (redact(url), output.stderr_end());
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| stderr.contains(phrase));
-        if says(&["does not appear to be a git repository", "' not found", "Repository not found"]) {
-            return Err(SourceError::NoRepository { url, stderr });
-        }
-        let is_refused = says(&["Authentication failed", "could not read Username", "Permission denied", "error: 403"]);
-        if is_refused || attempt >= fetch.host.retries.attempts {
-            return Err(SourceError::GitFetch { url, stderr });
-        }
-        fetch.host.retries.back_off(attempt)?;
-        attempt += 1;
+        wait_to_retry(fetch.host, url, &output, &mut attempt)?;
     }
 }
 
-fn fetch_command(host: &Host, dir: &Utf8Path) -> Invocation {
+/// A tag wins over a branch of the same name, as in git.
+pub(crate) fn commit_of(fetch: &Fetch, url: &str, revision: &str) -> Result<String, SourceError> {
+    if fetch.offline && !is_local(url) {
+        return Err(SourceError::Offline { origin: format!("`{}` at `{revision}`", redact(url)) });
+    }
+    let scratch = fetch.host.store.temp_dir()?;
+    let mut attempt = 1;
+    let listed = loop {
+        let output = command(fetch.host, scratch.path()).args(["ls-remote", "--", url]).output()?;
+        if output.success() {
+            break output.stdout_text();
+        }
+        wait_to_retry(fetch.host, url, &output, &mut attempt)?;
+    };
+    let refs: BTreeMap<&str, &str> =
+        listed.lines().filter_map(|line| line.split_once('\t')).map(|(commit, name)| (name, commit)).collect();
+    let found = ["", "refs/", "refs/tags/", "refs/heads/"]
+        .into_iter()
+        .flat_map(|start| [format!("{start}{revision}^{{}}"), format!("{start}{revision}")])
+        .find_map(|name| refs.get(name.as_str()));
+    found.map(|commit| (*commit).to_owned()).ok_or_else(|| {
+        let tags = refs.keys().filter_map(|name| name.strip_prefix("refs/tags/")).filter(|tag| !tag.ends_with('}'));
+        let alike: Vec<&str> = tags.filter(|tag| tag.contains(revision) || revision.contains(tag)).take(5).collect();
+        let help = match alike.as_slice() {
+            [] => "give a tag, a branch, or all 40 digits of a commit".to_owned(),
+            alike => format!("did you mean `{}`?", alike.join("`, `")),
+        };
+        SourceError::NoRevision { url: redact(url), revision: revision.to_owned(), help }
+    })
+}
+
+/// Fails where another try would not help.
+fn wait_to_retry(host: &Host, url: &str, failed: &Output, attempt: &mut u32) -> Result<(), SourceError> {
+    let (url, stderr) = (redact(url), failed.stderr_end());
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| stderr.contains(phrase));
+    if says(&["does not appear to be a git repository", "' not found", "Repository not found"]) {
+        return Err(SourceError::NoRepository { url, stderr });
+    }
+    let is_refused = says(&["Authentication failed", "could not read Username", "Permission denied", "error: 403"]);
+    if is_refused || *attempt >= host.retries.attempts {
+        return Err(SourceError::GitFetch { url, stderr });
+    }
+    host.retries.back_off(*attempt)?;
+    *attempt += 1;
+    Ok(())
+}
+
+fn command(host: &Host, dir: &Utf8Path) -> Invocation {
     let mut env = host.env.clone();
     REPOSITORY_VARIABLES.iter().for_each(|name| env.remove(name));
     let settings = [
@@ -86,5 +126,4 @@ fn fetch_command(host: &Host, dir: &Utf8Path) -> Invocation {
         .env("LC_ALL", "C")
         .args(["--git-dir", dir.as_str()])
         .args(settings.iter().flat_map(|setting| ["-c", setting]))
-        .args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow"])
 }

@@ -17,8 +17,16 @@ pub struct Patch {
 }
 
 impl Patch {
+    pub const MAX_BYTES: usize = 16 << 20;
+
     /// `name` is for messages.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, SourceError> {
+        if bytes.len() > Self::MAX_BYTES {
+            return Err(SourceError::BadPatch {
+                patch: name.to_owned(),
+                reason: "it is larger than 16 MiB".to_owned(),
+            });
+        }
         let patch = Self { name: name.to_owned(), text: canonical(bytes) };
         patch.changes()?;
         Ok(patch)

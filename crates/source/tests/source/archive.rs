@@ -47,7 +47,7 @@ fn one_tree_has_one_digest_from_every_kind_of_source() {
             shop.sh("cd out; stat -c %a:%h run.sh empty; stat -c %a src; ls -d .git* 2>&- || :"),
             "755:1\n644:1\n755"
         );
-        assert_eq!(fetched.read("link/é.c").unwrap().unwrap(), b"a\n");
+        assert_eq!(fs_err::read(shop.dir.join("out/link/é.c")).unwrap(), b"a\n");
     }
 }
 

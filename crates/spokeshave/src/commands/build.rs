@@ -95,6 +95,12 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     for error in errors().filter(|error| shown.insert(error.to_string())) {
         eprintln!("\n{}\n", failure::render(error));
     }
+    let has_run = |outcome: &&Outcome| outcome.status() == "failed" && outcome.log.is_some();
+    if let Some(failed) = outcomes.iter().find(has_run) {
+        let root = context.catalogue.chosen_root().map(|root| format!(" --root {}", output::word(root.as_str())));
+        let (recipe, root) = (output::word(args.selection.name()), root.unwrap_or_default());
+        eprintln!("To look around in its environment: spokeshave shell --recipe {recipe} --only {}{root}\n", failed.id);
+    }
     if let Some(file) = &args.summary {
         summary::append(
             file,

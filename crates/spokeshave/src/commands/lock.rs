@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use spokeshave_build::{Options, Pins, Project, Relock, Session};
-use spokeshave_recipe::{Move, Version};
+use spokeshave_build::{Options, Pins, Project, Relock, Session, authoring::repin};
+use spokeshave_recipe::{Move, Problem, Version};
 
 use super::Result;
 use crate::{
@@ -17,6 +17,9 @@ use crate::{
 pub(crate) struct Args {
     #[command(flatten)]
     selection: Several,
+    /// First move one recipe's pin: to a tag, branch or commit, to an sdist's version, or to an archive's URL
+    #[arg(long, value_name = "REV", requires = "recipe", conflicts_with = "locked")]
+    rev: Option<String>,
     /// Resolve again, even where the lock is current, and say what moved
     #[arg(long, conflicts_with = "locked")]
     upgrade: bool,
@@ -46,6 +49,9 @@ struct Locked {
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let names = args.selection.names(context);
+    if args.rev.is_some() && names.len() != 1 {
+        return Err(Problem::new("`--rev` moves the pin of one recipe", "give `--recipe` once").into());
+    }
     let (mut cells, mut errors) = (Vec::new(), Vec::new());
     for name in &names {
         match lock_recipe(args, context, name, &mut cells) {
@@ -76,7 +82,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
 }
 
 fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locked>) -> Result<()> {
-    let project = Project::open(&context.host, &context.catalogue, name)?;
+    let mut project = Project::open(&context.host, &context.catalogue, name)?;
     let count = args.selection.cells(&project)?.len();
     if count == 0 {
         return Ok(());
@@ -85,6 +91,19 @@ fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locke
     let options =
         Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() };
     let session = Session::new(&context.host, options, &progress);
+    if let Some(revision) = &args.rev {
+        let stale = repin(&session, &project, revision)?;
+        if !stale.is_empty() {
+            let list: String = stale.iter().map(|error| format!("\n{error}")).collect();
+            let name = output::word(name);
+            let help = format!(
+                "take each out of `patches`; where it is still needed, redo it in `spokeshave shell --recipe {name}`, \
+                 and save it with `spokeshave patch`"
+            );
+            return Err(Problem::new(format!("the pin has moved, and patches no longer apply:{list}"), help).into());
+        }
+        project = Project::open(&context.host, &context.catalogue, name)?;
+    }
     let pins = Pins::new(&session, project, None)?;
     let relock = match (args.upgrade, args.new_versions_only) {
         (false, _) => Relock::IfStale,

@@ -2,6 +2,8 @@
 
 mod build;
 mod cache;
+mod check;
+mod completions;
 mod diff;
 mod doctor;
 mod inspect;
@@ -9,10 +11,14 @@ mod keygen;
 mod list;
 mod lock;
 mod matrix;
+mod new;
+mod patch;
 mod plan;
 mod publish;
 mod reproduce;
+mod schema;
 mod select;
+mod shell;
 mod sign;
 mod vendor;
 mod verify;
@@ -26,12 +32,20 @@ type Result<T = Exit> = std::result::Result<T, Failure>;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write a recipe for a git repository, a PyPI release, an archive or a folder
+    New(new::Args),
     /// Build this system's cells of a recipe
     Build(build::Args),
     /// Show a recipe's cells, for every system, and why any is stale. Needs no network
     Plan(plan::Args),
     /// Pin a recipe's source and each cell's packages
     Lock(lock::Args),
+    /// Open a cell's environment in its patched source, or run one command there
+    Shell(shell::Args),
+    /// Save the edits made in `shell` as the recipe's next patch
+    Patch(patch::Args),
+    /// Find the faults of all recipes and toolchain files, without building
+    Check(check::Args),
     /// Show the recipes
     List,
     /// Probe this machine, name the cure for what it lacks, and print a report for a bug ticket
@@ -58,6 +72,10 @@ pub(crate) enum Command {
     Publish(publish::Args),
     /// Find the wheel that fits a Python environment and its GPU, and install it
     Select(select::Args),
+    /// Print the JSON Schema of a file format, for editors
+    Schema(schema::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -66,6 +84,12 @@ impl Command {
             Self::Build(args) => build::run(&args, context),
             Self::Plan(args) => plan::run(&args, &context),
             Self::Lock(args) => lock::run(&args, &context),
+            Self::New(args) => new::run(args, &context),
+            Self::Shell(args) => shell::run(&args, context),
+            Self::Patch(args) => patch::run(&args, &context),
+            Self::Check(args) => check::run(&args, &context),
+            Self::Schema(args) => schema::run(&args),
+            Self::Completions(args) => completions::run(&args, &context),
             Self::List => list::run(&context),
             Self::Doctor(args) => doctor::run(&args, &context),
             Self::Cache(args) => cache::run(&args, &context),

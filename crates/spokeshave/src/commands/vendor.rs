@@ -9,7 +9,7 @@ use crate::{Context, failure::Exit, output, progress::Progress, selection::Selec
 #[command(mut_arg("recipe", |recipe| recipe.required(false).default_value("").hide_default_value(true)))]
 pub(crate) struct Args {
     /// A published wheel, by path or URL, in place of a recipe
-    #[arg(required_unless_present = "recipe", conflicts_with = "Selection")]
+    #[arg(required_unless_present = "recipe", conflicts_with_all = ["recipe", "Filters"])]
     wheel: Option<String>,
     #[command(flatten)]
     selection: Selection,

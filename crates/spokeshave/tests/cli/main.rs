@@ -7,12 +7,14 @@
 mod support;
 
 // Need only Rust, git, a C compiler and Python.
+mod authoring;
 mod everyday;
 
 mod cache;
 mod cuda;
 mod gate;
 mod hip;
+mod install;
 mod manylinux;
 mod publish;
 mod rehearsal;

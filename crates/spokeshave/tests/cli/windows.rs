@@ -198,3 +198,17 @@ fn killing_the_program_ends_its_whole_tree() {
     let ending = grandchild.read(&mut [0]).map_err(|error| error.kind());
     assert!(matches!(ending, Ok(0) | Err(ErrorKind::ConnectionReset)), "the grandchild lives on: {ending:?}");
 }
+
+#[test]
+#[ignore = "suite: windows"]
+fn cmd_opens_in_the_cell_and_its_edits_become_a_patch() {
+    use crate::everyday::fixtures::{PLAIN, read, shop_with};
+    let recipe = PLAIN.replace("linux", "windows").replace("PYTHON", "3.12") + "env.WORD = 'ours'";
+    let wine = Wine::new(shop_with("plain", &recipe));
+    wine.shop.write("typed", "echo %WORD%>>words.txt\r\nexit 5\r\n");
+    let typed = fs::File::open(wine.shop.root.join("typed")).unwrap();
+    let run = Run::of(wine.program("shell --recipe plain").stdin(typed));
+    assert_eq!(run.code, Some(5), "{}{}", run.stdout, run.stderr);
+    wine.run("patch --recipe plain").succeeds();
+    assert!(read(&wine.shop, "patches/plain/0001-edits.patch").ends_with(" three\n+ours\n"));
+}

@@ -30,8 +30,8 @@ impl Uv {
             let what = format!("the locked conda package {:?} has a malformed name or file", bad.name);
             return Err(Problem::new(what, "restore the lock, or fetch the provenance again").into());
         }
-        let make = |folder: &Utf8Path| self.install_conda(packages, &folder.join("p"));
-        Ok(self.host.store.entry_or_make(KIND, &key(packages), make)?.join("p"))
+        let make = |folder: &Utf8Path, _| self.install_conda(packages, &folder.join("p"));
+        Ok(self.host.store.sealed_entry(KIND, &key(packages), make)?.join("p"))
     }
 
     fn install_conda(&self, packages: &[CondaPackage], prefix: &Utf8Path) -> Result<()> {

@@ -9,7 +9,7 @@ use super::fixtures::{names_in, record_of, text_in};
 use crate::support::{PROGRAM, Run, Shop, output, wheel_of};
 
 /// PATH, with each folder that holds uv replaced by links to its other programs.
-fn path_without_uv(shop: &Shop) -> String {
+pub(crate) fn path_without_uv(shop: &Shop) -> String {
     let host = Host::capture().unwrap();
     let without_uv = |(number, folder): (usize, &str)| {
         let folder = Utf8Path::new(folder);

@@ -1,12 +1,12 @@
 //! What a user does on any machine with a C compiler and one Python.
 
+pub(crate) mod first_command;
 pub(crate) mod fixtures;
 pub(crate) mod server;
 
 mod catalogue;
 mod extension;
 mod failures;
-mod first_command;
 mod interruption;
 mod locks;
 mod planning;

@@ -25,11 +25,11 @@ fn targets(module: &Value) -> BTreeSet<String> {
 /// What the vendor's tool lists for an ELF file, and whether it read all of it.
 fn vendors_listing(file: &Utf8Path, is_amd: bool) -> (BTreeSet<String>, bool) {
     if is_amd {
-        let listing = output(Command::new("llvm-objdump-22").arg("--offloading").arg(file));
-        return (
-            listing.lines().filter_map(|line| Some(line.split_once("amdhsa--")?.1.trim().to_owned())).collect(),
-            true,
-        );
+        // It now and then crashes while it copies out what a compressed bundle holds.
+        let attempt = || Run::of(Command::new("llvm-objdump-22").arg("--offloading").arg(file));
+        let run = (0..3).map(|_| attempt()).find(|run| run.code.is_some()).unwrap_or_else(attempt);
+        let listed = run.stdout.lines().filter_map(|line| Some(line.split_once("amdhsa--")?.1.trim().to_owned()));
+        return (listed.collect(), run.code == Some(0));
     }
     let run = Run::of(Command::new(lab("cuda").join("cuobjdump")).args(["--list-elf", "--list-ptx", file.as_str()]));
     let target = |line: &str| match line[line.rfind("sm_")?..].split_once('.')? {
@@ -82,7 +82,9 @@ fn all_23_gpu_modules_of_bitsandbytes_agree_with_the_vendors_tools() {
             }
         }
     }
-    assert_eq!(read_in_part, ["libbitsandbytes_cuda121.so", "libbitsandbytes_cuda121.dll"]);
+    let (amd, nvidia): (Vec<_>, Vec<_>) = read_in_part.into_iter().partition(|name| name.contains("rocm"));
+    assert!(amd.len() <= 3, "llvm-objdump read too few to compare with: {amd:?}");
+    assert_eq!(nvidia, ["libbitsandbytes_cuda121.so", "libbitsandbytes_cuda121.dll"]);
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn a_git_source_and_its_packages_rebuild_with_no_network_no_uv_and_no_repository
 
     let (stranger, name) = stranger_with(&cells[0]);
     let stranger = stranger.env("PATH", real_python().parent().unwrap().as_str());
-    stranger.run(&format!("reproduce --offline {name}")).fails(3, &["--offline"]);
+    stranger.run(&format!("reproduce --offline {name}")).fails(3, &["local folder `plain`", "--vendor"]);
     let run = stranger.run(&format!("reproduce --json --offline --vendor {} {name}", shop.root.join("inputs.tar")));
     assert_eq!(outcome(&run), "0 identical");
 

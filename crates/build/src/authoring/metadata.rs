@@ -1,0 +1,91 @@
+//! A source's name, version and licence: from its files if they say, and else from its build backend.
+
+use camino::Utf8Path;
+use spokeshave_recipe::{CellPlan, Os, Problem, Version};
+use spokeshave_wheel::Headers;
+
+use crate::{
+    Pins, Result,
+    cell::{self, Trace},
+    requirements::{Declared, ask_for_metadata},
+};
+
+/// Names that projects use in place of an SPDX identifier.
+const LICENCE_NAMES: [(&str, &[&str]); 5] = [
+    ("MIT", &["mit license", "the mit license"]),
+    (
+        "Apache-2.0",
+        &[
+            "apache 2",
+            "apache 2.0",
+            "apache2",
+            "apache license 2.0",
+            "apache license, version 2.0",
+            "apache software license",
+        ],
+    ),
+    ("BSD-3-Clause", &["bsd 3-clause", "bsd 3-clause license", "3-clause bsd", "new bsd"]),
+    ("BSD-2-Clause", &["bsd 2-clause", "bsd 2-clause license", "2-clause bsd"]),
+    ("ISC", &["isc license", "isc license (iscl)"]),
+];
+
+pub(super) struct Metadata {
+    pub(super) name: String,
+    pub(super) version: Version,
+    /// Only an SPDX expression: `BSD` or a licence's whole text is none.
+    pub(super) license: Option<String>,
+}
+
+impl Metadata {
+    pub(super) fn of(pins: &Pins, plan: &CellPlan) -> Result<Self> {
+        let (_scratch, folder) = pins.patched_source(plan)?;
+        let in_sdist = || Self::from_headers(&fs_err::read_to_string(folder.join("PKG-INFO")).ok()?);
+        if let Some(stated) = Self::from_pyproject(&folder).or_else(in_sdist) {
+            return Ok(stated);
+        }
+        let unknown = |reason: &str| {
+            let help = "write `package.name` and `package.version` by hand; docs/recipes.md has an example";
+            Problem::new(format!("cannot learn the source's name and version: {reason}"), help)
+        };
+        if plan.cell.os != Os::NATIVE {
+            return Err(unknown(&format!("its build must run, and the recipe has no cell for {}", Os::NATIVE)).into());
+        }
+        pins.session.stage(&plan.cell.id, "asking the build backend for the name and version");
+        let job = cell::resolve(pins, plan, &mut Trace::default())?;
+        let text = ask_for_metadata(pins, &job, &Declared::read(&folder)?)?.map_err(|reason| unknown(&reason))?;
+        Ok(Self::from_headers(&text).ok_or_else(|| unknown("its metadata has none"))?)
+    }
+
+    fn from_pyproject(folder: &Utf8Path) -> Option<Self> {
+        let file: toml::Table = fs_err::read_to_string(folder.join("pyproject.toml")).ok()?.parse().ok()?;
+        let project = file.get("project")?;
+        let license = project.get("license").and_then(|license| license.get("text").unwrap_or(license).as_str());
+        let classifiers = project.get("classifiers").and_then(toml::Value::as_array).into_iter().flatten();
+        let licenses = license.into_iter().chain(classifiers.filter_map(toml::Value::as_str));
+        Self::new(project.get("name")?.as_str()?, project.get("version")?.as_str()?, licenses)
+    }
+
+    fn from_headers(text: &str) -> Option<Self> {
+        let headers = Headers::parse(text);
+        let licenses =
+            ["License-Expression", "License", "Classifier"].into_iter().flat_map(|name| headers.get_all(name));
+        Self::new(headers.get("Name")?, headers.get("Version")?, licenses)
+    }
+
+    fn new<'a>(name: &str, version: &str, mut licenses: impl Iterator<Item = &'a str>) -> Option<Self> {
+        let version = version.parse::<Version>().ok()?.without_local();
+        Some(Self { name: name.to_owned(), version, license: licenses.find_map(spdx) })
+    }
+}
+
+fn spdx(text: &str) -> Option<String> {
+    let text = text.trim().trim_start_matches("License :: OSI Approved :: ");
+    let is_identifier = |word: &str| {
+        let is_versioned = word.contains('-') && word.contains(|c: char| c.is_ascii_digit());
+        word.chars().all(|c| c.is_ascii_alphanumeric() || "-.+".contains(c))
+            && (is_versioned || ["MIT", "ISC", "Zlib", "Unlicense", "0BSD", "AND", "OR", "WITH"].contains(&word))
+    };
+    let named = LICENCE_NAMES.iter().find(|(_, names)| names.contains(&text.to_lowercase().as_str()));
+    let is_expression = text.split(' ').all(|word| is_identifier(word.trim_matches(['(', ')'])));
+    named.map(|(identifier, _)| *identifier).or(is_expression.then_some(text)).map(Into::into)
+}

@@ -1,0 +1,15 @@
+//! Writing recipes: starting one, moving its pin, editing its source, and finding its faults.
+
+mod address;
+mod hints;
+mod metadata;
+mod patching;
+mod repin;
+mod review;
+mod scaffold;
+
+pub use address::Address;
+pub use patching::{Shell, Visit, discard_edits, save_patch};
+pub use repin::repin;
+pub use review::{review_recipe, review_source, review_toolchains};
+pub use scaffold::{Sketch, scaffold};

@@ -1,0 +1,56 @@
+//! Moves a recipe's pin to another revision.
+
+use spokeshave_recipe::{Origin, Os};
+
+use super::{Address, metadata::Metadata};
+use crate::{BuildError, Pins, Project, Result, Session};
+
+/// `revision` is a tag, branch or commit for a git source, a version for an sdist, and an address for an archive.
+/// Returns why each patch that no longer applies does not. The pin moves all the same, so that they can be mended.
+pub fn repin(session: &Session, project: &Project, revision: &str) -> Result<Vec<BuildError>> {
+    let Project { catalogue, recipe, plans, .. } = project;
+    let refuse = |message: &str, help: &str| Err(recipe.file.problem(&["source"], message, help).into());
+    let mut file = recipe.file.clone();
+    let address = match recipe.source.origin.clone() {
+        Origin::Git { url, .. } => Address::Git { url, revision: Some(revision.to_owned()) },
+        Origin::Pypi { name, .. } => Address::Pypi { name, version: Some(revision.to_owned()) },
+        Origin::Archive { .. } if revision.contains("://") => {
+            file = file.with("source", "commit", None)?;
+            Address::Archive { url: revision.to_owned() }
+        }
+        Origin::Archive { .. } => return refuse("an archive has no revisions", "give `--rev` the new archive's URL"),
+        Origin::Path { .. } => return refuse("a local folder has no revisions", "leave out `--rev`"),
+    };
+    let newest = plans.iter().map(|plan| plan.cell.python).fold(plans[0].cell.python, Ord::max);
+    let pinned = address.pin(session, catalogue, newest)?;
+    // The name and address keep their spelling unless they move.
+    for (key, text) in pinned.keys.iter().filter(|(key, _)| *key != "git") {
+        file = file.with("source", key, Some(text))?;
+    }
+    if let Some(version) = &pinned.version {
+        file = file.with("package", "version", Some(&version.to_string()))?;
+    }
+
+    let trial = session.read_only();
+    let unpinned = Project::from_file(catalogue.clone(), file.with("source", "tree-sha256", None)?)?;
+    let pins = Pins::new(&trial, unpinned, None)?;
+    if matches!(address, Address::Git { .. }) {
+        file = file.with("source", "tree-sha256", Some(&pins.source()?.tree_sha256))?;
+    }
+    let plans = &pins.project.plans;
+    let native = plans.iter().find(|plan| plan.cell.os == Os::NATIVE).unwrap_or(&plans[0]);
+    match Metadata::of(&pins, &pins.without_stale_patches(native)?.0) {
+        Ok(found) => file = file.with("package", "version", Some(&found.version.to_string()))?,
+        Err(error) if spokeshave_host::is_cancelled() => return Err(error),
+        Err(error) => session.note(&format!("check `package.version` by hand: {error}")),
+    }
+    let stale = pins.stale_patches()?;
+    let moved = Project::from_file(catalogue.clone(), file)?;
+    project.write(session, &recipe.file.name, moved.recipe.file.text.as_bytes())?;
+    let (from, to) = (&recipe.package.version, &moved.recipe.package.version);
+    session.note(&format!("moved `{}` to {revision}: version {from} -> {to}", recipe.file.name));
+    if from == to && recipe.source.origin != moved.recipe.source.origin {
+        session.note("the version is the same; if its wheels are published, raise `revision`");
+    }
+    Ok(stale)
+}

@@ -1,0 +1,157 @@
+//! Writes a first recipe for a source.
+
+use std::collections::BTreeSet;
+
+use spokeshave_host::{Host, Invocation};
+use spokeshave_recipe::{Document, Os, Problem, PythonVersion, Recipe, TargetSet, TorchVersion, is_distribution_name};
+use toml::Value;
+
+use super::{Address, hints::Hints, metadata::Metadata};
+use crate::{Catalogue, Pins, Project, Result, Session, gate::licences};
+
+const SCHEMA: &str = ".schema.json";
+/// For a machine that has no Python yet.
+const USUAL_PYTHON: &str = "3.12";
+/// Git for Windows would otherwise change the line endings inside patches.
+const ATTRIBUTES: [&str; 3] = ["patches/** -text", "recipes/*.toml text eol=lf", "recipes/*.lock text eol=lf"];
+
+/// What the user says of a new recipe. The source tells the rest.
+pub struct Sketch {
+    pub name: String,
+    pub address: Address,
+    pub subdir: Option<String>,
+    pub toolchain: Option<String>,
+    pub os: Vec<Os>,
+    pub python: Vec<PythonVersion>,
+    pub torch: Vec<TorchVersion>,
+    pub gfx: Vec<TargetSet>,
+    pub sm: Vec<TargetSet>,
+}
+
+pub fn scaffold(session: &Session, catalogue: &Catalogue, mut sketch: Sketch) -> Result<Project> {
+    let path = format!("recipes/{}.toml", sketch.name);
+    if !is_distribution_name(&sketch.name) {
+        let message = format!("`{}` cannot name a recipe", sketch.name);
+        return Err(Problem::new(message, "use letters, digits, `-`, `_` and `.`").into());
+    }
+    if catalogue.root.join(&path).exists() {
+        let help = "choose another name, or move its pin with `spokeshave lock --rev`";
+        return Err(Problem::new(format!("`{path}` exists already"), help).into());
+    }
+    if sketch.python.is_empty() {
+        sketch.python.extend(python_on_path(session.host).or(USUAL_PYTHON.parse().ok()));
+    }
+    let newest = sketch.python.iter().copied().max();
+    let newest = newest.ok_or_else(|| Problem::new("the recipe needs a Python", "name one with `--python`"))?;
+    let pinned = sketch.address.pin(session, catalogue, newest)?;
+    let version = pinned.version.map_or("0".to_owned(), |version| version.to_string());
+
+    let trial = session.read_only();
+    let open = |file| Pins::new(&trial, Project::from_file(catalogue.clone(), file)?, None);
+    let unread = open(Document { name: path.clone(), text: draft(&sketch, &version, &pinned.keys) })?;
+    let (scratch, folder) = unread.patched_source(&unread.project.plans[0])?;
+    let hints = Hints::read(&folder)?;
+    if hints.needs_torch() && sketch.torch.is_empty() {
+        let help =
+            "name it and the GPU, such as `--torch 2.13.0+rocm10.0.0 --gfx gfx1201` or `--torch 2.13.0+cu130 --sm 90`";
+        return Err(Problem::new("the source's build needs torch", help).into());
+    }
+    let mut file =
+        unread.project.recipe.file.with("build", "toolchain", Some(toolchain(&sketch, hints.is_compiled)))?;
+    file.text += &build_settings(&hints);
+
+    let pins = open(file)?;
+    let plans = &pins.project.plans;
+    let metadata = Metadata::of(&pins, plans.iter().find(|plan| plan.cell.os == Os::NATIVE).unwrap_or(&plans[0]))?;
+    // A named licence without its file would fail the build.
+    let has_file = !licences::inventory(&scratch.path().join("s"), sketch.subdir.as_deref(), [].iter())?.is_empty();
+    let file = (pins.project.recipe.file.with("package", "name", Some(&metadata.name))?)
+        .with("package", "version", Some(&metadata.version.to_string()))?
+        .with("package", "license", metadata.license.as_deref().filter(|_| has_file))?;
+    Project::from_file(catalogue.clone(), file.clone())?;
+
+    protect_patches(catalogue)?;
+    catalogue.write(&format!("recipes/{SCHEMA}"), format!("{:#}\n", Recipe::schema().as_value()).as_bytes())?;
+    catalogue.write(&path, file.text.as_bytes())?;
+    Project::from_file(catalogue.clone(), file)
+}
+
+/// The one that the user will most likely install the wheel into.
+fn python_on_path(host: &Host) -> Option<PythonVersion> {
+    ["python3", "python"].into_iter().find_map(|name| {
+        let ask = ["-I", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"];
+        Invocation::new(host.env.which(name)?, &host.env, &host.cwd).args(ask).read().ok()?.parse().ok()
+    })
+}
+
+fn toolchain(sketch: &Sketch, is_compiled: bool) -> &str {
+    match &sketch.toolchain {
+        Some(chosen) => chosen,
+        None if !sketch.gfx.is_empty() => "rocm",
+        None if !sketch.sm.is_empty() => "cuda",
+        None if is_compiled => "cc",
+        None => "none",
+    }
+}
+
+fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> Value {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().into()
+}
+
+/// Enough of a recipe to fetch the source. `[build]` comes last, so that settings can be appended.
+fn draft(sketch: &Sketch, version: &str, pin: &[(&str, String)]) -> String {
+    let line = |key: &str, value: Value| format!("{key} = {value}\n");
+    let subdir = sketch.subdir.iter().map(|subdir| ("subdir", subdir.clone()));
+    let source: String = pin.iter().cloned().chain(subdir).map(|(key, text)| line(key, text.into())).collect();
+    let sets = |sets: &[TargetSet]| {
+        let one = |set: &TargetSet| if set.iter().count() == 1 { set.to_string().into() } else { list(set.iter()) };
+        Value::Array(sets.iter().map(one).collect())
+    };
+    let axes = [
+        ("os", list(&sketch.os)),
+        ("python", list(&sketch.python)),
+        ("torch", list(&sketch.torch)),
+        ("gfx", sets(&sketch.gfx)),
+        ("sm", sets(&sketch.sm)),
+    ];
+    let given = axes.into_iter().filter(|(_, values)| values.as_array().is_some_and(|values| !values.is_empty()));
+    let matrix: String = given.map(|(key, values)| line(key, values)).collect();
+    format!(
+        "#:schema ./{SCHEMA}\nformat = 1\n\n[package]\nname = \"{}\"\nversion = \"{version}\"\n\n\
+         [source]\n{source}\n[matrix]\n{matrix}\n[build]\n{}",
+        sketch.name,
+        line("toolchain", toolchain(sketch, true).into()),
+    )
+}
+
+fn build_settings(hints: &Hints) -> String {
+    let requires = list(hints.declared.iter().chain(&hints.undeclared));
+    // Left to the source, the list follows it when the pin moves. The matrix supplies torch.
+    let mut text = if hints.undeclared.iter().all(|name| name == "torch") {
+        format!("# The source's own requirements are used. To replace them:\n# requires = {}\n", list(&hints.declared))
+    } else {
+        format!("# setup.py imports more than it declares.\nrequires = {requires}\n")
+    };
+    if !hints.force_build.is_empty() {
+        let switches: Vec<String> = hints.force_build.iter().map(|name| format!("{name} = \"TRUE\"")).collect();
+        text += &format!("# Or else setup.py downloads a wheel.\nenv = {{ {} }}\n", switches.join(", "));
+    }
+    text
+}
+
+/// Adds to the user's file, and changes none of its lines.
+fn protect_patches(catalogue: &Catalogue) -> Result<()> {
+    let mut bytes = catalogue.read(".gitattributes")?.unwrap_or_default();
+    let present: BTreeSet<String> =
+        String::from_utf8_lossy(&bytes).lines().map(|line| line.trim().to_owned()).collect();
+    let missing: String =
+        ATTRIBUTES.iter().filter(|line| !present.contains(**line)).map(|line| format!("{line}\n")).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    if bytes.last().is_some_and(|last| *last != b'\n') {
+        bytes.push(b'\n');
+    }
+    bytes.extend(missing.as_bytes());
+    catalogue.write(".gitattributes", &bytes)
+}

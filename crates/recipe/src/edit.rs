@@ -1,0 +1,52 @@
+//! Changes to a recipe's text that keep its comments and layout.
+
+use toml_edit::{Array, DocumentMut, Item, Value};
+
+use crate::{Document, Problem};
+
+impl Document {
+    /// Sets `table.key`, or removes it.
+    pub fn with(&self, table: &str, key: &str, text: Option<&str>) -> Result<Self, Problem> {
+        self.edited(table, |table| match (text, table.get_mut(key).and_then(Item::as_value_mut)) {
+            (Some(text), Some(old)) => replace(old, text.into()),
+            (Some(text), None) => drop(table.insert(key, toml_edit::value(text))),
+            (None, _) => drop(table.remove(key)),
+        })
+    }
+
+    /// Puts a patch last in `source.patches`.
+    pub fn with_patch(&self, name: &str) -> Result<Self, Problem> {
+        self.edited("source", |source| match source.get_mut("patches").and_then(Item::as_value_mut) {
+            Some(Value::Array(list)) => append(list, name),
+            Some(only) => {
+                let list = Array::from_iter([only.as_str().unwrap_or_default(), name]);
+                replace(only, list.into());
+            }
+            None => drop(source.insert("patches", toml_edit::value(Array::from_iter([name])))),
+        })
+    }
+
+    fn edited(&self, table: &str, edit: impl FnOnce(&mut dyn toml_edit::TableLike)) -> Result<Self, Problem> {
+        let broken = |reason: String| self.problem(&[], reason, "correct the recipe");
+        let mut file: DocumentMut = self.text.parse().map_err(|error| broken(format!("{error}")))?;
+        edit(file.get_mut(table).and_then(Item::as_table_like_mut).ok_or_else(|| broken(format!("no `[{table}]`")))?);
+        Ok(Self { name: self.name.clone(), text: file.to_string() })
+    }
+}
+
+fn replace(old: &mut Value, mut new: Value) {
+    *new.decor_mut() = old.decor().clone();
+    *old = new;
+}
+
+/// In a list of several lines, a comment after the last item stays with that item.
+fn append(list: &mut Array, name: &str) {
+    let trailing = list.trailing().as_str().unwrap_or_default().to_owned();
+    match trailing.rsplit_once('\n') {
+        Some((comment, _)) => {
+            list.push_formatted(Value::from(name).decorated(format!("{comment}\n  "), ""));
+            list.set_trailing("\n");
+        }
+        None => list.push(name),
+    }
+}
