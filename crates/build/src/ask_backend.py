@@ -13,6 +13,7 @@ question, output, backend, *backend_path = sys.argv[1:]
 sys.path[:] = [os.path.abspath(folder) for folder in backend_path] + [entry for entry in sys.path if entry]
 module, _, attributes = backend.partition(":")
 hooks: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
+answer: Any
 if question == "requires":
     answer = getattr(hooks, "get_requires_for_build_wheel", list)()
 else:

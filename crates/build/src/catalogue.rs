@@ -115,3 +115,9 @@ impl Catalogue {
         Ok(())
     }
 }
+
+/// A text file outside the catalogue, such as a key or provenance.
+pub(crate) fn read_document(path: &Utf8Path) -> Result<Document> {
+    let bytes = files::read_up_to(path, Document::MAX_BYTES);
+    Ok(Document::decode(path.as_str(), &bytes.map_err(|error| Problem::new(error.to_string(), "check the path"))?)?)
+}

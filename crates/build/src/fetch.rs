@@ -28,7 +28,11 @@ impl Pins<'_> {
         };
         let mut fetched = self.fetching(|fetch| Ok(fetch.fetch(&pin)?))?;
         if let Some(tree) = vendored {
-            (fetched.commit, fetched.submodules) = (tree.commit.clone(), tree.submodules.clone());
+            fetched.commit = match &self.project.recipe.source.origin {
+                Origin::Git { commit, .. } => Some(commit.to_string()),
+                _ => tree.commit.clone(),
+            };
+            fetched.submodules = tree.submodules.clone();
         }
         match expected.filter(|expected| *expected != fetched.tree_sha256) {
             None => Ok(fetched),

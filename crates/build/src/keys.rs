@@ -5,23 +5,16 @@ use std::io::Write;
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, files};
 use spokeshave_provenance::{PrivateKey, PublicKey, bundle_name, statement_name};
-use spokeshave_recipe::{Document, Problem};
+use spokeshave_recipe::Problem;
 
-use crate::{Published, Result};
-
-/// A file that the user named.
-pub(crate) fn read(path: &Utf8Path) -> Result<Document> {
-    let bytes = spokeshave_host::files::read_up_to(path, Document::MAX_BYTES)
-        .map_err(|error| Problem::new(error.to_string(), "check the path"))?;
-    Ok(Document::decode(path.as_str(), &bytes)?)
-}
+use crate::{Published, Result, catalogue::read_document};
 
 pub fn private_key(path: &Utf8Path) -> Result<PrivateKey> {
-    Ok(PrivateKey::parse(&read(path)?)?)
+    Ok(PrivateKey::parse(&read_document(path)?)?)
 }
 
 pub fn public_key(path: &Utf8Path) -> Result<PublicKey> {
-    Ok(PublicKey::parse(&read(path)?)?)
+    Ok(PublicKey::parse(&read_document(path)?)?)
 }
 
 /// Writes `NAME.key` and `NAME.pub`, and never over a key that exists.
@@ -49,6 +42,6 @@ pub fn generate(name: &Utf8Path) -> Result<[Utf8PathBuf; 2]> {
 pub fn sign(host: &Host, wheel: &Utf8Path, key: &PrivateKey) -> Result<Utf8PathBuf> {
     let wheel = Published::open(host, wheel.as_str(), None)?.wheel;
     let bundle = Utf8PathBuf::from(bundle_name(wheel.as_str()));
-    files::write_atomic(&bundle, &key.sign(&read(statement_name(wheel.as_str()).as_ref())?)?)?;
+    files::write_atomic(&bundle, &key.sign(&read_document(statement_name(wheel.as_str()).as_ref())?)?)?;
     Ok(bundle)
 }

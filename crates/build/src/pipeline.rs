@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use camino::Utf8Path;
 use spokeshave_provenance::{self as provenance, Conditions, File, Inputs, Record, Run, Sbom, SourceRecord, Statement};
-use spokeshave_recipe::{CellPlan, Check, CheckStatus, Problem, normalize_name};
+use spokeshave_recipe::{CellPlan, Check, CheckStatus, Compiler, Problem, normalize_name};
 use spokeshave_toolchain::{EPOCH, Layout};
 use spokeshave_wheel::{COMPRESSOR, Normalize, Normalized, Wheel, WheelName, normalize};
 
@@ -92,6 +92,13 @@ fn finish(
     check_name(plan, built.name())?;
     let platform = built.inspect()?.linux_tag();
     let is_pure = built.name().is_pure() && platform.is_none();
+    // Many projects fall back to Python when their extension fails to compile. The gate refuses that in a GPU cell.
+    if is_pure && plan.platform.compiler != Compiler::None && plan.cell.targets.is_empty() {
+        pins.session.note(&format!(
+            "{}: the wheel is pure Python; if it should have an extension, see the log, and if not, use toolchain `none`",
+            plan.cell.id
+        ));
+    }
 
     let (version, torch) = (job.version()?, job.lock.torch());
     let mut record =

@@ -3,9 +3,9 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, HostError, TempFolder, files, redact};
 use spokeshave_provenance::{PublicKey, Statement, bundle_name, statement_name};
-use spokeshave_recipe::{Document, Problem};
+use spokeshave_recipe::Problem;
 
-use crate::{BuildError, Result};
+use crate::{BuildError, Result, catalogue::read_document};
 
 /// A wheel that is the one which its statement describes.
 pub struct Published {
@@ -19,10 +19,7 @@ impl Published {
     pub fn open(host: &Host, location: &str, key: Option<&PublicKey>) -> Result<Self> {
         let downloads = host.store.temp_dir()?;
         let get = |name: fn(&str) -> String| fetch(host, location, name, downloads.path());
-        let read = |name: fn(&str) -> String| -> Result<Document> {
-            let path = get(name)?;
-            Ok(Document::decode(path.file_name().unwrap_or_default(), &files::read_up_to(&path, Document::MAX_BYTES)?)?)
-        };
+        let read = |name: fn(&str) -> String| read_document(&get(name)?);
         let provenance = read(statement_name)?;
         if let Some(key) = key {
             key.check(&read(bundle_name)?, &provenance)?;
@@ -58,8 +55,8 @@ fn fetch(host: &Host, wheel: &str, name: fn(&str) -> String, folder: &Utf8Path) 
         Err(HostError::Gone { .. }) => return Err(absent(&url)),
         other => other?,
     };
-    let file =
-        url.rsplit(['/', '\\']).next().unwrap_or_default().replace("%2B", "+").replace("%2b", "+").replace("%21", "!");
-    fs_err::rename(blob.path(), folder.join(&file))?;
+    let decoded = percent_encoding::percent_decode_str(&url).decode_utf8_lossy();
+    let file = decoded.rsplit(['/', '\\', ':']).next().unwrap_or_default();
+    fs_err::rename(blob.path(), folder.join(file))?;
     Ok(folder.join(file))
 }

@@ -28,7 +28,7 @@ impl Declared {
         }
         let read = |name: &str| fs_err::read(project.join(name)).ok();
         if read("pyproject.toml").is_none() && read("setup.py").is_none() {
-            let help = "set `source.subdir` to the folder that holds one";
+            let help = "set `source.subdir` (for `new`, `--subdir`) to the folder that holds one";
             return Err(Problem::new("the source has neither `pyproject.toml` nor `setup.py`", help).into());
         }
         let file = Document::decode("the source's pyproject.toml", &read("pyproject.toml").unwrap_or_default())?;

@@ -72,7 +72,14 @@ impl Site {
         };
         let found = candidates.find(|path| real(path).symlink_metadata().is_ok()).ok_or_else(|| {
             let message = format!("the program `{program}` is not in the build's environment");
-            Problem::new(message, "add the package that has it to `build.requires`")
+            Problem::new(
+                message,
+                if program.contains(' ') {
+                    "give the program and each argument as a word of its own"
+                } else {
+                    "add the package that has it to `build.requires`"
+                },
+            )
         })?;
         Ok(self.command(&found))
     }
@@ -94,8 +101,10 @@ pub(crate) fn lay_source(
     match &plan.source.subdir {
         None => Ok(folder.to_owned()),
         Some(subdir) if folder.join(subdir).is_dir() => Ok(folder.join(subdir)),
-        Some(subdir) => {
-            Err(Problem::new(format!("the source has no folder `{subdir}`"), "correct `source.subdir`").into())
-        }
+        Some(subdir) => Err(Problem::new(
+            format!("the source has no folder `{subdir}`"),
+            "correct `source.subdir` (for `new`, `--subdir`)",
+        )
+        .into()),
     }
 }

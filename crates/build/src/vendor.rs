@@ -1,7 +1,7 @@
 //! Every input of some cells in one folder or tar archive, for building when the network or the files are gone.
 //!
-//! It holds `vendor.json`, and each file at `files/SHA256/NAME`. Nothing in it is trusted: every file is checked
-//! against the recipe's or the lock's digest when it is used.
+//! It holds `vendor.json`, and each file at `files/SHA256/NAME`. Every file is checked against the recipe's or the
+//! lock's digest when it is used. Only the submodules' commit ids, which the record repeats, are taken on trust.
 
 use std::collections::BTreeMap;
 

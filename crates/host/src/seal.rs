@@ -11,25 +11,15 @@ use crate::{HostError, Store};
 const SEAL: &str = "seal";
 
 impl Store {
-    /// Like [`Store::entry_or_make`], but an entry in which a file has come, gone or changed is made again. `make` is
-    /// told whether that is why it is called.
+    /// A [`Store::checked_entry`] that is damaged once a file in it has come, gone or changed.
     pub fn sealed_entry<E: From<HostError>>(
         &self,
         kind: &str,
         key: &str,
         make: impl FnOnce(&Utf8Path, bool) -> Result<(), E>,
     ) -> Result<Utf8PathBuf, E> {
-        if let Some(whole) = self.entry(kind, key).filter(|entry| is_whole(entry)) {
-            return Ok(whole);
-        }
-        // Without this, two runs that both saw damage could discard each other's repair.
-        let _repairing = self.lock("repairs", &format!("{kind}-{key}"))?;
-        let is_damaged = self.entry(kind, key).is_some_and(|entry| !is_whole(&entry));
-        if is_damaged {
-            self.discard(kind, key)?;
-        }
-        self.entry_or_make(kind, key, |folder| {
-            make(folder, is_damaged)?;
+        self.checked_entry(kind, key, is_whole, |folder, was_damaged| {
+            make(folder, was_damaged)?;
             Ok(fs_err::write(folder.join(SEAL), listing(folder)).map_err(HostError::from)?)
         })
     }

@@ -123,6 +123,26 @@ impl Store {
         Ok(path)
     }
 
+    /// Like [`Store::entry_or_make`], but an entry that is not whole is made again, and `make` is told so.
+    pub fn checked_entry<E: From<HostError>>(
+        &self,
+        kind: &str,
+        key: &str,
+        is_whole: impl Fn(&Utf8Path) -> bool,
+        make: impl FnOnce(&Utf8Path, bool) -> Result<(), E>,
+    ) -> Result<Utf8PathBuf, E> {
+        if let Some(whole) = self.entry(kind, key).filter(|entry| is_whole(entry)) {
+            return Ok(whole);
+        }
+        // Without this, two runs that both saw damage could discard each other's repair.
+        let _repairing = self.lock("repairs", &format!("{kind}-{key}"))?;
+        let is_damaged = self.entry(kind, key).is_some_and(|entry| !is_whole(&entry));
+        if is_damaged {
+            self.discard(kind, key)?;
+        }
+        self.entry_or_make(kind, key, |folder| make(folder, is_damaged))
+    }
+
     /// Removes an entry in one step. Absent is fine.
     pub fn discard(&self, kind: &str, key: &str) -> Result<(), HostError> {
         let _lock = self.lock(kind, key)?;
@@ -150,7 +170,7 @@ impl Store {
         self.root.join("locks/store")
     }
 
-    pub(crate) fn lock(&self, kind: &str, key: &str) -> Result<FileLock, HostError> {
+    fn lock(&self, kind: &str, key: &str) -> Result<FileLock, HostError> {
         FileLock::acquire(&self.root.join("locks").join(kind).join(key), &|| {}).map_err(|error| match error {
             HostError::Io(source) => self.unusable(source),
             other => other,

@@ -33,7 +33,7 @@ pub use pep440_rs::{Version, VersionSpecifiers};
 pub use plan::{CellPlan, plan};
 pub use platform::{Os, PythonVersion};
 pub use recipe::{Build, FlagRule, Method, Package, Recipe, Status, Verify};
-pub use rules::is_distribution_name;
+pub use rules::{is_distribution_name, is_requirement};
 pub use source::{Origin, Source};
 pub use target::{GpuTarget, TargetSet};
 pub use template::{Template, Values};

@@ -258,10 +258,26 @@ impl Recipe {
 
     /// All that [`Recipe::parse`] would refuse, and not just the first.
     pub fn faults(name: &str, file: &Document) -> Vec<Problem> {
-        match Self::read(name, file.clone()) {
-            Ok(recipe) => recipe.broken_rules(),
-            Err(first) => Some(file.faults::<RecipeFile>()).filter(|all| !all.is_empty()).unwrap_or(vec![first]),
+        #[derive(Deserialize)]
+        struct OnlyPackage {
+            package: Package,
         }
+        #[derive(Deserialize)]
+        struct OnlySource {
+            source: SourceTable,
+        }
+        let first = match Self::read(name, file.clone()) {
+            Ok(recipe) => return recipe.broken_rules(),
+            Err(first) if file.refuse_if_long().is_err() => return vec![first],
+            Err(first) => first,
+        };
+        let mut faults = file.faults::<RecipeFile>();
+        faults.extend(file.parse().into_iter().flat_map(|OnlyPackage { package }| package.broken_rules(file)));
+        faults.extend(file.parse().ok().and_then(|OnlySource { source }| source.resolve(file).err()));
+        if !faults.iter().any(|fault| fault.message == first.message) {
+            faults.push(first);
+        }
+        faults
     }
 
     pub fn schema() -> schemars::Schema {

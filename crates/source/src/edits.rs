@@ -7,17 +7,19 @@ use git2::{DiffFormat, DiffOptions, FileMode, Repository, RepositoryInitOptions,
 
 use crate::ignore::Ignores;
 use crate::tree::Node;
-use crate::{SourceError, local};
+use crate::{SourceError, local, paths};
 
-const PRODUCT_FOLDERS: [&str; 6] = ["build", "dist", "__pycache__", ".eggs", "_skbuild", ".pytest_cache"];
-const PRODUCT_ENDINGS: [&str; 6] = [".egg-info", ".dist-info", ".orig", ".rej", ".swp", "~"];
+const MAX_NEW_BYTES: u64 = 4 << 20;
+const BUILD_FOLDERS: [&str; 4] = ["build", "dist", ".eggs", "_skbuild"];
+/// Endings of what Python and editors leave, which is not worth a word.
+const LITTER: [&str; 8] = ["__pycache__", ".pytest_cache", ".egg-info", ".dist-info", ".orig", ".rej", ".swp", "~"];
 
 #[derive(Debug, Default)]
 pub struct Edits {
     /// Empty if no file changed.
     pub patch: Vec<u8>,
     pub files: Vec<String>,
-    /// Links, and new binary files, which most likely a build made.
+    /// Links, and new files that are ignored, binary, large, oddly named or in a build folder.
     pub left_out: Vec<String>,
 }
 
@@ -26,20 +28,32 @@ impl Edits {
     pub fn between(before: &Utf8Path, after: &Utf8Path, scratch: &Utf8Path) -> Result<Self, SourceError> {
         let old = local::scan(before, &mut |_, _| Ok(true))?;
         let (folders, mut ignores) = (old.folders(), Ignores::default());
-        ignores.load(before, "")?;
+        ignores.load(after, "")?;
+        let mut edits = Self::default();
         let new = local::scan(after, &mut |path, is_dir| {
             if folders.contains(path) {
-                ignores.load(before, path)?;
+                ignores.load(after, path)?;
                 return Ok(true);
             }
-            Ok(old.nodes.contains_key(path) || !(is_product(path) || ignores.matches(path, is_dir)))
+            if old.nodes.contains_key(path) {
+                return Ok(true);
+            }
+            if LITTER.iter().any(|ending| path.ends_with(ending)) {
+                return Ok(false);
+            }
+            // One odd file must not cost the other edits. A name that is not UTF-8 is not found by its lossy form.
+            let is_small = after.join(path).symlink_metadata().is_ok_and(|found| found.len() <= MAX_NEW_BYTES);
+            let is_product = is_build_folder(after, path) || ignores.matches(path, is_dir);
+            let fits = !is_product && is_small && paths::clean(path.as_bytes()).is_ok();
+            edits.left_out.extend((!fits).then(|| path.to_owned()));
+            Ok(fits)
         })?;
 
         let repository =
             Repository::init_opts(scratch, RepositoryInitOptions::new().bare(true).external_template(false))?;
-        let (mut edits, mut trees) = (Self::default(), [TreeUpdateBuilder::new(), TreeUpdateBuilder::new()]);
-        let paths: BTreeSet<&String> = old.nodes.keys().chain(new.nodes.keys()).collect();
-        for path in paths.into_iter().filter(|path| old.nodes.get(*path) != new.nodes.get(*path)) {
+        let mut trees = [TreeUpdateBuilder::new(), TreeUpdateBuilder::new()];
+        let all: BTreeSet<&String> = old.nodes.keys().chain(new.nodes.keys()).collect();
+        for path in all.into_iter().filter(|path| old.nodes.get(*path) != new.nodes.get(*path)) {
             let nodes = [old.nodes.get(path), new.nodes.get(path)];
             let sides = [file(before, path, nodes[0])?, file(after, path, nodes[1])?];
             let is_new_binary = matches!(&sides, [None, Some((bytes, _))] if bytes.contains(&0));
@@ -59,9 +73,10 @@ impl Edits {
     }
 }
 
-fn is_product(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    PRODUCT_FOLDERS.contains(&name) || PRODUCT_ENDINGS.iter().any(|ending| name.ends_with(ending))
+fn is_build_folder(top: &Utf8Path, path: &str) -> bool {
+    let path = top.join(path);
+    path.file_name().is_some_and(|name| BUILD_FOLDERS.contains(&name))
+        && ["setup.py", "pyproject.toml", "CMakeLists.txt"].iter().any(|name| path.with_file_name(name).exists())
 }
 
 /// A file's contents, with LF endings if it is text, and its mode.

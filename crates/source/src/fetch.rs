@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
-use spokeshave_host::{FileLock, Host, files, redact};
+use spokeshave_host::{Host, files, redact};
 
 use crate::intake::Intake;
 use crate::tree::{Node, Tree};
@@ -185,19 +185,8 @@ impl Fetch<'_> {
     ) -> Result<Fetched, SourceError> {
         let store = &self.host.store;
         let key = files::sha256_bytes(format!("{LAYOUT} {identity}").as_bytes());
-        let intact = || store.entry(KIND, &key).and_then(|entry| Fetched::load(&entry)).filter(Fetched::is_intact);
-        if let Some(fetched) = intact() {
-            return Ok(fetched);
-        }
-        // Claims the store first, for its clearer error when it cannot be written to.
-        drop(store.temp_dir()?);
-        // Without this, two runs that both saw damage could discard each other's repair.
-        let _lock = FileLock::acquire(&store.root().join("locks/fetch").join(&key), &|| {})?;
-        if let Some(fetched) = intact() {
-            return Ok(fetched);
-        }
-        store.discard(KIND, &key)?;
-        let entry = store.entry_or_make(KIND, &key, |entry| {
+        let is_whole = |entry: &Utf8Path| Fetched::load(entry).is_some_and(|fetched| fetched.is_intact());
+        let entry = store.checked_entry(KIND, &key, is_whole, |entry, _| {
             fs_err::create_dir(entry.join("objects"))?;
             let json = serde_json::to_string(&make(&entry.join("objects"))?).map_err(std::io::Error::other)?;
             fs_err::write(entry.join("manifest.sha256"), files::sha256_bytes(json.as_bytes()))?;

@@ -9,7 +9,7 @@ use crate::intake::Intake;
 use crate::tree::{Node, Tree};
 use crate::{SourceError, paths};
 
-/// The tree digest of all that is in a folder but `.git`.
+/// The tree digest of all that is in a folder but `.git`, by which tests compare a checkout with its source.
 ///
 /// Windows has no executable bits, and a checkout there has no links, so there it can differ from the source's own.
 pub fn tree_digest(dir: &Utf8Path) -> Result<String, SourceError> {

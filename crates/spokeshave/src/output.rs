@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use spokeshave_build::{Project, authoring::unsaved_edits};
+
 /// A reader that has left, as `head` does, is no reason to fail. Text from a wheel must not steer the terminal.
 pub(crate) fn line(text: &str) {
     let text = text.replace(|c: char| c.is_control() && c != '\n', "?");
@@ -12,8 +14,20 @@ pub(crate) fn json(document: &serde_json::Value) {
     line(&format!("{document:#}"));
 }
 
-/// For a command that the user will paste into any shell.
-pub(crate) fn word(text: &str) -> String {
+/// The options that name a recipe, for a command that the user will paste.
+pub(crate) fn recipe_options(context: &crate::Context, recipe: &str) -> String {
+    let root = context.catalogue.chosen_root().map(|root| format!(" --root {}", word(root.as_str())));
+    format!("--recipe {}{}", word(recipe), root.unwrap_or_default())
+}
+
+/// Builds and locks do not see edits from `shell` until they are a patch, which is easy to forget.
+pub(crate) fn unsaved_edits_note(context: &crate::Context, project: &Project, recipe: &str) -> Option<String> {
+    let (diff, recipe) = (unsaved_edits(&context.host, project)?, recipe_options(context, recipe));
+    Some(format!("note: the edits in `{diff}` are not used until you save them: spokeshave patch {recipe} NAME"))
+}
+
+/// Double quotes work in every shell.
+fn word(text: &str) -> String {
     if text.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c)) {
         text.to_owned()
     } else {
@@ -33,12 +47,24 @@ pub(crate) fn checks(checks: &[spokeshave_recipe::Check]) {
 }
 
 pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    table_lines(header, rows).iter().for_each(|text| line(text));
+}
+
+fn table_lines(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
     let rows: Vec<Vec<String>> =
         std::iter::once(header.iter().map(|&title| title.to_owned()).collect()).chain(rows).collect();
     let width = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max();
     let widths: Vec<usize> = (0..header.len()).filter_map(width).collect();
-    for row in &rows {
-        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        line(cells.join("  ").trim_end());
+    // `format!` panics at widths over 65,535, which a wheel's licence text can reach.
+    let pad = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width - cell.chars().count() + 2);
+    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_column_may_be_very_wide() {
+        let lines = super::table_lines(&["A", "B"], [vec!["x".repeat(70_000), "y".to_owned()]]);
+        assert_eq!(lines.iter().map(String::len).collect::<Vec<_>>(), [70_003; 2]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io::IsTerminal,
+    io::{IsTerminal, Write},
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -57,7 +57,8 @@ impl Progress {
     pub(crate) fn say(&self, text: &str) {
         match &self.live {
             Some(live) => live.all.suspend(|| eprintln!("{text}")),
-            None => eprintln!("{text}"),
+            // The terminal may be gone, as after a shell whose window was closed.
+            None => drop(writeln!(std::io::stderr(), "{text}")),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Host, Invocation, files};
+use spokeshave_host::{Env, Invocation, files};
 use spokeshave_recipe::{CellPlan, LockedPackage, Os, SdkKind, Sha256};
 
 use crate::{EPOCH, Interpreter, Layout, Result, Uv, resolve::VendorIndex, uv};
@@ -11,7 +11,6 @@ use crate::{EPOCH, Interpreter, Layout, Result, Uv, resolve::VendorIndex, uv};
 /// Raised when stored environments must be made again.
 const REVISION: u32 = 2;
 const KIND: &str = "environments";
-const HEADER_ENDINGS: [&str; 9] = ["h", "hh", "hpp", "hxx", "cuh", "inl", "inc", "tcc", "ipp"];
 /// Makes Python name its packages by the version-free folder; a link alone leaves the version in `sys.path`.
 const VERSION_FREE_PATHS: &str = "import sys; sys.path[:] = [p.replace(sys.prefix + '/lib/python%d.%d/' % \
     sys.version_info[:2], sys.prefix + '/lib/python/') for p in sys.path]\n";
@@ -114,8 +113,12 @@ impl Uv {
         let create = ["venv", "--relocatable", "--no-project", "--python", python.executable.as_str(), env.as_str()];
         uv::run(&self.local(scratch.path())?.args(create), "create an environment", "check that this Python works")?;
 
+        let vendor = VendorIndex::of(plan)?;
+        let private = VendorIndex::with_variables(vendor.as_ref(), self.without_secrets(scratch.path())?);
         // Wheels first, so that an sdist is built by the locked backend and not by whatever is newest.
         let (wheels, sdists): (Vec<_>, Vec<_>) = packages.iter().partition(|package| package.file.ends_with(".whl"));
+        // Fetched by us, so that the uv which runs their code needs no index.
+        self.locked_files(plan, sdists.iter().copied().cloned().collect(), python)?;
         for (group, option) in [(wheels, "--no-build"), (sdists, "--no-build-isolation")] {
             if group.is_empty() {
                 continue;
@@ -126,11 +129,9 @@ impl Uv {
             fs_err::write(scratch.path().join("locked.txt"), group.iter().map(line).collect::<String>())?;
             let stored = scratch.path().join(option);
             let install = if self.gather(&group, &stored)? {
-                let uv = VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), self.local(scratch.path())?);
-                uv.env("UV_FIND_LINKS", stored.as_str()).args(["pip", "install", "--no-index"])
+                private.clone().env("UV_FIND_LINKS", stored.as_str()).args(["pip", "install", "--no-index"])
             } else {
-                VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), self.with_index(scratch.path())?)
-                    .args(["pip", "install"])
+                VendorIndex::apply(vendor.as_ref(), self.with_index(scratch.path())?).args(["pip", "install"])
             };
             let install = install.args(["--require-hashes", "--no-deps", "--link-mode", "hardlink", option]).args([
                 "--python",
@@ -148,24 +149,23 @@ impl Uv {
             fs_err::write(env.join(Layout::site_packages(Os::Linux)).join("0-spokeshave.pth"), VERSION_FREE_PATHS)?;
         }
         if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmWheels) {
-            let uv = VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), self.local(scratch.path())?);
-            crate::rocm_wheels::expand(env, plan.cell.os, &uv.env)?;
+            crate::rocm_wheels::expand(env, plan.cell.os, &private.env)?;
         }
-        compile_front_end(&self.host, env, plan.cell.os);
+        compile_front_end(&private.env, env, plan.cell.os);
         fix_header_times(env)
     }
 }
 
 /// Leaves bytecode for just the modules that builds import, which each build would otherwise compile again.
-fn compile_front_end(host: &Host, env: &Utf8Path, os: Os) {
+fn compile_front_end(variables: &Env, env: &Utf8Path, os: Os) {
     let python = env.join(Layout::scripts(os)).join(os.exe("python"));
-    // It runs the packages' code, which must not see the user's credentials.
-    let mut bare = Env::native();
-    for name in ["PATH", "SystemRoot"] {
-        host.env.get(name).into_iter().for_each(|value| bare.set(name, value));
-    }
     // It only saves time, and a package that cannot be imported will say so in the build's log.
-    let _ = Invocation::new(python, &bare, env).args(["-I", "-c", include_str!("import_front_end.py")]).output();
+    let _ = Invocation::new(python, variables, env).args(["-I", "-c", include_str!("import_front_end.py")]).output();
+}
+
+/// By its name.
+pub fn is_header(path: &Utf8Path) -> bool {
+    "h hh hpp hxx h++ cuh inl inc tcc ipp def".split(' ').any(|ending| path.extension() == Some(ending))
 }
 
 /// nvcc's `-lineinfo` records each header's time. The headers are links into uv's cache, so they are copied first.
@@ -175,7 +175,7 @@ fn fix_header_times(env: &Utf8Path) -> Result<()> {
     let files = entries.iter().filter(|entry| entry.file_type().is_file());
     for path in files.filter_map(|entry| Utf8Path::from_path(entry.path())) {
         let in_include = path.strip_prefix(env).is_ok_and(|inner| inner.iter().any(|part| part == "include"));
-        if in_include || path.extension().is_some_and(|ending| HEADER_ENDINGS.contains(&ending)) {
+        if in_include || is_header(path) {
             let copy = path.with_file_name("copy.spokeshave");
             fs_err::copy(path, &copy)?;
             files::set_mtime(&copy, EPOCH)?;

@@ -13,6 +13,7 @@ pub(crate) struct Indexes {
     pip_default: Option<String>,
     pip_extra: Vec<String>,
     pip_cert: Option<String>,
+    sdk_mirror: Option<String>,
 }
 
 impl Indexes {
@@ -23,14 +24,16 @@ impl Indexes {
         let mut own: Vec<String> = words.map(without_index_name).collect();
         let files = uv_settings_files(env).into_iter().filter_map(|path| fs_err::read_to_string(path).ok());
         own.extend(files.flat_map(|text| indexes_in_uv_settings(&text)));
+        let sdk_mirror = env.non_empty(crate::resolve::SDK_MIRROR).map(Into::into);
         if !own.is_empty() {
-            return Self { own, ..Self::default() };
+            return Self { own, sdk_mirror, ..Self::default() };
         }
         let listed = python::pip(host).and_then(|pip| pip.args(["config", "list"]).read().ok()).unwrap_or_default();
         let setting = |key: &str, variable: &str| env.get(variable).map(str::to_owned).or(pip_setting(&listed, key));
         let extra = setting("extra-index-url", "PIP_EXTRA_INDEX_URL").unwrap_or_default();
         Self {
             own,
+            sdk_mirror,
             pip_default: setting("index-url", "PIP_INDEX_URL"),
             pip_extra: extra.split_whitespace().map(str::to_owned).collect(),
             pip_cert: setting("cert", "PIP_CERT"),
@@ -60,7 +63,7 @@ impl Indexes {
     /// uv prints addresses without their credentials; an index on the same server has them.
     pub(crate) fn authorize(&self, address: &str) -> String {
         let Ok(mut url) = Url::parse(address) else { return address.to_owned() };
-        let known = self.own.iter().chain(&self.pip_default).chain(&self.pip_extra);
+        let known = self.own.iter().chain(&self.pip_default).chain(&self.pip_extra).chain(&self.sdk_mirror);
         let mut known = known.filter_map(|index| Url::parse(index).ok());
         if let Some(index) = known.find(|index| index.origin() == url.origin() && !index.username().is_empty()) {
             // Both fail only for an address without a host, which has no origin to match.

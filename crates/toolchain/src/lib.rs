@@ -25,7 +25,7 @@ mod uv;
 mod windows;
 
 pub use activate::{Active, Found, Tool, ToolKind};
-pub use environment::Environment;
+pub use environment::{Environment, is_header};
 pub use error::ToolchainError;
 pub use gpu::{Gpu, gpus};
 pub use layout::Layout;

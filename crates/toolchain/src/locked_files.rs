@@ -1,4 +1,4 @@
-//! The files that a lock names, as files: fetched into the store for vendoring, and found there for installing.
+//! The files that a lock names, as files: fetched into the store, and found there for installing.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{HostError, files};
@@ -12,7 +12,8 @@ const GONE_CURE: &str = "nightlies expire: use `--vendor` with inputs that were 
 /// When the index answers but has no locked file, the file has left it. A network that is down stays as it is.
 pub(crate) fn gone(error: ToolchainError) -> ToolchainError {
     let ToolchainError::Input(problem) = &error else { return error };
-    let signs = ["no solution found", "404", "410", "no version of", "not found in the package registry"];
+    let signs =
+        ["no solution found", "404 not found", "410 gone", "no version of", "not found in the package registry"];
     if !signs.iter().any(|sign| problem.message.to_lowercase().contains(sign)) {
         return error;
     }
@@ -32,12 +33,27 @@ impl Uv {
         let packages = [&lock.build, extra, &[crate::uv::pinned(plan.cell.os)?]].concat();
         let names = lock.conda.iter().map(|package| package.file.clone());
         let mut found: Vec<_> = names.zip(self.conda_files(&lock.conda)?).collect();
-        let mut absent = Vec::new();
+        found.extend(self.locked_files(plan, packages, python)?);
+        Ok(found)
+    }
+
+    /// The name and place of each package's file, which is downloaded if the store lacks it.
+    pub(crate) fn locked_files(
+        &self,
+        plan: &CellPlan,
+        packages: Vec<LockedPackage>,
+        python: &Interpreter,
+    ) -> Result<Vec<(String, Utf8PathBuf)>> {
+        let (mut found, mut absent) = (Vec::new(), Vec::new());
         for package in packages {
             match self.host.store.blob(package.sha256.as_str())? {
                 Some(file) => found.push((package.file, file)),
                 None => absent.push(package),
             }
+        }
+        if let Some(package) = absent.first().filter(|_| self.offline) {
+            let what = format!("`{}` is not in the store, and we are offline", package.file);
+            return Err(ToolchainError::missing(what, "run once without `--offline`"));
         }
         for (package, address) in absent.iter().zip(self.addresses(plan, &absent, python)?) {
             let gone =

@@ -132,7 +132,7 @@ impl Uv {
         let attempt = self.download_python(&series.to_string())?;
         self.installed_python(Some(series))?.ok_or_else(|| {
             let reason =
-                uv::message(&attempt).lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
+                attempt.stderr_end().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
             ToolchainError::missing(
                 format!("Python {series} is not installed, and uv could not download it ({reason})"),
                 format!(

@@ -12,7 +12,7 @@ use spokeshave_recipe::{
 use crate::{Interpreter, Result, ToolchainError, Uv, locked_files::gone, uv};
 
 /// Takes the place of the server in the toolchain file's index, for a mirror. It is no part of any lock.
-const SDK_MIRROR: &str = "SPOKESHAVE_SDK_INDEX";
+pub(crate) const SDK_MIRROR: &str = "SPOKESHAVE_SDK_INDEX";
 
 /// All that decides a cell's lock.
 #[derive(Debug, Clone, Serialize)]
@@ -105,6 +105,11 @@ impl VendorIndex {
         }))
     }
 
+    /// The channel's own variables, without its address.
+    pub(crate) fn with_variables(index: Option<&Self>, command: Invocation) -> Invocation {
+        index.iter().flat_map(|index| &index.env).fold(command, |command, (name, value)| command.env(name, value))
+    }
+
     pub(crate) fn apply(index: Option<&Self>, command: Invocation) -> Invocation {
         let Some(index) = index else { return command };
         // A mirror has the vendor's folders below its own address.
@@ -114,7 +119,7 @@ impl VendorIndex {
         let url = mirrored.unwrap_or_else(|| index.url.clone());
         let variable = if index.flat { "UV_FIND_LINKS" } else { "UV_INDEX" };
         let others = command.env.get(variable).map(|others| format!("{}{others}", if index.flat { "," } else { " " }));
-        let command = index.env.iter().fold(command, |command, (name, value)| command.env(name, value));
+        let command = Self::with_variables(Some(index), command);
         // Vendors mirror a few common packages in old versions, so the user's index must get its turn too.
         command.env(variable, url + &others.unwrap_or_default()).env("UV_INDEX_STRATEGY", "unsafe-first-match")
     }
@@ -199,6 +204,10 @@ impl Uv {
         let sha256 = match file.hashes.get("sha256") {
             Some(published) => published.clone(),
             // Some vendors' pages carry no digests.
+            None if self.offline && !self.address(&file, cwd).starts_with("file:") => {
+                let what = format!("`{}` must be downloaded for its digest, and we are offline", file.name());
+                return Err(ToolchainError::missing(what, "run once without `--offline`"));
+            }
             None => self.host.download(&self.address(&file, cwd), &|_, _| ())?.sha256.clone(),
         };
         let sha256 = sha256.parse().map_err(|reason: String| ToolchainError::mismatch(reason, "check the index"))?;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Host, Invocation, Output, TempFolder, files, redact};
+use spokeshave_host::{Env, Host, Invocation, TempFolder, files};
 use spokeshave_recipe::{CondaPackage, LockedPackage, Os, Problem, PythonVersion, Version};
 
 use crate::{Interpreter, Result, ToolchainError, index::Indexes, python};
@@ -82,6 +82,17 @@ impl Uv {
         Ok(Invocation::new(self.program()?, &env, cwd))
     }
 
+    /// uv, for work that runs a package's code: it gets none of the user's variables, and so no credentials.
+    pub(crate) fn without_secrets(&self, cwd: &Utf8Path) -> Result<Invocation> {
+        let mut command = self.local(cwd)?;
+        let mut env = if Os::NATIVE == Os::Windows { crate::windows::system_env(&command.env) } else { Env::native() };
+        let harmless = "PATH HOME TMPDIR TEMP TMP USERPROFILE LOCALAPPDATA APPDATA LANG LD_LIBRARY_PATH \
+            UV_CACHE_DIR UV_NO_PROGRESS UV_NO_WRAP NO_COLOR";
+        crate::windows::inherit(&mut env, &command.env, &harmless.split(' ').collect::<Vec<_>>());
+        command.env = env;
+        Ok(command.env("UV_OFFLINE", "1"))
+    }
+
     pub(crate) fn with_index(&self, cwd: &Utf8Path) -> Result<Invocation> {
         let mut command = self.local(cwd)?;
         self.indexes().apply(&mut command.env);
@@ -135,7 +146,7 @@ impl Uv {
             self.indexes().lend_to_pip(&mut pip.env);
             let output = pip.output()?;
             if !output.success() {
-                let what = format!("pip could not install uv:\n{}", message(&output));
+                let what = format!("pip could not install uv:\n{}", output.stderr_end());
                 return Err(ToolchainError::missing(what, "check the network and pip's index, or put uv on PATH"));
             }
             let found = ["bin", "Scripts"].map(|bin| scratch.path().join("site").join(bin).join(&name));
@@ -166,12 +177,6 @@ fn unpack_program(wheel: &Utf8Path, program: &Utf8Path) -> Result<()> {
     Ok(files::make_executable(program)?)
 }
 
-pub(crate) fn message(output: &Output) -> String {
-    let text = redact(output.stderr_text().trim());
-    let lines: Vec<&str> = text.lines().collect();
-    lines[lines.len().saturating_sub(20)..].join("\n")
-}
-
 /// Runs uv and returns what it printed. A failure is sorted into a network that is down, a file that changed, and
 /// `otherwise`, the next step when the index answered but has no such package.
 pub(crate) fn run(command: &Invocation, doing: &str, otherwise: &str) -> Result<String> {
@@ -179,7 +184,7 @@ pub(crate) fn run(command: &Invocation, doing: &str, otherwise: &str) -> Result<
     if output.success() {
         return Ok(output.stdout_text().to_string());
     }
-    let text = message(&output);
+    let text = output.stderr_end();
     let what = format!("could not {doing}:\n{text}");
     let has = |signs: &[&str]| signs.iter().any(|sign| text.to_lowercase().contains(sign));
     Err(if has(&["network connectivity is disabled", "network was disabled", "not found in the cache"]) {

@@ -83,3 +83,8 @@ pub enum WheelError {
 fn visible(name: &str) -> String {
     name.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
 }
+
+/// For a reader that meets data which breaks its format.
+pub(crate) fn invalid(reason: impl Into<String>) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::InvalidData, reason.into())
+}

@@ -68,7 +68,7 @@ impl FromStr for WheelName {
         let [name, version, python, abi, platform] = fields[..] else {
             return Err(invalid("it has the wrong number of fields"));
         };
-        if !is_distribution(name) {
+        if !spokeshave_recipe::is_distribution_name(name) {
             return Err(invalid("the distribution name is not valid"));
         }
         if ![python, abi, platform].into_iter().chain(build).chain(variant).all(is_tag) {
@@ -102,16 +102,11 @@ impl fmt::Display for WheelName {
 
 /// A distribution's name as file names spell it.
 pub(crate) fn canonical(name: &str) -> String {
-    name.split(['-', '_', '.']).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_ascii_lowercase()
+    spokeshave_recipe::normalize_name(name).replace('-', "_")
 }
 
 pub(crate) fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
-}
-
-pub(crate) fn is_distribution(name: &str) -> bool {
-    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    name.starts_with(alphanumeric) && name.ends_with(alphanumeric) && name.chars().all(is_name_char)
 }
 
 pub(crate) fn is_tag(set: &str) -> bool {

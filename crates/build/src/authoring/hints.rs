@@ -15,6 +15,7 @@ const COMMON_IMPORTS: [(&str, &str); 10] = [
     ("ninja", "ninja"),
     ("numpy", "numpy"),
     ("packaging", "packaging"),
+    // A limit is added even to a declared package.
     ("pkg_resources", "setuptools<81"),
     ("psutil", "psutil"),
     ("pybind11", "pybind11"),
@@ -41,18 +42,16 @@ impl Hints {
             }
         }
         let script = String::from_utf8_lossy(&fs_err::read(project.join("setup.py")).unwrap_or_default()).into_owned();
-        let imported: BTreeSet<&str> = script
-            .lines()
-            .filter_map(|line| {
-                line.strip_prefix("import ").or(line.strip_prefix("from "))?.split(['.', ' ', ',']).next()
-            })
-            .collect();
-        let is_declared = |wanted: &str| declared.iter().any(|requirement| requirement_name(requirement) == wanted);
-        let undeclared =
-            COMMON_IMPORTS.iter().filter(|(module, wanted)| imported.contains(module) && !is_declared(wanted));
+        let imported: BTreeSet<&str> = script.lines().flat_map(top_level_imports).collect();
+        let is_declared =
+            |wanted: &str| declared.iter().any(|known| requirement_name(known) == requirement_name(wanted));
+        let undeclared = COMMON_IMPORTS
+            .iter()
+            .filter(|(module, wanted)| imported.contains(module) && (wanted.contains('<') || !is_declared(wanted)));
         let mut paths = walkdir::WalkDir::new(project).into_iter().flatten().map(walkdir::DirEntry::into_path);
         Ok(Self {
-            is_compiled: script.contains("ext_modules")
+            is_compiled: ["meson.build", "CMakeLists.txt"].iter().any(|name| project.join(name).exists())
+                || script.contains("ext_modules")
                 || script.contains("cffi_modules")
                 || paths.any(|path| {
                     path.extension().is_some_and(|ending| COMPILED_ENDINGS.iter().any(|known| ending == *known))
@@ -72,4 +71,13 @@ impl Hints {
     pub(super) fn needs_torch(&self) -> bool {
         self.declared.iter().chain(&self.undeclared).any(|requirement| requirement_name(requirement) == "torch")
     }
+}
+
+/// An indented import is most often an optional one.
+fn top_level_imports(line: &str) -> Vec<&str> {
+    let modules = match (line.strip_prefix("import "), line.strip_prefix("from ")) {
+        (Some(list), _) => list.split(',').collect(),
+        (_, from) => Vec::from_iter(from),
+    };
+    modules.into_iter().filter_map(|module| module.trim().split(['.', ' ']).next()).collect()
 }

@@ -10,23 +10,26 @@ use crate::{
     requirements::{Declared, ask_for_metadata},
 };
 
-/// Names that projects use in place of an SPDX identifier.
-const LICENCE_NAMES: [(&str, &[&str]); 5] = [
+/// SPDX identifiers, and what projects write for them where any text is allowed.
+const LICENCE_NAMES: [(&str, &[&str]); 8] = [
     ("MIT", &["mit license", "the mit license"]),
     (
         "Apache-2.0",
         &[
             "apache 2",
             "apache 2.0",
-            "apache2",
+            "apache-2",
             "apache license 2.0",
             "apache license, version 2.0",
             "apache software license",
         ],
     ),
-    ("BSD-3-Clause", &["bsd 3-clause", "bsd 3-clause license", "3-clause bsd", "new bsd"]),
-    ("BSD-2-Clause", &["bsd 2-clause", "bsd 2-clause license", "2-clause bsd"]),
+    ("BSD-3-Clause", &["bsd-3", "bsd 3-clause", "bsd 3-clause license", "3-clause bsd", "new bsd"]),
+    ("BSD-2-Clause", &["bsd-2", "bsd 2-clause", "bsd 2-clause license", "2-clause bsd"]),
     ("ISC", &["isc license", "isc license (iscl)"]),
+    ("MPL-2.0", &["mpl 2.0", "mozilla public license 2.0 (mpl 2.0)"]),
+    ("Zlib", &["zlib/libpng license"]),
+    ("Unlicense", &["the unlicense (unlicense)"]),
 ];
 
 pub(super) struct Metadata {
@@ -59,33 +62,29 @@ impl Metadata {
     fn from_pyproject(folder: &Utf8Path) -> Option<Self> {
         let file: toml::Table = fs_err::read_to_string(folder.join("pyproject.toml")).ok()?.parse().ok()?;
         let project = file.get("project")?;
-        let license = project.get("license").and_then(|license| license.get("text").unwrap_or(license).as_str());
+        let license = project.get("license");
         let classifiers = project.get("classifiers").and_then(toml::Value::as_array).into_iter().flatten();
-        let licenses = license.into_iter().chain(classifiers.filter_map(toml::Value::as_str));
-        Self::new(project.get("name")?.as_str()?, project.get("version")?.as_str()?, licenses)
+        let mut texts = license.and_then(|license| license.get("text")).into_iter().chain(classifiers);
+        let license = license.and_then(toml::Value::as_str).or_else(|| texts.find_map(|text| spdx(text.as_str()?)));
+        Self::new(project.get("name")?.as_str()?, project.get("version")?.as_str()?, license)
     }
 
     fn from_headers(text: &str) -> Option<Self> {
         let headers = Headers::parse(text);
-        let licenses =
-            ["License-Expression", "License", "Classifier"].into_iter().flat_map(|name| headers.get_all(name));
-        Self::new(headers.get("Name")?, headers.get("Version")?, licenses)
+        let mut texts = headers.get_all("License").chain(headers.get_all("Classifier"));
+        let license = headers.get("License-Expression").or_else(|| texts.find_map(spdx));
+        Self::new(headers.get("Name")?, headers.get("Version")?, license)
     }
 
-    fn new<'a>(name: &str, version: &str, mut licenses: impl Iterator<Item = &'a str>) -> Option<Self> {
+    fn new(name: &str, version: &str, license: Option<&str>) -> Option<Self> {
         let version = version.parse::<Version>().ok()?.without_local();
-        Some(Self { name: name.to_owned(), version, license: licenses.find_map(spdx) })
+        Some(Self { name: name.to_owned(), version, license: license.map(Into::into) })
     }
 }
 
-fn spdx(text: &str) -> Option<String> {
-    let text = text.trim().trim_start_matches("License :: OSI Approved :: ");
-    let is_identifier = |word: &str| {
-        let is_versioned = word.contains('-') && word.contains(|c: char| c.is_ascii_digit());
-        word.chars().all(|c| c.is_ascii_alphanumeric() || "-.+".contains(c))
-            && (is_versioned || ["MIT", "ISC", "Zlib", "Unlicense", "0BSD", "AND", "OR", "WITH"].contains(&word))
-    };
-    let named = LICENCE_NAMES.iter().find(|(_, names)| names.contains(&text.to_lowercase().as_str()));
-    let is_expression = text.split(' ').all(|word| is_identifier(word.trim_matches(['(', ')'])));
-    named.map(|(identifier, _)| *identifier).or(is_expression.then_some(text)).map(Into::into)
+fn spdx(text: &str) -> Option<&str> {
+    let text = text.trim().trim_start_matches("License :: OSI Approved :: ").to_lowercase();
+    let found =
+        LICENCE_NAMES.iter().find(|(id, names)| id.eq_ignore_ascii_case(&text) || names.contains(&text.as_str()));
+    found.map(|(id, _)| *id)
 }

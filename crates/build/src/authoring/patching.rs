@@ -1,9 +1,9 @@
 //! A shell in a cell, and the edits made there. They wait in the store as a diff until they become a patch.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Host, files};
+use spokeshave_host::{FileLock, Host, files};
 use spokeshave_recipe::{CellPlan, Problem, Sha256, normalize_name};
-use spokeshave_source::{Edits, Patch};
+use spokeshave_source::{Edits, Patch, SourceError};
 use spokeshave_toolchain::Layout;
 
 use crate::{
@@ -19,7 +19,7 @@ pub struct Shell<'a> {
     pins: &'a Pins<'a>,
     job: Job,
     site: Site,
-    _turn: spokeshave_host::FileLock,
+    _turn: FileLock,
 }
 
 /// What a visit left.
@@ -32,20 +32,18 @@ pub struct Visit {
 impl<'a> Shell<'a> {
     /// Leaves out patches that no longer apply, since this is where they are mended.
     pub fn open(pins: &'a Pins<'a>, plan: &CellPlan) -> Result<Self> {
-        let (session, id) = (pins.session, &plan.cell.id);
-        let waiting = edits_file(session.host, &pins.project);
-        let turn = take_turn(session.host, &waiting, &|| session.stage(id, "waiting for this recipe's other shell"))?;
+        let session = pins.session;
+        let (waiting, turn) = claim_edits(session, &pins.project)?;
         let (plan, stale) = pins.without_stale_patches(plan)?;
-        stale.iter().for_each(|error| session.note(&format!("left out: {error}")));
+        for error in stale {
+            let folder = format!("patches/{}", pins.project.recipe.name);
+            session.note(&format!("left out: {error}\nredo it from `{folder}`, and take the old one out of `patches`"));
+        }
         let job = cell::resolve(pins, &plan, &mut Trace::default())?;
         let site = Site::open(pins, &job)?;
-        if let Some(edits) = waiting_edits(&waiting)? {
-            edits.apply(&site.layout.outside(Layout::SOURCE)).map_err(|error| {
-                let name = &pins.project.recipe.name;
-                let help =
-                    format!("they are in `{waiting}`; drop them with `spokeshave patch --recipe {name} --discard`");
-                Problem::new(format!("your earlier edits do not fit this cell's source: {error}"), help)
-            })?;
+        if let Some(edits) = waiting_edits(&waiting, &pins.project)? {
+            let applied = edits.apply(&site.layout.outside(Layout::SOURCE));
+            applied.map_err(|error| unusable(&waiting, &pins.project, &error))?;
         }
         Ok(Self { pins, job, site, _turn: turn })
     }
@@ -76,12 +74,14 @@ impl<'a> Shell<'a> {
     }
 }
 
-/// Makes the waiting edits the recipe's last patch, and returns its path below the root.
+/// Adds the waiting edits to `source.patches`, and returns the patch's path below the root.
 pub fn save_patch(session: &Session, project: &Project, title: &str, message: Option<&str>) -> Result<String> {
+    let (waiting, _turn) = claim_edits(session, project)?;
+    let edits = waiting_edits(&waiting, project)?.ok_or_else(|| no_edits(project))?;
+    // The recipe may have been edited while we waited.
+    let file = project.catalogue.document(&project.recipe.file.name)?.unwrap_or(project.recipe.file.clone());
+    let project = &Project::from_file(project.catalogue.clone(), file)?;
     let Project { catalogue, recipe, plans, .. } = project;
-    let waiting = edits_file(session.host, project);
-    let _turn = take_turn(session.host, &waiting, &|| session.note("waiting for this recipe's shell to end"))?;
-    let edits = waiting_edits(&waiting)?.ok_or_else(|| no_edits(project))?;
 
     let folder = format!("patches/{}", recipe.name);
     let on_disk = catalogue.root.join(&folder).read_dir_utf8().into_iter().flatten().flatten();
@@ -93,24 +93,39 @@ pub fn save_patch(session: &Session, project: &Project, title: &str, message: Op
 
     let reason = message.map(|message| format!("{}\n\n", message.trim())).unwrap_or_default();
     let (path, text) = (format!("{folder}/{name}"), [reason.as_bytes(), edits.text()].concat());
-    Patch::parse(&name, &text)?;
+    if message.is_some_and(|message| {
+        message.lines().any(|line| ["diff ", "--- ", "+++ ", "@@ "].iter().any(|start| line.starts_with(start)))
+    }) {
+        return Err(Problem::new("a line of the message would be read as part of the diff", "indent it").into());
+    }
     project.write(session, &path, &text)?;
     project.write(session, &recipe.file.name, recipe.file.with_patch(&name)?.text.as_bytes())?;
     files::remove_tree(&waiting)?;
+    if plans.iter().any(|plan| plan.source.patches != recipe.source.patches) {
+        session.note("it applies before the overrides' patches; `spokeshave check --fetch` tries them together");
+    }
     Ok(path)
 }
 
-pub fn discard_edits(host: &Host, project: &Project) -> Result<()> {
-    let waiting = edits_file(host, project);
+pub fn discard_edits(session: &Session, project: &Project) -> Result<()> {
+    let (waiting, _turn) = claim_edits(session, project)?;
     if !waiting.exists() {
         return Err(no_edits(project));
     }
     Ok(files::remove_tree(waiting)?)
 }
 
+/// The diff of edits that are not yet a patch, if there are any.
+pub fn unsaved_edits(host: &Host, project: &Project) -> Option<Utf8PathBuf> {
+    Some(edits_file(host, project)).filter(|file| file.exists())
+}
+
 fn no_edits(project: &Project) -> BuildError {
     let name = &project.recipe.name;
-    let help = format!("edit the source in `spokeshave shell --recipe {name}`, and leave the shell");
+    let help = format!(
+        "edit the source in `spokeshave shell --recipe {name}`, and leave the shell; \
+        those of a root that has moved are in the store's `edits` folder"
+    );
     Problem::new(format!("no edits of `{name}` are waiting"), help).into()
 }
 
@@ -120,6 +135,22 @@ fn edits_file(host: &Host, project: &Project) -> Utf8PathBuf {
     host.store.root().join("edits").join(name)
 }
 
-fn waiting_edits(file: &Utf8Path) -> Result<Option<Patch>> {
-    file.exists().then(|| Ok(Patch::parse(file.as_str(), &fs_err::read(file)?)?)).transpose()
+fn waiting_edits(file: &Utf8Path, project: &Project) -> Result<Option<Patch>> {
+    let read = || Patch::parse("edits", &fs_err::read(file)?).map_err(|error| unusable(file, project, &error));
+    file.exists().then(read).transpose()
+}
+
+fn unusable(file: &Utf8Path, project: &Project, error: &SourceError) -> BuildError {
+    let name = &project.recipe.name;
+    let help = format!(
+        "they are in `{file}`; `spokeshave patch --recipe {name}` saves them as a patch to mend, and with `--discard` drops them"
+    );
+    Problem::new(format!("your earlier edits cannot be used: {error}"), help).into()
+}
+
+/// One shell or `patch` at a time for each recipe.
+fn claim_edits(session: &Session, project: &Project) -> Result<(Utf8PathBuf, FileLock)> {
+    let file = edits_file(session.host, project);
+    let turn = take_turn(session.host, &file, &|| session.note("waiting for this recipe's open shell to end"))?;
+    Ok((file, turn))
 }

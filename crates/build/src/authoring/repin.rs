@@ -23,7 +23,6 @@ pub fn repin(session: &Session, project: &Project, revision: &str) -> Result<Vec
     };
     let newest = plans.iter().map(|plan| plan.cell.python).fold(plans[0].cell.python, Ord::max);
     let pinned = address.pin(session, catalogue, newest)?;
-    // The name and address keep their spelling unless they move.
     for (key, text) in pinned.keys.iter().filter(|(key, _)| *key != "git") {
         file = file.with("source", key, Some(text))?;
     }
@@ -34,8 +33,9 @@ pub fn repin(session: &Session, project: &Project, revision: &str) -> Result<Vec
     let trial = session.read_only();
     let unpinned = Project::from_file(catalogue.clone(), file.with("source", "tree-sha256", None)?)?;
     let pins = Pins::new(&trial, unpinned, None)?;
+    let source = pins.source()?;
     if matches!(address, Address::Git { .. }) {
-        file = file.with("source", "tree-sha256", Some(&pins.source()?.tree_sha256))?;
+        file = file.with("source", "tree-sha256", Some(&source.tree_sha256))?;
     }
     let plans = &pins.project.plans;
     let native = plans.iter().find(|plan| plan.cell.os == Os::NATIVE).unwrap_or(&plans[0]);
@@ -48,9 +48,13 @@ pub fn repin(session: &Session, project: &Project, revision: &str) -> Result<Vec
     let moved = Project::from_file(catalogue.clone(), file)?;
     project.write(session, &recipe.file.name, moved.recipe.file.text.as_bytes())?;
     let (from, to) = (&recipe.package.version, &moved.recipe.package.version);
-    session.note(&format!("moved `{}` to {revision}: version {from} -> {to}", recipe.file.name));
-    if from == to && recipe.source.origin != moved.recipe.source.origin {
-        session.note("the version is the same; if its wheels are published, raise `revision`");
-    }
+    let name = &recipe.file.name;
+    session.note(&match (recipe.source.origin == moved.recipe.source.origin, from == to) {
+        (true, true) => format!("`{name}` is at {revision} already"),
+        (false, true) => {
+            format!("moved `{name}` to {revision}, still version {to}; if that is published, raise `revision`")
+        }
+        (_, false) => format!("moved `{name}` to {revision}: version {from} -> {to}"),
+    });
     Ok(stale)
 }

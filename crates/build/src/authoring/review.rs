@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use camino::Utf8Path;
 use spokeshave_host::Host;
-use spokeshave_recipe::{Document, MOST_FAULTS, Outline, Recipe, Toolchain, nearest};
+use spokeshave_recipe::{Document, MOST_FAULTS, Origin, Outline, Recipe, Toolchain, nearest};
 
 use crate::{BuildError, Catalogue, Pins, Project, Result, Session, dependencies::Dependency};
 
@@ -38,7 +38,14 @@ fn in_cells(project: &Project) -> Vec<BuildError> {
     let unfilled = project.plans.iter().flat_map(|plan| plan.unfilled_placeholders(&project.recipe));
     let mut seen = BTreeSet::new();
     let unfilled = unfilled.take(MOST_FAULTS).filter(|problem| seen.insert(problem.message.clone())).map(Into::into);
-    unfilled.chain(project.gpu_test(&project.plans[0]).err()).collect()
+    let no_folder = match &project.recipe.source.origin {
+        Origin::Path { path } if !project.catalogue.root.join(path).is_dir() => {
+            let help = "give its path from the root, with `/` or in 'single quotes'";
+            Some(project.recipe.file.problem(&["source", "path"], format!("there is no folder {path:?}"), help).into())
+        }
+        _ => None,
+    };
+    unfilled.chain(no_folder).chain(project.gpu_test(&project.plans[0]).err()).collect()
 }
 
 pub fn review_toolchains(catalogue: &Catalogue) -> Vec<BuildError> {

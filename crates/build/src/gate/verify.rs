@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use miette::Diagnostic;
 use spokeshave_host::files;
 use spokeshave_provenance::{PublicKey, Statement, statement_name};
-use spokeshave_recipe::{CellPlan, Check, Document, Os, Problem, Toolchain, requirement_name};
+use spokeshave_recipe::{CellPlan, Check, Os, Problem, Toolchain, requirement_name};
 use spokeshave_wheel::{Expectations, Inspection, Secrets, Wheel, check};
 
 use super::{Gate, Ground, secrets, torch_libraries, trial};
@@ -66,10 +66,7 @@ fn provenance(wheel: &Utf8Path) -> Result<(Check, Option<Statement>)> {
     if !path.exists() {
         return Ok((Check::not_run(NAME, "there is none beside the wheel"), None));
     }
-    let statement = Statement::parse(&Document::decode(
-        path.as_str(),
-        &spokeshave_host::files::read_up_to(&path, Document::MAX_BYTES)?,
-    )?)?;
+    let statement = Statement::parse(&crate::catalogue::read_document(&path)?)?;
     let actual = files::sha256_file(wheel)?;
     let check = match statement.wheel_sha256() {
         stated if stated == actual => Check::passed(NAME, format!("describes this file, {actual}")),

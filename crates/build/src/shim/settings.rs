@@ -10,7 +10,6 @@ use super::{Ccache, Queue, ccache::STAGER, shard::Share};
 use crate::{Pins, RULES, Result, SharedCache, job::Job, parts::Parts, resources::FoundCcache};
 
 const FILE: &str = "shim.json";
-const HEADER_ENDINGS: &str = "h hh hpp hxx h++ cuh inl inc tcc ipp def";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Settings {
@@ -131,8 +130,7 @@ fn shared_parts(job: &Job, names: &[String]) -> Parts {
     parts.add("the toolchain", &(RULES, tools, packages, conda.collect::<Vec<_>>()));
 
     // A list of dependencies cannot show that a new header would now be found before the one that it names.
-    let is_header =
-        |name: &&String| HEADER_ENDINGS.split(' ').any(|ending| Utf8Path::new(name).extension() == Some(ending));
+    let is_header = |name: &&String| spokeshave_toolchain::is_header(Utf8Path::new(name));
     parts.add("the set of header files", &names.iter().filter(is_header).collect::<Vec<_>>());
     parts
 }

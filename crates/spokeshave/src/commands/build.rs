@@ -70,6 +70,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let shared_cache = args.shared_cache.as_deref().filter(|place| !place.is_empty() && !no_cache);
     let shared_cache = shared_cache.map(|place| SharedCache::new(&context.host.cwd, place));
     let options = Options { shared_cache, shard: args.compile_shard, ..options };
+    output::unsaved_edits_note(&context, &project, args.selection.name()).iter().for_each(|note| eprintln!("{note}"));
     let title = project.recipe.name.clone();
     let outcomes = {
         let progress = Progress::new(&context.host, args.selection.native_cells(&project)?.len());
@@ -97,9 +98,8 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     }
     let has_run = |outcome: &&Outcome| outcome.status() == "failed" && outcome.log.is_some();
     if let Some(failed) = outcomes.iter().find(has_run) {
-        let root = context.catalogue.chosen_root().map(|root| format!(" --root {}", output::word(root.as_str())));
-        let (recipe, root) = (output::word(args.selection.name()), root.unwrap_or_default());
-        eprintln!("To look around in its environment: spokeshave shell --recipe {recipe} --only {}{root}\n", failed.id);
+        let recipe = output::recipe_options(&context, args.selection.name());
+        eprintln!("To look around in its environment: spokeshave shell {recipe} --only {}\n", failed.id);
     }
     if let Some(file) = &args.summary {
         summary::append(

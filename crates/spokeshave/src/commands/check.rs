@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use spokeshave_build::{
-    BuildError, Options, Project, Session,
+    BuildError, Catalogue, Options, Project, Session,
     authoring::{review_recipe, review_source, review_toolchains},
 };
 
@@ -27,6 +27,9 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let Context { host, catalogue, .. } = context;
     let names = if args.recipe.is_empty() { catalogue.own_recipes() } else { args.recipe.clone() };
+    if args.recipe.is_empty() {
+        note_strays(catalogue, &names);
+    }
     let progress = Progress::plain();
     let session = Session::new(host, Options::default(), &progress);
     let mut faults: Vec<(Option<&str>, BuildError)> =
@@ -37,6 +40,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
             && let Ok(project) = Project::open(host, catalogue, name)
         {
             found.extend(review_source(&session, project));
+        }
+        if spokeshave_host::is_cancelled() {
+            return Err(spokeshave_host::HostError::Cancelled.into());
         }
         faults.extend(found.into_iter().map(|fault| (Some(name.as_str()), fault)));
     }
@@ -55,6 +61,20 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         output::line(&format!("Recipes checked: {}. Faults: {}", names.len(), faults.len()));
     }
     Ok(faults.iter().map(|(_, fault)| failure::exit(fault)).min().unwrap_or(Exit::Done))
+}
+
+/// What would make a pass mean less than it seems.
+fn note_strays(catalogue: &Catalogue, names: &[String]) {
+    let folder = catalogue.root.join("recipes");
+    if !names.iter().any(|name| folder.join(format!("{name}.toml")).exists()) {
+        eprintln!("note: `{folder}` has no recipes, so these are the built-in ones");
+    }
+    for entry in folder.read_dir_utf8().into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        if name.ends_with(".TOML") || name.ends_with(".toml.txt") {
+            eprintln!("note: `recipes/{name}` is not read, since a recipe's name ends in `.toml`");
+        }
+    }
 }
 
 fn place(fault: &BuildError) -> Option<(&str, usize)> {

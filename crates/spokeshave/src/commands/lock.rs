@@ -91,13 +91,15 @@ fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locke
     let options =
         Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() };
     let session = Session::new(&context.host, options, &progress);
+    let version_before = project.recipe.package.version.clone();
     if let Some(revision) = &args.rev {
+        output::unsaved_edits_note(context, &project, name).iter().for_each(|note| progress.say(note));
         let stale = repin(&session, &project, revision)?;
         if !stale.is_empty() {
             let list: String = stale.iter().map(|error| format!("\n{error}")).collect();
-            let name = output::word(name);
+            let recipe = output::recipe_options(context, name);
             let help = format!(
-                "take each out of `patches`; where it is still needed, redo it in `spokeshave shell --recipe {name}`, \
+                "take each out of `patches`; where it is still needed, redo it in `spokeshave shell {recipe}`, \
                  and save it with `spokeshave patch`"
             );
             return Err(Problem::new(format!("the pin has moved, and patches no longer apply:{list}"), help).into());
@@ -114,7 +116,8 @@ fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locke
         let (id, (lock, is_written)) = (&plan.cell.id, pins.lock(plan, relock)?);
         let moves = pins.project.lock.cells.get(id).map(|earlier| lock.moves_since(earlier)).unwrap_or_default();
         let version = plan.version(lock.torch().as_ref())?;
-        let needs_revision = !moves.is_empty() && version == pins.project.version(plan)?;
+        let needs_revision =
+            !moves.is_empty() && plan.package.version == version_before && version == pins.project.version(plan)?;
         let (recipe, packages) = (pins.project.recipe.name.clone(), lock.build.len() + lock.verify.len());
         cells.push(Locked { recipe, id: id.clone(), is_written, packages, moves, version, needs_revision });
         progress.advance(id);

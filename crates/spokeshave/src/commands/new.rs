@@ -4,7 +4,8 @@ use spokeshave_build::{
     Options, Session,
     authoring::{Address, Sketch, scaffold},
 };
-use spokeshave_recipe::{Os, PythonVersion, TargetSet, TorchVersion};
+use spokeshave_host::files;
+use spokeshave_recipe::{Os, Problem, PythonVersion, TargetSet, TorchVersion};
 
 use super::Result;
 use crate::{Context, failure::Exit, output, progress::Progress, selection::SandboxChoice};
@@ -62,6 +63,10 @@ struct Source {
 
 pub(super) fn run(args: Args, context: &Context) -> Result {
     let Args { name, source, rev, subdir, toolchain, os, python, torch, gfx, sm, sandbox } = args;
+    if rev.is_some() && source.pypi.as_ref().is_some_and(|pin| pin.contains("==")) {
+        return Err(Problem::new("both `--pypi` and `--rev` name a version", "leave out `--rev`").into());
+    }
+    let name = name.trim_end_matches(".toml").to_owned();
     let sketch = Sketch { name, address: source.address(rev, context), subdir, toolchain, os, python, torch, gfx, sm };
     let project = {
         let progress = Progress::new(&context.host, 1);
@@ -78,7 +83,7 @@ pub(super) fn run(args: Args, context: &Context) -> Result {
     } else {
         let file = file.strip_prefix(&context.host.cwd).unwrap_or(&file);
         output::line(&format!("Wrote {file} for {} {}", package.name, package.version));
-        output::line(&format!("Next: spokeshave build --recipe {}", recipe.name));
+        output::line(&format!("Next: spokeshave build {}", output::recipe_options(context, &recipe.name)));
     }
     Ok(Exit::Done)
 }
@@ -91,7 +96,12 @@ impl Source {
             if given.contains(':') || *root == context.host.cwd || Utf8Path::new(&given).is_absolute() {
                 return given;
             }
-            path.strip_prefix(root).unwrap_or(&path).to_string()
+            let [root, path] = [root, &path].map(|path| files::canonicalize(path).unwrap_or(path.clone()));
+            let shared =
+                root.ancestors().enumerate().find_map(|(ups, above)| Some((ups, path.strip_prefix(above).ok()?)));
+            shared.map_or(path.to_string(), |(ups, rest)| {
+                format!("{}{rest}", if ups == 0 { "./".to_owned() } else { "../".repeat(ups) })
+            })
         };
         match self {
             Self { git: Some(url), .. } => Address::Git { url: from_root(url), revision },

@@ -25,12 +25,12 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let project = Project::open(&context.host, &context.catalogue, &args.recipe)?;
+    let progress = Progress::plain();
+    let session = Session::new(&context.host, Options::default(), &progress);
     let saved = if args.discard {
-        discard_edits(&context.host, &project)?;
+        discard_edits(&session, &project)?;
         None
     } else {
-        let progress = Progress::plain();
-        let session = Session::new(&context.host, Options::default(), &progress);
         Some(save_patch(&session, &project, &args.name, args.message.as_deref())?)
     };
     match saved {

@@ -62,11 +62,13 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let Visit { code, edits } = shell.run(&program, &arguments)?;
 
     if !edits.left_out.is_empty() {
-        progress.say(&format!("note: links and new binary files are not kept: {}", edits.left_out.join(", ")));
+        progress
+            .say(&format!("note: not kept, as links, build products or ignored files: {}", edits.left_out.join(", ")));
     }
     if !edits.files.is_empty() {
-        let save = format!("spokeshave patch --recipe {} NAME", output::word(args.selection.name()));
-        progress.say(&format!("edited {}\nbuilds see the edits once they are saved: {save}", edits.files.join(", ")));
+        progress.say(&format!("edited {}", edits.files.join(", ")));
+        let note = output::unsaved_edits_note(&context, &pins.project, args.selection.name());
+        note.iter().for_each(|note| progress.say(note));
     }
     if context.json {
         output::json(&json!({ "cell": plan.cell.id, "exit": code, "edited": edits.files }));

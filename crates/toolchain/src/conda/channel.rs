@@ -7,7 +7,7 @@ use serde::Deserialize;
 use spokeshave_host::{FileLock, Invocation, files};
 use spokeshave_recipe::{Conda, CondaPackage, CondaRole, Problem, PythonVersion, Sha256};
 
-use crate::{Result, ToolchainError, Uv, uv};
+use crate::{Result, ToolchainError, Uv};
 
 pub(super) const NAME: &str = "conda-forge";
 const INDEX: &str = "conda-index";
@@ -161,7 +161,7 @@ impl Uv {
         if output.success() {
             return Ok(output.stdout_text());
         }
-        let text = [uv::message(&output), spokeshave_host::redact(output.stdout_text().trim())].join("\n");
+        let text = [output.stderr_end(), spokeshave_host::redact(output.stdout_text().trim())].join("\n");
         let what = format!("could not {doing}:\n{}", text.trim());
         let has = |signs: &[&str]| signs.iter().any(|sign| text.to_lowercase().contains(sign));
         Err(if command.args.iter().any(|arg| arg == "--offline") {

@@ -5,7 +5,7 @@ use spokeshave_host::{Env, Invocation, files};
 use spokeshave_recipe::{CondaPackage, CondaRole, Os, Problem, Sha256};
 
 use super::{TRIPLE, gcc_folder, locked};
-use crate::{EPOCH, Layout, Result, ToolchainError, Uv, sdk_view::names_in, uv};
+use crate::{EPOCH, Layout, Result, ToolchainError, Uv, sdk_view::names_in};
 
 /// Raised when stored prefixes must be made again.
 const REVISION: u32 = 1;
@@ -64,7 +64,7 @@ impl Uv {
                 .args(["--prefix", folder.as_str(), "--relocate-prefix", seen_at.as_str()])
                 .output()?;
             if !output.success() {
-                let what = format!("could not install the locked conda packages:\n{}", uv::message(&output));
+                let what = format!("could not install the locked conda packages:\n{}", output.stderr_end());
                 return Err(ToolchainError::missing(what, "check that `SPOKESHAVE_HOME` has 2 GB free"));
             }
         }

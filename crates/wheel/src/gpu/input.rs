@@ -5,10 +5,7 @@ use std::io::{self, BufRead, Read};
 use sha2::{Digest, Sha256};
 
 use super::{Depth, MAX_OBJECTS, MAX_UNITS, Unit};
-
-pub(crate) fn invalid(reason: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, reason.into())
-}
+pub(crate) use crate::error::invalid;
 
 /// The digest of a code object that is a file of its own, if that is wanted.
 pub(crate) fn digest_of(data: impl BufRead, size: u64, depth: Depth) -> io::Result<Option<Box<[u8; 32]>>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Normalize, licenses, requires};
 use crate::headers::with_lf;
-use crate::name::{canonical, is_distribution, is_tag};
+use crate::name::{canonical, is_tag};
 use crate::wheel::name_problem;
 use crate::{Headers, Member, Wheel, WheelError, WheelName};
 
@@ -120,13 +120,15 @@ fn is_data_folder(wheel: &Wheel, folder: &str) -> bool {
 
 fn check(options: &Normalize) -> Result<(), WheelError> {
     let refuse = |what, value: &String, help| Err(WheelError::Option { what, value: value.clone(), help });
-    if let Some(name) = options.rename.iter().find(|name| !is_distribution(name)) {
+    if let Some(name) = options.rename.iter().find(|name| !spokeshave_recipe::is_distribution_name(name)) {
         return refuse("distribution name", name, "use letters and digits, with `-`, `_` or `.` between them");
     }
     if let Some(tag) = options.platform.iter().find(|tag| !is_tag(tag)) {
         return refuse("platform tag", tag, "write it as a file name does, such as `manylinux_2_28_x86_64`");
     }
-    if let Some(requirement) = options.requires.iter().find(|requirement| !requires::is_valid(requirement)) {
+    if let Some(requirement) =
+        options.requires.iter().find(|requirement| !spokeshave_recipe::is_requirement(requirement.trim()))
+    {
         return refuse("requirement", requirement, "write one line, such as `triton>=3; sys_platform == 'linux'`");
     }
     if let Some(path) = options.licenses.keys().find(|path| name_problem(path).is_some() || path.trim() != *path) {

@@ -1,7 +1,7 @@
 //! Edits `Requires-Dist`.
 
 use crate::Headers;
-use crate::name::{canonical, is_distribution, is_name_char};
+use crate::name::{canonical, is_name_char};
 
 const FIELD: &str = "Requires-Dist";
 
@@ -27,14 +27,6 @@ pub(super) fn rename(metadata: &mut Headers, old: &str, new: &str) {
     };
     let all: Vec<String> = metadata.get_all(FIELD).map(follow).collect();
     metadata.set(FIELD, all);
-}
-
-/// Whether it is one line that starts as a requirement does. Specifiers and markers are left to installers.
-pub(super) fn is_valid(requirement: &str) -> bool {
-    let (name, rest) = split(requirement.trim());
-    is_distribution(name)
-        && !rest.contains(char::is_control)
-        && rest.trim_start().chars().next().is_none_or(|next| "[(<>=!~;@".contains(next))
 }
 
 /// The distribution's name and the rest.

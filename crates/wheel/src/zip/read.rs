@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use flate2::read::DeflateDecoder;
 
 use super::{CENTRAL_HEADER, DEFLATED, END, END64, END64_LOCATOR, IN_ZIP64, LOCAL_HEADER, STORED, ZIP64_EXTRA};
+use crate::error::invalid;
 
 pub(super) const LOCAL_LENGTH: usize = 30;
 const CENTRAL_LENGTH: usize = 46;
@@ -236,8 +237,4 @@ impl Record {
     fn u64(&self, at: usize) -> u64 {
         u64::from_le_bytes(self.field(at))
     }
-}
-
-fn invalid(reason: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, reason.into())
 }

@@ -23,8 +23,9 @@ metod = "pip"
 #[test]
 fn every_fault_of_every_file_is_found_at_once_and_nothing_runs() {
     let shop = Shop::new().env("PATH", "");
-    shop.recipe("a", FAULTY).recipe("good", PLAIN).recipe("c", "[package");
+    shop.project("plain").recipe("a", FAULTY).recipe("good", PLAIN).recipe("c", "[package");
     shop.recipe("b", &format!("{PLAIN}env = {{ A = '{{gfx}}' }}\nwheels = 'god'\n[verify]\ngpu-test = 'lost.py'"));
+    shop.recipe("d", &PLAIN.replace("1.0", "1+x").replace("path =", "pypi =").replace("linux", "macos"));
     shop.write("toolchains/own.toml", "format = 1\n[linux]\ncompiler = 'gxx'\nenvv = {}");
     let run = shop.run("check --json");
     assert_eq!(run.code, Some(2));
@@ -36,6 +37,7 @@ fn every_fault_of_every_file_is_found_at_once_and_nothing_runs() {
         lines("recipes/a", &[2, 6, 9, 9, 10, 13, 12, 7]),
         lines("recipes/b", &[15, 18, 16]),
         lines("recipes/c", &[2]),
+        lines("recipes/d", &[9, 5, 7]),
     ];
     assert_eq!(places, expected.concat(), "{}", run.stderr);
     for hint in ["`method`", "`rocm`", "`good`", "`gcc`", "3.10 and 3.1", "`version` is missing"] {

@@ -33,7 +33,7 @@ fn the_first_recipe_page_runs_from_top_to_bottom() {
 #[test]
 fn the_example_recipe_plans_as_shown() {
     let shop = Shop::new();
-    shop.write("recipes/example.toml", blocks("docs/recipes.md", "toml").concat());
+    shop.write("my-kernels/setup.py", "").write("recipes/example.toml", blocks("docs/recipes.md", "toml").concat());
     shop.write("toolchains/own.toml", blocks("docs/toolchains.md", "toml").last().unwrap()).run("check").succeeds();
     let shown = &blocks("docs/recipes.md", "console")[0];
     let (command, table) = shown.strip_prefix("$ spokeshave ").unwrap().split_once('\n').unwrap();

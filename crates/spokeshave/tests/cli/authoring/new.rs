@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// Takes its version from git, and imports a package that it does not declare.
-const SETUP: &str = "import packaging, os\nfrom setuptools import setup, Extension\n\
+const SETUP: &str = "import os, packaging\nfrom setuptools import setup, Extension\n\
     assert os.environ.get('ADDER_FORCE_BUILD') == 'TRUE'\n\
     setup(name='adder', use_scm_version=True, license='MIT', ext_modules=[Extension('adder', ['adder.c'])])\n";
 const PYPROJECT: &str =
@@ -77,4 +77,14 @@ fn an_archive_is_digested_and_a_torch_extension_asks_for_its_torch() {
     assert!(made["toolchain"] == "rocm" && made["license"].is_null(), "{made}");
     assert!(read(&shop, "recipes/k.toml").contains(&digest));
     assert_eq!(shop.run("plan --recipe k --json").cells().len(), 4);
+}
+
+#[test]
+fn a_folder_is_named_from_the_root_and_a_missing_extension_is_pointed_out() {
+    let shop = Shop::new();
+    shop.write("../up/setup.py", "import setuptools; setuptools.setup(name='up', version='2', py_modules=[])");
+    shop.write("../up/unused.c", "").write("a/b/c", "");
+    sh(&shop, "cd a/b; spokeshave new up.toml --path ../../../up");
+    assert!(read(&shop, "recipes/up.toml").contains("path = \"../up\""));
+    assert!(shop.run("build --recipe up").succeeds().stderr.contains("the wheel is pure Python"));
 }

@@ -21,7 +21,7 @@ for wanted, keys in [(b"bash-", b"echo sl''eeping; sleep 600\n"), (b"sleeping", 
         __import__("time").sleep(1)
     os.write(terminal, keys)
 os.close(terminal)
-os.waitpid(pid, 0)
+assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) != 101, "it panicked"
 "#;
 
 #[test]
@@ -32,11 +32,14 @@ fn edits_wait_across_visits_and_become_the_next_patch() {
     assert_eq!((seen.code, seen.stdout.as_str()), (Some(7), "linux $HOME `x` /var/tmp/spokeshave/src\n"));
     shop.run("patch --recipe plain").fails(2, &["no edits", "spokeshave shell"]);
 
-    let products = "mkdir build; echo x | tee build/a.txt a.log; printf 'a\\0' > a.o";
+    let products = "mkdir build; echo x | tee build/a.txt a.log; printf 'a\\0' > a.o; touch '\\' $(printf '\\377')";
     in_cell(&shop, "plain", &format!("printf 'one\\r\\ndeux\\r\\nthree\\r\\n' > words.txt; rm gone.txt; {products}"))
         .succeeds();
     let again = in_cell(&shop, "plain", "grep -q deux words.txt && mkdir -p 'é f' && printf new > 'é f/new.txt'");
     assert!(again.succeeds().stderr.contains("edited gone.txt, words.txt, é f/new.txt\n"), "{}", again.stderr);
+    let dropped = in_cell(&shop, "plain", "echo x > a.log").stderr;
+    assert!(dropped.contains("ignored files: a.log\n"), "{dropped}");
+    assert!(shop.run("build --recipe plain").succeeds().stderr.contains("not used until you save them"));
     Run::of(shop.command(PROGRAM).args(["patch", "-r", "plain", "Speak French", "-m", "Why."])).succeeds();
     let patch = read(&shop, "patches/plain/0001-speak-french.patch");
     assert!(patch.starts_with("Why.\n\ndiff --git") && patch.contains(" one\n-two\n+deux\n three\n"), "{patch}");

@@ -76,6 +76,10 @@ fn each_slip_names_its_cause() {
         ("subdir", "sbudir", "did you mean `subdir`"),
         ("'b/c'", "\"b\\fix\"", "backslash"),
         ("'b/c'", "\"b\\c\"", "backslash"),
+        ("['ninja']", "['ninja>>1']", "not a requirement"),
+        ("version = '1.0'", "version = 1.0", "in quotes"),
+        ("['ninja']", "['ninja 1.0']", "not a requirement"),
+        ("[build]", "[verify]\nmembers = '**.so'\n[build]", "not a glob"),
         ("['90']", "['sm_91']", "91"),
         ("cu130", "rocm10.0.0", "not a CUDA build"),
     ];

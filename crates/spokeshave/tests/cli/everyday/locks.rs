@@ -73,3 +73,30 @@ fn a_lock_works_behind_any_mirror_and_credentials_stay_private() {
     let run = index.run(shop.recipe("plain", &requiring(&recipe, "[\"absent\"]")), "build --recipe plain");
     assert!(!run.fails(2, &["absent"]).stderr.contains(PASSWORD));
 }
+
+#[test]
+fn a_locked_sdist_is_built_without_the_users_credentials() {
+    const BACKEND: &str = r#"
+import os, zipfile
+def build_wheel(folder, *_, **__):
+    with zipfile.ZipFile(f"{folder}/helper-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("helper.py", f"open('seen.txt', 'w').write({repr(str(dict(os.environ)))})")
+        wheel.write("PKG-INFO", "helper-1.0.dist-info/METADATA")
+        wheel.writestr("helper-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("helper-1.0.dist-info/RECORD", "")
+    return "helper-1.0-py3-none-any.whl"
+"#;
+    let steps = r#"steps = [["python", "-c", "import helper; print(open('seen.txt').read()); __import__('os').remove('seen.txt')"]]"#;
+    let shop = shop_with("plain", &(requiring(PLAIN, "['helper']") + steps)).env("ACME_TOKEN", PASSWORD);
+    shop.write("helper-1.0/PKG-INFO", "Metadata-Version: 2.2\nName: helper\nVersion: 1.0\n")
+        .write(
+            "helper-1.0/pyproject.toml",
+            "[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']\n",
+        )
+        .write("helper-1.0/own.py", BACKEND);
+    Run::of(shop.command("tar").args(["czf", "helper.tar.gz", "helper-1.0"])).succeeds();
+    let index = Server::start();
+    index.release("helper", "helper-1.0.tar.gz", std::fs::read(shop.root.join("helper.tar.gz")).unwrap());
+    let log = read(&shop, index.run(&shop, "build --recipe plain --json").cells()[0]["log"].as_str().unwrap());
+    assert!(log.contains("UV_OFFLINE") && !log.contains(PASSWORD), "{log}");
+}
