@@ -129,6 +129,9 @@ impl Document {
                 None if text.starts_with("invalid type") && text.ends_with("a sequence") => {
                     (text.to_owned(), "write a list of words, as in `steps = [[\"make\", \"all\"]]`".to_owned())
                 }
+                None if text.contains("recurs") => {
+                    ("values are nested more than 80 deep".to_owned(), "check the brackets".to_owned())
+                }
                 None if text.contains("escape") || text.contains("unicode") => (
                     text.to_owned(),
                     "in double quotes a backslash starts an escape: use `/`, or 'single quotes'".to_owned(),

@@ -70,7 +70,7 @@ pub fn scaffold(session: &Session, catalogue: &Catalogue, mut sketch: Sketch) ->
         .with("package", "license", metadata.license.as_deref().filter(|_| has_file))?;
     Project::from_file(catalogue.clone(), file.clone())?;
 
-    protect_patches(catalogue)?;
+    protect_line_endings(catalogue, &sketch.address)?;
     catalogue.write(&format!("recipes/{SCHEMA}"), format!("{:#}\n", Recipe::schema().as_value()).as_bytes())?;
     catalogue.write(&path, file.text.as_bytes())?;
     Project::from_file(catalogue.clone(), file)
@@ -140,12 +140,21 @@ fn build_settings(hints: &Hints) -> String {
 }
 
 /// Adds to the user's file, and changes none of its lines.
-fn protect_patches(catalogue: &Catalogue) -> Result<()> {
+fn protect_line_endings(catalogue: &Catalogue, address: &Address) -> Result<()> {
+    let mut wanted = ATTRIBUTES.map(String::from).to_vec();
+    // A source below the root is checked out with it, and its bytes are an input.
+    if let Address::Path { path } = address {
+        let folder = path.replace('\\', "/");
+        let folder = folder.trim_start_matches("./").trim_end_matches('/');
+        if !folder.is_empty() && !folder.starts_with(['.', '/']) && !folder.contains(':') {
+            wanted.push(format!("\"{folder}/**\" -text"));
+        }
+    }
     let mut bytes = catalogue.read(".gitattributes")?.unwrap_or_default();
     let present: BTreeSet<String> =
         String::from_utf8_lossy(&bytes).lines().map(|line| line.trim().to_owned()).collect();
     let missing: String =
-        ATTRIBUTES.iter().filter(|line| !present.contains(**line)).map(|line| format!("{line}\n")).collect();
+        wanted.iter().filter(|line| !present.contains(*line)).map(|line| format!("{line}\n")).collect();
     if missing.is_empty() {
         return Ok(());
     }

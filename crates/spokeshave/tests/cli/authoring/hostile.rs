@@ -24,7 +24,7 @@ fn oversized_recipes_and_patches_are_refused_under_a_memory_cap() {
     let recipes = [
         (matrix(30_000), "cells"),
         (format!("{}env.A = '{}'", matrix(15_000), "x".repeat(100_000)), "cells"),
-        (format!("{PLAIN}steps = {}", "[".repeat(100_000)), "recurs"),
+        (format!("{PLAIN}steps = {}", "[".repeat(100_000)), "nested"),
         (format!("{PLAIN}steps = [{}]", "[],".repeat(4_000_000)), "larger than"),
     ];
     for (recipe, cause) in recipes {

@@ -87,4 +87,10 @@ fn a_folder_is_named_from_the_root_and_a_missing_extension_is_pointed_out() {
     sh(&shop, "cd a/b; spokeshave new up.toml --path ../../../up");
     assert!(read(&shop, "recipes/up.toml").contains("path = \"../up\""));
     assert!(shop.run("build --recipe up").succeeds().stderr.contains("the wheel is pure Python"));
+
+    let attribute = sh(
+        &shop,
+        "cp -r ../up 'my up'; spokeshave new own --path 'my up'; git init -q; git check-attr text 'my up/setup.py'",
+    );
+    assert!(attribute.ends_with("text: unset"), "{attribute}");
 }
