@@ -120,6 +120,9 @@ impl Document {
             (None, Some((key, _))) if text.starts_with("missing field") => {
                 (format!("the key `{key}` is missing"), format!("add `{key}`; docs/recipes.md describes it"))
             }
+            _ if text.starts_with("cannot recurse") => {
+                ("values are nested more than 80 deep".to_owned(), "check the brackets".to_owned())
+            }
             // Our own value types put their next step after a semicolon.
             _ => match text.split_once("; ") {
                 Some((message, help)) => (message.to_owned(), help.to_owned()),
@@ -128,9 +131,6 @@ impl Document {
                 }
                 None if text.starts_with("invalid type") && text.ends_with("a sequence") => {
                     (text.to_owned(), "write a list of words, as in `steps = [[\"make\", \"all\"]]`".to_owned())
-                }
-                None if text.contains("recurs") => {
-                    ("values are nested more than 80 deep".to_owned(), "check the brackets".to_owned())
                 }
                 None if text.contains("escape") || text.contains("unicode") => (
                     text.to_owned(),
