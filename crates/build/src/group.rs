@@ -79,7 +79,9 @@ impl<'a> Group<'a> {
         let (name, sha256) = (statement.wheel_file(), statement.wheel_sha256());
         let (earlier, cell) = taken.entry(name.to_owned()).or_insert_with(|| (sha256.to_owned(), id.clone()));
         if earlier != sha256 {
-            let message = format!("cells `{cell}` and `{id}` both make `{name}`, with other contents");
+            // Either may have finished first.
+            let (first, second) = (id.min(cell), id.max(cell));
+            let message = format!("cells `{first}` and `{second}` both make `{name}`, with other contents");
             let help = "tell them apart with `{python}` in `package.label`, or give them the same settings";
             return Err(Problem::new(message, help).into());
         }

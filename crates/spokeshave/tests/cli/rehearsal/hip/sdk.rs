@@ -50,7 +50,11 @@ fn a_per_family_nightly_without_hashes_or_clang_headers_serves() {
 #[test]
 #[ignore = "suite: hip"]
 fn a_truncated_sdk_is_refused_and_not_kept() {
-    let shop = on_stable(&[RECIPE]).env("STAND_IN_NO_SYMLINKS", "1");
+    let shop = on_stable(&[RECIPE]);
+    // Only a channel's variables reach `rocm-sdk`.
+    let toolchain = std::fs::read_to_string(crate::support::repository().join("toolchains/rocm.toml")).unwrap();
+    let header = "[channels.stable]\n";
+    shop.write("toolchains/rocm.toml", toolchain.replace(header, &format!("{header}env.STAND_IN_NO_SYMLINKS = '1'\n")));
     shop.run(BUILD).fails(1, &["the ROCm SDK is incomplete", "include/hip/hip_runtime.h"]);
     let stored = shop.home.join("environments");
     assert!(names_in(&stored).iter().all(|name| !stored.join(name).join("e").exists()));
