@@ -23,7 +23,8 @@ x86_64-w64-mingw32-gcc -O2 -shared -o "$C/windows/system32/bcryptprimitives.dll"
   "$HERE/wine-gaps/bcryptprimitives.c" -ladvapi32
 
 if [ ! -f "$C/Python312/python.exe" ]; then
-  conda_create -p "$DIR/python" --platform win-64 python=3.12
+  # The release that built the Windows wheel among the fixtures.
+  conda_create -p "$DIR/python" --platform win-64 python=3.12.14
   # Packages for any system land in `lib`, beside `Lib`. Without `conda-meta` it is an ordinary installation.
   rm -rf "$DIR"/python/{lib,conda-meta}
   find "$DIR/python" -name '*.pdb' -delete
