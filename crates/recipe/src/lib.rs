@@ -2,10 +2,13 @@
 
 mod cell;
 mod check;
-mod digest;
+mod commit;
+mod compat;
 mod document;
 mod edit;
+mod key_inputs;
 mod label;
+mod layout;
 mod list;
 mod lock;
 mod outline;
@@ -18,13 +21,16 @@ mod rules;
 mod source;
 mod target;
 mod template;
+mod tool;
 mod toolchain;
 mod torch;
+mod validate;
 
 pub use cell::{Cell, Selector};
 pub use check::{Check, CheckStatus};
-pub use digest::{CommitId, Sha256};
+pub use commit::CommitId;
 pub use document::{Document, Problem, nearest};
+pub use layout::Layout;
 pub use list::List;
 pub use lock::{CellLock, CondaPackage, CondaRole, Lock, LockedPackage, LockedWheel, Move};
 pub use outline::Outline;
@@ -33,12 +39,15 @@ pub use pep440_rs::{Version, VersionSpecifiers};
 pub use plan::{CellPlan, plan};
 pub use platform::{Os, PythonVersion};
 pub use recipe::{Build, FlagRule, Method, Package, Recipe, Status, Verify};
-pub use rules::{is_distribution_name, is_requirement};
+pub use rules::Rules;
 pub use source::{Origin, Source};
+pub use spokeshave_digest::Sha256;
 pub use target::{GpuTarget, TargetSet};
 pub use template::{Template, Values};
+pub use tool::{Tool, ToolKind};
 pub use toolchain::{Backend, Channel, Compiler, Conda, HostToolchain, Identity, Platform, Sdk, SdkKind, Toolchain};
 pub use torch::TorchVersion;
+pub use validate::{is_distribution_name, is_requirement};
 
 /// A distribution's name as indexes compare it: lower case, with each run of `-_.` as one `-`.
 pub fn normalize_name(name: &str) -> String {

@@ -1,92 +1,101 @@
-//! What a recipe must hold beyond the types of its values.
+//! The numbered sets of rules that decide a wheel's bytes.
+//!
+//! New builds use [`Rules::NEWEST`], and `reproduce` uses the set that the provenance names. A released set never
+//! changes. To change any wheel's bytes, add a field here, give the released sets today's behaviour, and give the
+//! newest set the new one. The tests rebuild wheels of each released set, and fail if their bytes move.
 
-use crate::{Document, Method, Package, Problem, Recipe, VersionSpecifiers};
+use crate::{document::Problem, platform::Os};
 
-impl Recipe {
-    pub(crate) fn broken_rules(&self) -> Vec<Problem> {
-        let Self { package, build, verify, overrides, .. } = self;
-        let mut problems = package.broken_rules(&self.file);
-        let mut refuse = |keys: &[&str], message: &str, help: &str| {
-            if problems.len() < crate::MOST_FAULTS {
-                problems.push(self.file.problem(keys, message, help));
-            }
-        };
-        let mut requirements =
-            vec![(["package", "requires"], &package.requires), (["verify", "requires"], &verify.requires)];
-        requirements.extend(build.requires.iter().map(|list| (["build", "requires"], list)));
-        requirements.extend(overrides.iter().map(|entry| (["override", "requires"], &entry.requires)));
-        requirements.extend(overrides.iter().map(|entry| (["override", "verify-requires"], &entry.verify_requires)));
-        for (keys, list) in requirements {
-            for bad in list.iter().filter(|text| !is_requirement(text)) {
-                refuse(&keys, &format!("{bad:?} is not a requirement on an index"), "write it as `name>=1.0`");
-            }
-        }
-        for bad in verify.imports.iter().filter(|name| !is_module(name)) {
-            refuse(&["verify", "imports"], &format!("`{bad}` is not a module's name"), "write `package.module`");
-        }
-        if overrides.iter().flat_map(|entry| &entry.steps).chain(&build.steps).any(Vec::is_empty) {
-            refuse(&["build", "steps"], "a step is empty", "write a program and its arguments");
-        }
-        let variables = overrides.iter().flat_map(|entry| entry.env.keys()).chain(build.env.keys());
-        for bad in variables.filter(|name| name.is_empty() || name.contains(|c: char| c == '=' || c.is_control())) {
-            refuse(&["build", "env"], &format!("{bad:?} is not a variable's name"), "write `NAME = \"value\"`");
-        }
-        let rules: Vec<_> = overrides.iter().flat_map(|entry| entry.flags.iter()).chain(build.flags.iter()).collect();
-        if !rules.is_empty() && !build.shim {
-            refuse(&["build", "shim"], "`flags` needs the shim, which is off", "remove one of the two");
-        }
-        if !build.config_settings.is_empty() && build.method == Method::SetupPy {
-            refuse(&["build", "method"], "`config-settings` needs `pip`", "remove one of the two");
-        }
-        let of_flags = rules.iter().flat_map(|rule| rule.files.iter().chain(rule.remove.iter()));
-        let globs = (of_flags.map(|glob| (["build", "flags"], glob.clone())))
-            .chain(verify.members.iter().map(|glob| (["verify", "members"], glob.to_string())))
-            .chain(verify.libraries.iter().map(|glob| (["verify", "libraries"], glob.clone())))
-            .chain(verify.targets.keys().map(|glob| (["verify", "targets"], glob.clone())));
-        for (keys, pattern) in globs {
-            if let Err(error) = glob::Pattern::new(&pattern) {
-                refuse(&keys, &format!("`{pattern}` is not a glob: {}", error.msg), "correct it; `*` also matches `/`");
-            }
-        }
-        problems
+/// One set of the choices that reach a wheel's bytes, apart from the recipe and the tools.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Rules {
+    /// What provenance records.
+    pub number: u32,
+    /// The time of every source file, header and wheel member, in seconds since 1970.
+    pub epoch: u64,
+    linux_build_path: &'static str,
+    windows_build_path: &'static str,
+    /// Variables that every build gets, on both systems.
+    pub variables: &'static [(&'static str, &'static str)],
+    /// Flags that the shim drops from every compiler call.
+    pub dropped_flags: &'static [&'static str],
+    /// Makes a compile's random seed from the names of its source and object.
+    pub seed: fn(&[u8]) -> u32,
+    /// The deflate level of every wheel member.
+    pub compression_level: i32,
+    /// Members are deflated in independent chunks of this many bytes.
+    pub compression_chunk: u64,
+    /// The `format` of the record inside a wheel.
+    pub record_format: u32,
+    /// Tools that the record leaves out, so that equal modules make equal wheels.
+    pub unrecorded_tools: &'static [&'static str],
+    /// The targets that each GPU family name stands for, in recipes and in version labels.
+    pub gpu_families: &'static [(&'static str, &'static [&'static str])],
+}
+
+impl Rules {
+    /// Released in 0.1.0. Never edit it.
+    pub const ONE: &Self = &Self {
+        number: 1,
+        // 2020-01-01, well inside what ZIP and Windows can hold.
+        epoch: 1_577_836_800,
+        linux_build_path: "/var/tmp/spokeshave",
+        // Short, because MSVC stops at 260 characters, and not where a user would clone this repository.
+        windows_build_path: r"C:\shave",
+        variables: &[
+            ("LC_ALL", "C.UTF-8"),
+            ("TZ", "UTC"),
+            ("USER", "builder"),
+            ("LOGNAME", "builder"),
+            ("PYTHONHASHSEED", "0"),
+            ("PYTHONNOUSERSITE", "1"),
+            ("PYTHONUNBUFFERED", "1"),
+            ("PYTHONUTF8", "1"),
+            ("PIP_NO_INDEX", "1"),
+            ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+            ("TORCH_NO_COMPILER_WRAPPER", "1"),
+        ],
+        dropped_flags: &["-march=native", "-mtune=native", "-mcpu=native"],
+        seed: crc32fast::hash,
+        compression_level: 6,
+        compression_chunk: 1 << 20,
+        record_format: 1,
+        // Neither Python's patch release nor an unused C++ compiler changes a module.
+        unrecorded_tools: &["python", "c++"],
+        gpu_families: &[
+            ("gfx101x", &["gfx1010", "gfx1011", "gfx1012"]),
+            ("gfx103x", &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
+            ("gfx110x", &["gfx1100", "gfx1101", "gfx1102", "gfx1103"]),
+            ("gfx115x", &["gfx1150", "gfx1151", "gfx1152", "gfx1153"]),
+            ("gfx120x", &["gfx1200", "gfx1201"]),
+        ],
+    };
+
+    /// Not yet released, so changes of bytes go here. A field that is not listed is as in set 1.
+    pub const TWO: &Self = &Self { number: 2, ..*Self::ONE };
+
+    /// The set of new builds.
+    pub const NEWEST: &Self = Self::TWO;
+
+    /// Oldest first.
+    pub const ALL: &[&Self] = &[Self::ONE, Self::TWO];
+
+    /// The set that a provenance statement names.
+    pub fn numbered(number: u32) -> Result<&'static Self, Problem> {
+        Self::ALL.iter().copied().find(|rules| rules.number == number).ok_or_else(|| {
+            let known = Self::NEWEST.number;
+            let message =
+                format!("the wheel was built under set {number} of the rules, and this release knows 1 to {known}");
+            Problem::new(message, "upgrade spokeshave")
+        })
     }
-}
 
-impl Package {
-    pub(crate) fn broken_rules(&self, file: &Document) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        let mut refuse = |keys: &[&str], message: &str, help: &str| problems.push(file.problem(keys, message, help));
-        for (key, name) in [("name", Some(&self.name)), ("rename", self.rename.as_ref())] {
-            if let Some(name) = name.filter(|name| !is_distribution_name(name)) {
-                let help = "use letters, digits, `-`, `_` and `.`";
-                refuse(&["package", key], &format!("`{name}` is not a distribution's name"), help);
-            }
+    /// The folder that every build runs in. Compilers write it into their output, so it is the same on all machines.
+    pub fn build_path(&self, os: Os) -> &'static str {
+        match os {
+            Os::Linux => self.linux_build_path,
+            Os::Windows => self.windows_build_path,
         }
-        if self.version.is_local() {
-            let help = "remove what follows the `+`; the cell's label goes there";
-            refuse(&["package", "version"], "the version has a label of its own", help);
-        }
-        problems
     }
-}
-
-/// Whether it is one line that is a requirement on an index. Anything else would be read as an option by
-/// the resolver, or as another header in METADATA. Markers are left to installers.
-pub fn is_requirement(text: &str) -> bool {
-    let (name, rest) =
-        text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).unwrap_or(text.len()));
-    let specifiers = rest.split(';').next().unwrap_or_default().trim_start();
-    let after_extras = specifiers.strip_prefix('[').map_or(Some(specifiers), |extras| Some(extras.split_once(']')?.1));
-    is_distribution_name(name)
-        && !rest.contains(|c: char| c.is_control() || c == '@')
-        && after_extras.is_some_and(|text| text.trim_matches([' ', '(', ')']).parse::<VersionSpecifiers>().is_ok())
-}
-
-fn is_module(name: &str) -> bool {
-    name.split('.').all(|part| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_'))
-}
-
-pub fn is_distribution_name(name: &str) -> bool {
-    let edge = |c: char| c.is_ascii_alphanumeric();
-    name.starts_with(edge) && name.ends_with(edge) && name.chars().all(|c| edge(c) || "-_.".contains(c))
 }

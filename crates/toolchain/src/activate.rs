@@ -1,43 +1,13 @@
 //! A cell's toolchain in two stages: found on the machine, then set up in a build folder.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::{Deserialize, Serialize};
 use spokeshave_host::{Env, Host, files};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Os, Problem, SdkKind, Values};
 
 use crate::{
-    EPOCH, Interpreter, Layout, Result, ToolchainError, Uv, conda::Prefix, cuda, gcc::Gcc, msvc::Msvc, recorded,
-    rocm_system::SystemRocm, windows,
+    EPOCH, Interpreter, Layout, Result, Tool, ToolKind, ToolchainError, Uv, conda::Prefix, cuda, gcc::Gcc, msvc::Msvc,
+    recorded, rocm_system::SystemRocm, windows,
 };
-
-/// The command-line dialect of a program behind the shim.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ToolKind {
-    Gcc,
-    Hipcc,
-    Nvcc,
-    Cl,
-    ClangCl,
-    /// MSVC's linker, or `lld-link`.
-    Link,
-}
-
-impl ToolKind {
-    /// Whether it takes `/options` and Microsoft's response files.
-    pub fn is_microsoft_style(self) -> bool {
-        matches!(self, Self::Cl | Self::ClangCl | Self::Link)
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Tool {
-    /// Where the shim stands in for it, relative to the build's root.
-    pub at: String,
-    pub kind: ToolKind,
-    /// `None` when the toolchain or the machine has no such compiler.
-    pub real: Option<Utf8PathBuf>,
-}
 
 /// What the machine supplies to a cell. The rest comes from the lock.
 #[derive(Debug, Clone)]

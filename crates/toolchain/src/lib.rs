@@ -9,7 +9,6 @@ mod error;
 mod gcc;
 mod gpu;
 mod index;
-mod layout;
 mod locked_files;
 mod msvc;
 mod python;
@@ -24,14 +23,14 @@ mod torch;
 mod uv;
 mod windows;
 
-pub use activate::{Active, Found, Tool, ToolKind};
+pub use activate::{Active, Found};
 pub use environment::{Environment, is_header};
 pub use error::ToolchainError;
 pub use gpu::{Gpu, gpus};
-pub use layout::Layout;
 pub use python::Interpreter;
 pub use resolve::Request;
 pub use runtime::runtime_folders;
+pub use spokeshave_recipe::{Layout, Tool, ToolKind};
 pub use torch::TorchBuild;
 pub use uv::Uv;
 

@@ -1,8 +1,10 @@
 //! The folders of a build. Their paths reach the wheel, so they are the same on every machine.
 
-use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_recipe::Os;
+use camino::Utf8PathBuf;
 
+use crate::platform::Os;
+
+/// The places of a build's source, environment, SDK and output, below one root.
 #[derive(Debug, Clone)]
 pub struct Layout {
     pub os: Os,
@@ -23,14 +25,6 @@ impl Layout {
     pub const OUTPUT: &str = "out";
     pub const HOME: &str = "home";
     pub const TEMP: &str = "tmp";
-
-    pub fn canonical_root(os: Os) -> &'static Utf8Path {
-        Utf8Path::new(match os {
-            Os::Linux => "/var/tmp/spokeshave",
-            // Short, because MSVC stops at 260 characters, and not where a user would clone this repository.
-            Os::Windows => r"C:\shave",
-        })
-    }
 
     /// A path for the build, from `/`-separated parts below the root.
     pub fn inside(&self, relative: &str) -> Utf8PathBuf {
