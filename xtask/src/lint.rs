@@ -2,7 +2,18 @@ use spokeshave_host::Invocation;
 
 use crate::repository::{self, Repository, Result};
 
-pub(crate) fn run(repository: &Repository) -> Result {
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Check only which crates, folders and files import which
+    #[arg(long)]
+    imports: bool,
+}
+
+pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
+    crate::imports::run(&repository.top)?;
+    if args.imports {
+        return Ok(());
+    }
     crate::codegen::run(repository, &crate::codegen::Args { check: true })?;
     let cargo = repository.command("cargo")?;
     repository::run(&cargo.clone().args(["fmt", "--all", "--check"]))?;

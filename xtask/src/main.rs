@@ -5,6 +5,7 @@ mod bench;
 mod codegen;
 mod dist;
 mod fuzz;
+mod imports;
 mod lint;
 mod repository;
 mod test;
@@ -22,8 +23,8 @@ use crate::repository::{Repository, Result};
 enum Chore {
     /// Run the tests
     Test(test::Args),
-    /// Run rustfmt, clippy, ruff and mypy, and check what `codegen` writes
-    Lint,
+    /// Run rustfmt, clippy, ruff and mypy, and check imports and what `codegen` writes
+    Lint(lint::Args),
     /// Write the schemas, and the manual's tables of keys and options
     Codegen(codegen::Args),
     /// Make a wheel of spokeshave itself
@@ -52,7 +53,7 @@ fn run(chore: Chore) -> Result {
     let repository = Repository::find()?;
     match chore {
         Chore::Test(args) => test::run(&repository, &args),
-        Chore::Lint => lint::run(&repository),
+        Chore::Lint(args) => lint::run(&repository, &args),
         Chore::Codegen(args) => codegen::run(&repository, &args),
         Chore::Dist(args) => dist::run(&repository, &args),
         Chore::Bench(args) => bench::run(&repository, &args),
