@@ -1,4 +1,4 @@
-//! The process-wide stop switch, and the list of children that it ends.
+//! Process-wide cancellation, and the list of child processes that it kills.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use crate::HostError;
 use crate::sys::{self, Tree};
 
-/// How often a wait looks at the switch.
+/// How often a wait checks for cancellation.
 pub(crate) const POLL: Duration = Duration::from_millis(25);
 
 static CANCELLED: AtomicBool = AtomicBool::new(false);
 static PAUSED: AtomicBool = AtomicBool::new(false);
 static RUNNING: Mutex<BTreeMap<u32, Tree>> = Mutex::new(BTreeMap::new());
 
-/// Ends every process tree that we started, and aborts downloads and lock waits. There is no way back: later runs
+/// Ends every process tree that we started, and aborts downloads and lock waits. It is permanent: later commands
 /// fail with [`HostError::Cancelled`].
 pub fn cancel() {
     CANCELLED.store(true, Ordering::SeqCst);

@@ -8,16 +8,16 @@ use tokio::runtime::Runtime;
 use crate::{Env, Host, HostError, cancel, redact};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Patience {
+pub(crate) enum Timeout {
     /// Gives up on a server that stays silent.
-    Stall,
-    /// A server is rightly silent until it has the whole file, so each request brings its own limit.
-    Upload,
+    WhenSilent,
+    /// For uploads: a server answers only once it has the whole file, so the request sets a limit by its size.
+    PerRequest,
 }
 
 impl Host {
-    pub(crate) fn client(&self, patience: Patience) -> Result<&Client, HostError> {
-        let known = &self.clients[patience as usize];
+    pub(crate) fn client(&self, timeout: Timeout) -> Result<&Client, HostError> {
+        let known = &self.clients[timeout as usize];
         if let Some(client) = known.get() {
             return Ok(client);
         }
@@ -30,9 +30,9 @@ impl Host {
             let extra = Certificate::from_pem_bundle(&bundle.unwrap_or_default())?;
             let builder = || {
                 let builder = Client::builder().user_agent(concat!("spokeshave/", env!("CARGO_PKG_VERSION")));
-                let builder = match patience {
-                    Patience::Stall => builder.read_timeout(self.retries.stall),
-                    Patience::Upload => builder,
+                let builder = match timeout {
+                    Timeout::WhenSilent => builder.read_timeout(self.retries.stall),
+                    Timeout::PerRequest => builder,
                 };
                 with_proxies(builder.connect_timeout(self.retries.stall), &self.env)
             };

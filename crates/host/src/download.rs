@@ -6,46 +6,21 @@ use std::time::Duration;
 use camino::Utf8Path;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, Response, StatusCode};
-use sha2::{Digest, Sha256};
+use spokeshave_digest::{Hasher, Sha256};
 use url::Url;
 
-use crate::client::{Patience, cancelled, describe, runtime};
+use crate::client::{Timeout, cancelled, describe, runtime};
+use crate::retries::LONGEST_PAUSE;
 use crate::{Blob, Host, HostError, cancel, files, redact};
 
-/// The longest `Retry-After` that we honour.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
-/// How hard to try on a bad network.
-#[derive(Clone, Copy, Debug)]
-pub struct Retries {
-    pub attempts: u32,
-    /// The pause after the first failure. It doubles each time.
-    pub pause: Duration,
-    /// How long a server may stay silent.
-    pub stall: Duration,
-}
-
-impl Default for Retries {
-    fn default() -> Self {
-        Self { attempts: 5, pause: Duration::from_millis(400), stall: Duration::from_secs(60) }
-    }
-}
-
-impl Retries {
-    /// Sleeps after failed attempt number `attempt`, counted from 1. Fails only when cancelled.
-    pub fn back_off(&self, attempt: u32) -> Result<(), HostError> {
-        cancel::sleep(self.pause.saturating_mul(2u32.saturating_pow(attempt.saturating_sub(1))).min(LONGEST_PAUSE))
-    }
-}
-
 enum Failure {
-    Passing { reason: String, retry_after: Duration },
+    Transient { reason: String, retry_after: Duration },
     Final(HostError),
 }
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        Self::Passing { reason: describe(error), retry_after: Duration::ZERO }
+        Self::Transient { reason: describe(error), retry_after: Duration::ZERO }
     }
 }
 
@@ -72,8 +47,8 @@ impl Host {
         Ok(Blob::new(sha256, path, folder))
     }
 
-    fn retry(&self, url: &Url, path: &Utf8Path, progress: &dyn Fn(u64, Option<u64>)) -> Result<String, HostError> {
-        let (runtime, client) = (runtime()?, self.client(Patience::Stall)?);
+    fn retry(&self, url: &Url, path: &Utf8Path, progress: &dyn Fn(u64, Option<u64>)) -> Result<Sha256, HostError> {
+        let (runtime, client) = (runtime()?, self.client(Timeout::WhenSilent)?);
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -86,10 +61,10 @@ impl Host {
             match outcome {
                 Ok(sha256) => return Ok(sha256),
                 Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Passing { reason, .. }) if attempts >= self.retries.attempts => {
+                Err(Failure::Transient { reason, .. }) if attempts >= self.retries.attempts => {
                     return Err(HostError::Network { url: redact(url.as_str()), attempts, reason });
                 }
-                Err(Failure::Passing { retry_after, .. }) => {
+                Err(Failure::Transient { retry_after, .. }) => {
                     cancel::sleep(retry_after.min(LONGEST_PAUSE))?;
                     self.retries.back_off(attempts)?;
                 }
@@ -103,12 +78,12 @@ async fn attempt(
     url: &Url,
     path: &Utf8Path,
     progress: &dyn Fn(u64, Option<u64>),
-) -> Result<String, Failure> {
+) -> Result<Sha256, Failure> {
     // reqwest sends the URL's credentials as basic auth, and drops them on a redirect to another host.
     let mut response = client.get(url.clone()).send().await?;
     check_status(url, &response)?;
     let total = response.content_length();
-    let (mut file, mut hasher, mut done) = (fs_err::File::create(path)?, Sha256::new(), 0);
+    let (mut file, mut hasher, mut done) = (fs_err::File::create(path)?, Hasher::default(), 0);
     progress(done, total);
     while let Some(chunk) = response.chunk().await? {
         file.write_all(&chunk)?;
@@ -116,7 +91,7 @@ async fn attempt(
         done += chunk.len() as u64;
         progress(done, total);
     }
-    Ok(hex::encode(hasher.finalize()))
+    Ok(hasher.finish())
 }
 
 fn check_status(url: &Url, response: &Response) -> Result<(), Failure> {
@@ -129,18 +104,18 @@ fn check_status(url: &Url, response: &Response) -> Result<(), Failure> {
     {
         let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let retry_after = Duration::from_secs(seconds.unwrap_or(0));
-        Err(Failure::Passing { reason: format!("the server answered {status}"), retry_after })
+        Err(Failure::Transient { reason: format!("the server answered {status}"), retry_after })
     } else {
         Err(Failure::Final(HostError::Refused { url, status: status.to_string() }))
     }
 }
 
-fn copy_local(url: &Url, to: &Utf8Path, progress: &dyn Fn(u64, Option<u64>)) -> Result<String, HostError> {
+fn copy_local(url: &Url, to: &Utf8Path, progress: &dyn Fn(u64, Option<u64>)) -> Result<Sha256, HostError> {
     let from = url.to_file_path().map_err(|()| bad_url(url.as_str(), "it is not an absolute path on this machine"))?;
     if !from.is_file() {
         return Err(HostError::Gone { url: redact(url.as_str()), reason: "no such file".to_owned() });
     }
-    let sha256 = files::copy_hashing(&mut fs_err::File::open(from)?, &mut fs_err::File::create(to)?)?;
+    let sha256 = files::copy_with_digest(&mut fs_err::File::open(from)?, &mut fs_err::File::create(to)?)?;
     let size = fs_err::metadata(to)?.len();
     progress(size, Some(size));
     Ok(sha256)

@@ -1,3 +1,5 @@
+//! Environment variables as a value.
+
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -7,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Env {
     ignore_case: bool,
-    /// From the folded name to the name as first spelt, and the value.
+    /// From the name (in upper case on Windows) to the name as first spelt, and the value.
     variables: BTreeMap<String, (String, String)>,
 }
 

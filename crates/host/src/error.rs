@@ -4,7 +4,7 @@ use thiserror::Error;
 
 use crate::Sandbox;
 
-/// What the machine refused. URLs and command lines in here are already redacted.
+/// A failure of the file system, the network or a child process. URLs and command lines in here are already redacted.
 #[derive(Debug, Error, Diagnostic)]
 pub enum HostError {
     #[error(transparent)]

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use sha2::{Digest, Sha256};
+use spokeshave_digest::{Hasher, Sha256};
 use walkdir::WalkDir;
 
+#[allow(deprecated)]
+pub use crate::compat::{copy_hashing, sha256_bytes, sha256_file};
 use crate::{HostError, cancel, sys};
 
 /// Reads one byte more than `limit` at most, so that the caller can refuse a larger file without holding it.
@@ -17,21 +19,17 @@ pub fn read_up_to(path: impl AsRef<Utf8Path>, limit: usize) -> io::Result<Vec<u8
     Ok(bytes)
 }
 
-pub fn sha256_bytes(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
-}
-
-pub fn sha256_file(path: impl AsRef<Utf8Path>) -> Result<String, HostError> {
-    Ok(copy_hashing(&mut fs_err::File::open(path.as_ref())?, &mut io::sink())?)
+pub fn digest_file(path: impl AsRef<Utf8Path>) -> Result<Sha256, HostError> {
+    Ok(copy_with_digest(&mut fs_err::File::open(path.as_ref())?, &mut io::sink())?)
 }
 
 /// Copies a stream and returns its SHA-256.
-pub fn copy_hashing(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<String> {
-    let mut hasher = Sha256::new();
+pub fn copy_with_digest(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<Sha256> {
+    let mut hasher = Hasher::default();
     let mut buffer = vec![0; 64 * 1024];
     loop {
         match from.read(&mut buffer) {
-            Ok(0) => return Ok(hex::encode(hasher.finalize())),
+            Ok(0) => return Ok(hasher.finish()),
             Ok(length) => {
                 hasher.update(&buffer[..length]);
                 to.write_all(&buffer[..length])?;
@@ -62,7 +60,7 @@ fn replace(path: &Utf8Path, contents: &mut dyn Read) -> Result<(), HostError> {
         std::fs::rename(temp.path(), path)
     };
     write().map_err(naming("write", path))?;
-    // Keeps renames in order across a power cut, where a folder can be synced at all.
+    // Syncing the folder keeps renames in order across a power cut. Not every system can do it.
     let _ = std::fs::File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
 }
@@ -70,7 +68,7 @@ fn replace(path: &Utf8Path, contents: &mut dyn Read) -> Result<(), HostError> {
 const PARTIAL_PREFIX: &str = ".spokeshave-";
 const PARTIAL_SUFFIX: &str = ".partial";
 
-/// A file to write and then rename. It is locked while open, which tells it from a leftover.
+/// A file to write and then rename. It is locked while open, so that [`sweep_partial_files`] skips it.
 fn partial_file(folder: &Utf8Path) -> io::Result<tempfile::NamedTempFile> {
     loop {
         // `create_new` rather than tempfile's own private mode, so that the umask decides as for any file.
@@ -78,14 +76,14 @@ fn partial_file(folder: &Utf8Path) -> io::Result<tempfile::NamedTempFile> {
             .prefix(PARTIAL_PREFIX)
             .suffix(PARTIAL_SUFFIX)
             .make_in(folder, |path| std::fs::File::create_new(path))?;
-        // A sweep may have come before the lock. Where locks do not work, no sweep removes anything.
+        // Another process may have swept the file before we locked it. Without working locks, nothing is swept.
         if temp.as_file().lock().is_err() || temp.path().exists() {
             return Ok(temp);
         }
     }
 }
 
-/// Removes what killed runs of [`write_atomic`] left in a folder. What resists is left for the next sweep.
+/// Removes what killed runs of [`write_atomic`] left in a folder. Failures are ignored.
 pub fn sweep_partial_files(folder: &Utf8Path) {
     for entry in folder.read_dir_utf8().into_iter().flatten().flatten() {
         if entry.file_name().starts_with(PARTIAL_PREFIX)
@@ -120,7 +118,7 @@ pub fn link_or_copy(from: impl AsRef<Utf8Path>, to: impl AsRef<Utf8Path>) -> Res
 
 fn clone_tree(from: &Utf8Path, to: &Utf8Path, place: fn(&Path, &Path) -> io::Result<()>) -> Result<(), HostError> {
     fs_err::create_dir_all(to)?;
-    // Windows cannot make links, so there we take what they lead to.
+    // Windows cannot make links, so there their targets are copied.
     for entry in WalkDir::new(from).min_depth(1).follow_links(cfg!(windows)) {
         cancel::check()?;
         let entry = entry?;
@@ -146,7 +144,7 @@ fn link_file(from: &Path, to: &Path) -> io::Result<()> {
     })
 }
 
-/// Keeps the mtime as a hard link would, so that a build cannot tell which it got.
+/// Keeps the mtime as a hard link would, so that a build behaves the same with a link or a copy.
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     // Writing over `to` would also change every hard link to it.
     remove_file(to)?;
@@ -288,11 +286,13 @@ pub(crate) mod tests {
     }
 
     #[test]
+    #[allow(deprecated)]
     fn sha256_matches_the_published_vector() {
         let (_guard, dir) = scratch();
         write_atomic(dir.join("f"), b"abc").unwrap();
         let expected = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
         assert_eq!([sha256_file(dir.join("f")).unwrap(), sha256_bytes(b"abc")], [expected; 2]);
+        assert_eq!(digest_file(dir.join("f")).unwrap().as_str(), expected);
     }
 
     #[test]

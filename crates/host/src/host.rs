@@ -1,3 +1,5 @@
+//! The machine as a value.
+
 use std::sync::{Arc, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -5,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::files::utf8;
 use crate::{Env, HostError, Retries, Store};
 
-/// This machine as it was at start-up.
+/// The machine as it was at start-up: environment, folders, store and network. Every side effect starts from it.
 #[derive(Clone, Debug)]
 pub struct Host {
     pub env: Env,
@@ -15,7 +17,7 @@ pub struct Host {
     pub cores: usize,
     pub store: Store,
     pub retries: Retries,
-    /// One for each kind of patience, made on first use from `env` as it is then.
+    /// One HTTP client for each kind of timeout, made on first use from `env` as it is then.
     pub(crate) clients: Arc<[OnceLock<reqwest::Client>; 2]>,
 }
 

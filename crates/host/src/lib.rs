@@ -1,9 +1,10 @@
-//! The only door to the machine: processes, the environment as a value, the sandbox, downloads and the store.
+//! All access to the machine: processes, the environment as a value, the sandbox, downloads and the store.
 //!
 //! Everything here blocks, and is `Send + Sync`. Nothing prints.
 
 mod cancel;
 mod client;
+mod compat;
 mod download;
 mod env;
 mod error;
@@ -11,19 +12,22 @@ pub mod files;
 mod host;
 mod lock;
 mod memory;
+mod mounts;
 mod process;
+mod procfs;
 mod prune;
 mod redact;
 mod request;
+mod retries;
 mod sandbox;
-mod seal;
+mod sandbox_probe;
+mod stat_check;
 mod store;
 mod sys;
 mod temp;
 mod workspace;
 
 pub use cancel::{Pause, cancel, is_cancelled, sleep};
-pub use download::Retries;
 pub use env::Env;
 pub use error::HostError;
 pub use host::Host;
@@ -33,7 +37,10 @@ pub use process::{Invocation, Output};
 pub use prune::{Grain, Usage};
 pub use redact::redact;
 pub use request::{Body, Reply, Request};
+pub use retries::Retries;
 pub use sandbox::Sandbox;
+pub use sandbox_probe::{detect_sandbox, probe_sandbox, sandbox_works};
+pub use spokeshave_digest::Sha256;
 pub use store::{Blob, Store};
 pub use temp::TempFolder;
 pub use workspace::Workspace;

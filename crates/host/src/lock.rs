@@ -1,3 +1,5 @@
+//! File locks.
+
 use std::fs::{File, TryLockError};
 use std::io;
 use std::sync::Arc;
@@ -21,7 +23,7 @@ impl FileLock {
         Self::wait(path, File::try_lock, on_wait)
     }
 
-    /// Waits for a lock that keeps out only those who want it for themselves.
+    /// Waits for a shared lock, which blocks only exclusive ones.
     pub(crate) fn share(path: &Utf8Path) -> Result<Self, HostError> {
         Self::wait(path, File::try_lock_shared, &|| {})
     }
@@ -51,7 +53,7 @@ impl FileLock {
             let file = sys::open_lock(path).map_err(naming("open the lock", path))?;
             match take(&file) {
                 Ok(()) if sys::is_still_at(&file, path) => return Ok(Some(Self { file: Arc::new(file) })),
-                // Its last holder removed it, and a lock on a file that others cannot open keeps nobody out.
+                // The previous holder deleted the file, so this lock would block nobody. Open the path again.
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) => return Ok(None),
                 Err(TryLockError::Error(error)) => return Err(naming("lock", path)(error)),
@@ -62,7 +64,7 @@ impl FileLock {
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        // Closing would not do: a straggler that inherited the file would keep the lock.
+        // Closing is not enough: a child that inherited the file and still runs would hold the lock.
         let _ = self.file.unlock();
     }
 }

@@ -2,6 +2,7 @@
 
 use camino::Utf8Path;
 
+use crate::procfs::field;
 use crate::sys;
 
 /// In bytes, within every control group's limit. `None` where the system does not say.
@@ -23,24 +24,16 @@ fn from_linux(read: Read) -> Option<u64> {
             }
             _ => return None,
         };
-        // Any group above ours may hold the limit, and in a container ours is mounted as the top.
+        // Any ancestor cgroup may set the limit, and in a container our own is mounted as the root.
         Utf8Path::new(path).ancestors().filter_map(|group| room(read, format!("{top}{group}").as_ref(), names)).min()
     });
     rooms.chain(free).min()
 }
 
-/// Cached files count as used too, but the kernel gives those up before it kills anything.
+/// A group's limit less its anonymous memory. The page cache is not counted, since the kernel frees it on demand.
 fn room(read: Read, group: &Utf8Path, [limit, statistics, used]: [&str; 3]) -> Option<u64> {
     let limit: u64 = read(&group.join(limit))?.trim().parse().ok()?;
     Some(limit.saturating_sub(read(&group.join(statistics)).and_then(|text| field(&text, used)).unwrap_or(0)))
-}
-
-/// The number after the word `name` at the start of a line.
-pub(crate) fn field(text: &str, name: &str) -> Option<u64> {
-    text.lines().find_map(|line| {
-        let mut words = line.split_whitespace();
-        words.next().filter(|word| *word == name).and_then(|_| words.next()?.parse().ok())
-    })
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Commands as data, and the running of them.
+//! Describes commands as data, and runs them.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -39,7 +39,7 @@ pub(crate) enum Input {
     Lock(Arc<File>),
 }
 
-/// What a finished command left. `code` is `None` if a signal ended it.
+/// A finished command's exit code and output. `code` is `None` if a signal ended it.
 #[derive(Clone, Debug)]
 pub struct Output {
     pub code: Option<i32>,
@@ -106,7 +106,7 @@ impl Invocation {
         self
     }
 
-    /// For [`Invocation::passthrough`] in a workspace, which would put its lock in place of our stdin.
+    /// Lets the child read our stdin even in a workspace, which otherwise passes its lock as stdin.
     pub fn with_our_stdin(mut self) -> Self {
         self.input = Input::Ours;
         self
@@ -171,7 +171,7 @@ impl Invocation {
         code
     }
 
-    /// Runs the command as if it were us: with our stdin, stdout, stderr and process group.
+    /// Runs the command with our own stdin, stdout, stderr and process group.
     pub fn passthrough(&self) -> Result<Option<i32>, HostError> {
         self.start(self.expression()?, Tree::attached)?.wait()
     }
@@ -181,7 +181,7 @@ impl Invocation {
         let is_bare = !self.program.as_str().contains(std::path::is_separator);
         let found = is_bare.then(|| self.env.which(self.program.as_str())).flatten();
         let (args, raw) = (self.args.clone(), self.raw.clone());
-        #[allow(clippy::disallowed_methods, reason = "this is the door")]
+        #[allow(clippy::disallowed_methods, reason = "the one place that starts processes")]
         let expression = duct::cmd(found.as_ref().unwrap_or(&self.program).as_str(), [""; 0])
             .before_spawn(move |command| {
                 for (position, arg) in args.iter().enumerate() {
@@ -252,7 +252,7 @@ fn quote(word: String) -> String {
 
 type Watcher<'a> = &'a mut dyn FnMut(u64) -> bool;
 
-/// A started command, on the list that `cancel` goes through.
+/// A started command, registered so that `cancel` can kill it.
 struct Child {
     handle: duct::Handle,
     pid: u32,
@@ -289,7 +289,7 @@ impl Child {
             match exited {
                 None => exited = self.handle.try_wait()?.map(|_| Instant::now()),
                 Some(time) if time.elapsed() < STRAGGLER_GRACE => {}
-                // Such as MSVC's symbol server, which other compiles are using.
+                // Leave the pipe's holder running: it may be MSVC's symbol server, which other compiles use.
                 Some(_) if watcher.is_some() => break,
                 Some(_) => {
                     self.end_tree();
@@ -318,7 +318,7 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // It still runs only if we leave by an error or a panic.
+        // The child is still running only after an error or a panic.
         if matches!(self.handle.try_wait(), Ok(None)) {
             self.end_tree();
             let _ = self.handle.kill();

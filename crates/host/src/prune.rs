@@ -16,6 +16,7 @@ pub enum Grain {
     Whole,
 }
 
+/// The size of one of the store's folders.
 #[derive(Clone, Debug)]
 pub struct Usage {
     pub folder: &'static str,
@@ -64,7 +65,7 @@ impl Store {
             if left <= limit {
                 break;
             }
-            // First out of sight in one step, and in its own folder, which works on a full disk too.
+            // Rename first, so that no half-deleted entry keeps its name. A rename within a folder works on a full disk.
             let path = files::utf8(piece.path)?;
             let doomed = format!("{path}.pruned");
             files::remove_tree(&doomed)?;
@@ -106,7 +107,7 @@ impl Survey {
         let (mut used, mut ids) = (SystemTime::UNIX_EPOCH, Vec::new());
         for entry in WalkDir::new(&path).follow_root_links(false).into_iter().flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
-            // Deeper files have the times that their archives gave them.
+            // Only the top levels record use: deeper files have the times from their archives.
             if entry.depth() == 0 || (entry.depth() == 1 && metadata.is_dir()) {
                 used = used.max(metadata.modified().unwrap_or(used));
             }

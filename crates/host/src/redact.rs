@@ -1,3 +1,5 @@
+//! Keeps credentials out of messages.
+
 /// Removes `user:password@` from every URL in `text`.
 pub fn redact(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());

@@ -1,4 +1,4 @@
-//! Calls to a storage service's API. Each must be safe to repeat, since a failed one is.
+//! Calls to a storage service's API. Failed calls are retried, so each must be idempotent.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,12 +7,13 @@ use camino::Utf8Path;
 use reqwest::Client;
 use url::Url;
 
-use crate::client::{Patience, cancelled, describe, runtime};
+use crate::client::{Timeout, cancelled, describe, runtime};
 use crate::{Host, HostError, redact};
 
 /// The slowest link that an upload is given time for, in bytes a second.
 const SLOWEST_UPLOAD: u64 = 50_000;
 
+/// An HTTP request for [`Host::send`].
 pub struct Request<'a> {
     pub method: &'static str,
     pub url: Url,
@@ -20,12 +21,14 @@ pub struct Request<'a> {
     pub body: Body<'a>,
 }
 
+/// A request's contents. A file is streamed.
 #[derive(Clone, Copy)]
 pub enum Body<'a> {
     Bytes(&'a [u8]),
     File(&'a Utf8Path),
 }
 
+/// An HTTP response, read in full.
 pub struct Reply {
     pub status: u16,
     /// By lower-case name.
@@ -50,10 +53,10 @@ impl Request<'_> {
 }
 
 impl Host {
-    /// Tries again after a broken connection or a server's error. Any other status is the caller's to judge.
+    /// Tries again after a broken connection or a server's error. Any other status is returned as a reply.
     pub fn send(&self, request: &Request) -> Result<Reply, HostError> {
         let size = request.body.size()?;
-        let client = self.client(if size == 0 { Patience::Stall } else { Patience::Upload })?;
+        let client = self.client(if size == 0 { Timeout::WhenSilent } else { Timeout::PerRequest })?;
         let limit = (size > 0).then(|| self.retries.stall + Duration::from_secs(size / SLOWEST_UPLOAD));
         let mut attempts = 0;
         loop {

@@ -1,55 +1,16 @@
-//! Private mounts that show a folder at the canonical path, with the network off.
-//!
-//! The real canonical path is never touched, because a run without a sandbox may be using it. Instead its parent is
-//! replaced by a private folder that holds ours and the parent's other entries.
+//! The kinds of sandbox.
 
 use std::fmt;
 
-use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use crate::{Host, HostError, Invocation, TempFolder, Workspace, files};
-
-/// Each neighbour costs a mount. Of a parent more crowded than this we keep those that the host refers to.
-const MOST_NEIGHBOURS: usize = 200;
-
-/// Run as `sh -c SCRIPT MOUNT (FROM TO)... -- CWD PROGRAM ARG...`. A neighbour may have vanished since we looked.
-const UNSHARE_SCRIPT: &str = concat!(
-    r#"while [ "$1" != -- ]; do [ ! -e "$1" ] || "$0" -n --rbind "$1" "$2" || [ ! -e "$1" ] || exit 125; shift 2; done; "#,
-    r#"cd "$2" || exit 125; unset OLDPWD; shift 2; exec "$@""#,
-);
-
+/// The program that gives a build its own mounts and turns off its network. The wheel is the same with each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Sandbox {
     Bubblewrap,
     Unshare,
     None,
-}
-
-impl Sandbox {
-    /// Whether a trial command runs in this sandbox. Being installed proves little: containers forbid namespaces.
-    pub fn works(self, host: &Host) -> bool {
-        self == Self::None || (cfg!(target_os = "linux") && self.trial(host).is_ok())
-    }
-
-    /// The strongest sandbox that works.
-    pub fn detect(host: &Host) -> Self {
-        [Self::Bubblewrap, Self::Unshare].into_iter().find(|sandbox| sandbox.works(host)).unwrap_or(Self::None)
-    }
-
-    /// Like [`Sandbox::works`], with the reason when it does not.
-    pub fn trial(self, host: &Host) -> Result<(), HostError> {
-        if self == Self::None {
-            return Ok(());
-        }
-        let parent = host.store.temp_dir()?;
-        let workspace = Workspace::open(host, self, &parent.path().join("trial"), &|| {})?;
-        let command = Invocation::new("/bin/sh", &host.env, workspace.inside()).args(["-c", ": > written"]);
-        workspace.wrap(command).read()?;
-        fs_err::metadata(workspace.outside().join("written"))?;
-        Ok(())
-    }
 }
 
 impl fmt::Display for Sandbox {
@@ -60,159 +21,4 @@ impl fmt::Display for Sandbox {
             Self::None => "none",
         })
     }
-}
-
-/// Whose `/dev` a command sees.
-#[derive(Clone, Copy)]
-pub(crate) enum Devices {
-    Minimal,
-    Host,
-}
-
-#[derive(Debug)]
-enum Launcher {
-    Bubblewrap { bwrap: Utf8PathBuf },
-    Unshare { unshare: Utf8PathBuf, mount: Utf8PathBuf },
-}
-
-/// Another entry of the canonical path's parent.
-#[derive(Debug)]
-struct Neighbour {
-    name: String,
-    link_target: Option<Utf8PathBuf>,
-}
-
-/// A folder, and how to show it at the canonical path.
-#[derive(Debug)]
-pub(crate) struct Mounts {
-    launcher: Launcher,
-    /// The canonical path's parent, with links resolved, and its last component.
-    parent: Utf8PathBuf,
-    name: String,
-    neighbours: Vec<Neighbour>,
-    pub(crate) writable: Vec<Utf8PathBuf>,
-    pub(crate) has_network: bool,
-    pub(crate) folder: Utf8PathBuf,
-    pub(crate) temp: TempFolder,
-}
-
-impl Mounts {
-    /// `None` for [`Sandbox::None`].
-    pub(crate) fn prepare(host: &Host, sandbox: Sandbox, canonical: &Utf8Path) -> Result<Option<Self>, HostError> {
-        let find = |program| host.env.which(program).ok_or(HostError::MissingSandbox { sandbox, program });
-        let launcher = match sandbox {
-            Sandbox::Bubblewrap => Launcher::Bubblewrap { bwrap: find("bwrap")? },
-            Sandbox::Unshare => Launcher::Unshare { unshare: find("unshare")?, mount: find("mount")? },
-            Sandbox::None => return Ok(None),
-        };
-        let (Some(parent), Some(name)) = (canonical.parent(), canonical.file_name()) else {
-            return Err(HostError::WorkspaceTaken {
-                path: canonical.to_owned(),
-                reason: "it has no parent".to_owned(),
-            });
-        };
-        fs_err::create_dir_all(parent)?;
-        let parent = files::canonicalize(parent)?;
-        let temp = host.store.temp_dir()?;
-        let folder = temp.path().join("work");
-        fs_err::create_dir(&folder)?;
-        let neighbours = neighbours(host, &parent, name)?;
-        let writable = files::canonicalize("/tmp").into_iter().collect();
-        let mounts =
-            Self { launcher, parent, name: name.to_owned(), neighbours, writable, has_network: false, folder, temp };
-        if matches!(mounts.launcher, Launcher::Unshare { .. }) {
-            mounts.make_mount_points()?;
-        }
-        Ok(Some(mounts))
-    }
-
-    pub(crate) fn wrap(&self, mut command: Invocation, devices: Devices) -> Invocation {
-        let (launcher, mut args) = match &self.launcher {
-            Launcher::Bubblewrap { bwrap } => (bwrap, self.bubblewrap_args(&command.cwd, devices)),
-            Launcher::Unshare { unshare, mount } => (unshare, self.unshare_args(mount, &command.cwd)),
-        };
-        args.push(std::mem::replace(&mut command.program, launcher.clone()).into_string());
-        args.append(&mut command.args);
-        command.args = args;
-        command.cwd = "/".into();
-        command
-    }
-
-    fn bubblewrap_args(&self, cwd: &Utf8Path, devices: Devices) -> Vec<String> {
-        let mut args = Vec::new();
-        let mut add = |words: &[&str]| args.extend(words.iter().map(|&word| word.to_owned()));
-        add(&["--die-with-parent", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"]);
-        add(if self.has_network { &[] } else { &["--unshare-net"] });
-        add(match devices {
-            Devices::Minimal => &["--dev", "/dev"],
-            Devices::Host => &["--dev-bind", "/dev", "/dev"],
-        });
-        // A later mount hides earlier ones below it, so those around the parent come before it, and the rest after.
-        let (around, rest): (Vec<_>, Vec<_>) = self.writable.iter().partition(|dir| self.parent.starts_with(dir));
-        for dir in &around {
-            add(&["--bind", dir.as_str(), dir.as_str()]);
-        }
-        add(&["--tmpfs", self.parent.as_str()]);
-        let bind = if around.is_empty() { "--ro-bind-try" } else { "--bind-try" };
-        for Neighbour { name, link_target } in &self.neighbours {
-            let path = self.parent.join(name);
-            match link_target {
-                Some(target) => add(&["--symlink", target.as_str(), path.as_str()]),
-                None => add(&[bind, path.as_str(), path.as_str()]),
-            }
-        }
-        for dir in rest {
-            add(&["--bind", dir.as_str(), dir.as_str()]);
-        }
-        add(&["--bind", self.folder.as_str(), self.parent.join(&self.name).as_str(), "--chdir", cwd.as_str(), "--"]);
-        args
-    }
-
-    /// The parent's stand-in is put together here while the real one is still in view, then mounted over it.
-    fn stage(&self) -> Utf8PathBuf {
-        self.temp.path().join("stage")
-    }
-
-    fn make_mount_points(&self) -> Result<(), HostError> {
-        let stage = self.stage();
-        fs_err::create_dir_all(stage.join(&self.name))?;
-        for Neighbour { name, link_target } in &self.neighbours {
-            match link_target {
-                Some(target) => files::symlink(target, stage.join(name))?,
-                None if self.parent.join(name).is_dir() => fs_err::create_dir(stage.join(name))?,
-                None => fs_err::write(stage.join(name), "")?,
-            }
-        }
-        Ok(())
-    }
-
-    fn unshare_args(&self, mount: &Utf8Path, cwd: &Utf8Path) -> Vec<String> {
-        let spaces = if self.has_network { "-rm" } else { "-rmn" };
-        let mut args = [spaces, "/bin/sh", "-c", UNSHARE_SCRIPT, mount.as_str()].map(str::to_owned).to_vec();
-        let stage = self.stage();
-        let neighbours = self.neighbours.iter().filter(|neighbour| neighbour.link_target.is_none());
-        let binds = neighbours
-            .map(|neighbour| [self.parent.join(&neighbour.name), stage.join(&neighbour.name)])
-            .chain([[self.folder.clone(), stage.join(&self.name)], [stage.clone(), self.parent.clone()]]);
-        args.extend(binds.flatten().map(Utf8PathBuf::into_string));
-        args.extend(["--".to_owned(), cwd.to_string()]);
-        args
-    }
-}
-
-fn neighbours(host: &Host, parent: &Utf8Path, ours: &str) -> Result<Vec<Neighbour>, HostError> {
-    let mut names: Vec<String> = fs_err::read_dir(parent)?
-        .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
-        .filter(|name| name != ours)
-        .collect();
-    if names.len() > MOST_NEIGHBOURS {
-        let paths = [host.cwd.as_str(), host.exe.as_str(), host.store.root().as_str()];
-        let mentions: Vec<&str> = host.env.iter().map(|(_, value)| value).chain(paths).collect();
-        names.retain(|name| mentions.iter().any(|text| text.contains(&format!("/{name}"))));
-    }
-    names.sort();
-    Ok(names
-        .into_iter()
-        .map(|name| Neighbour { link_target: parent.join(&name).read_link_utf8().ok(), name })
-        .collect())
 }

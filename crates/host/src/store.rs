@@ -1,33 +1,41 @@
-//! The store: `blobs/SHA256` files, `KIND/KEY` folders, `locks/` and `tmp/`. Whatever has a name in it is complete,
-//! because it got there by one rename, and any number of runs may share it.
+//! The store: `blobs/SHA256` files, `KIND/KEY` folders, `locks/` and `tmp/`. Each entry arrives by one rename, so it
+//! is complete, and any number of runs may share it.
 
 use std::sync::{Arc, Once, OnceLock};
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
 
-use crate::{FileLock, HostError, TempFolder, files};
+use crate::{FileLock, HostError, TempFolder, files, stat_check};
 
+/// The folder of downloads and cached results that all runs of one user share.
 #[derive(Clone, Debug)]
 pub struct Store {
     root: Utf8PathBuf,
     fallback: Option<Utf8PathBuf>,
     swept: Arc<Once>,
-    /// Keeps `prune` away from the first use on.
+    /// A shared lock, taken at first use, that makes `prune` wait for this run.
     in_use: Arc<OnceLock<Option<FileLock>>>,
 }
 
 /// A downloaded file that is not yet in the store. Dropping it removes it.
 #[derive(Debug)]
 pub struct Blob {
+    /// [`Blob::digest`] as text.
     pub sha256: String,
+    digest: Sha256,
     path: Utf8PathBuf,
     _folder: TempFolder,
 }
 
 impl Blob {
-    pub(crate) fn new(sha256: String, path: Utf8PathBuf, folder: TempFolder) -> Self {
-        Self { sha256, path, _folder: folder }
+    pub(crate) fn new(digest: Sha256, path: Utf8PathBuf, folder: TempFolder) -> Self {
+        Self { sha256: digest.to_string(), digest, path, _folder: folder }
+    }
+
+    pub fn digest(&self) -> &Sha256 {
+        &self.digest
     }
 
     pub fn path(&self) -> &Utf8Path {
@@ -45,45 +53,40 @@ impl Store {
         &self.root
     }
 
-    /// Lets `blob` also find files at `folder/SHA256/NAME`, which it never changes.
+    /// Lets [`Store::find_blob`] also find files at `folder/SHA256/NAME`, which it never changes.
     pub fn fall_back_on(&mut self, folder: Utf8PathBuf) {
         self.fallback = Some(folder);
     }
 
-    fn fallback_blob(&self, sha256: &str) -> Result<Option<Utf8PathBuf>, HostError> {
-        let entries = self.fallback.iter().filter_map(|folder| folder.join(sha256).read_dir_utf8().ok());
+    fn fallback_blob(&self, sha256: &Sha256) -> Result<Option<Utf8PathBuf>, HostError> {
+        let entries = self.fallback.iter().filter_map(|folder| folder.join(sha256.as_str()).read_dir_utf8().ok());
         let Some(path) = entries.flatten().flatten().map(camino::Utf8DirEntry::into_path).find(|path| path.is_file())
         else {
             return Ok(None);
         };
-        if files::sha256_file(&path)? == sha256 { Ok(Some(path)) } else { Err(HostError::DamagedInput { path }) }
+        if files::digest_file(&path)? == *sha256 { Ok(Some(path)) } else { Err(HostError::DamagedInput { path }) }
     }
 
     /// The file with this digest, hashed afresh. A damaged one is removed and reported absent.
-    pub fn blob(&self, sha256: &str) -> Result<Option<Utf8PathBuf>, HostError> {
-        let sha256 = sha256.to_ascii_lowercase();
-        let path = self.root.join("blobs").join(&sha256);
-        // The digest comes from a recipe, and must not lead us to remove some other file.
-        if !sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Ok(None);
-        }
+    pub fn find_blob(&self, sha256: &Sha256) -> Result<Option<Utf8PathBuf>, HostError> {
+        let path = self.root.join("blobs").join(sha256.as_str());
         if !self.used(&path) || !path.is_file() {
-            return self.fallback_blob(&sha256);
+            return self.fallback_blob(sha256);
         }
-        if files::sha256_file(&path)? == sha256 {
+        if files::digest_file(&path)? == *sha256 {
             return Ok(Some(path));
         }
         files::remove_tree(&path)?;
-        self.fallback_blob(&sha256)
+        self.fallback_blob(sha256)
     }
 
-    /// Files a download under its digest.
+    /// Moves a download into the store, named by its digest.
     pub fn keep_blob(&self, blob: Blob) -> Result<Utf8PathBuf, HostError> {
-        let path = self.root.join("blobs").join(&blob.sha256);
+        let path = self.root.join("blobs").join(blob.digest.as_str());
         files::create_parent(&path)?;
         // Windows may refuse to replace a copy that another run is reading.
         if let Err(error) = fs_err::rename(blob.path(), &path) {
-            return self.blob(&blob.sha256)?.ok_or(error.into());
+            return self.find_blob(&blob.digest)?.ok_or(error.into());
         }
         Ok(path)
     }
@@ -123,7 +126,7 @@ impl Store {
         Ok(path)
     }
 
-    /// Like [`Store::entry_or_make`], but an entry that is not whole is made again, and `make` is told so.
+    /// Like [`Store::entry_or_make`], but an entry that fails `is_whole` is made again, and `make` is told so.
     pub fn checked_entry<E: From<HostError>>(
         &self,
         kind: &str,
@@ -143,6 +146,19 @@ impl Store {
         self.entry_or_make(kind, key, |folder| make(folder, is_damaged))
     }
 
+    /// A [`Store::checked_entry`] that counts as damaged once a file in it is added, removed, resized or touched.
+    pub fn stat_checked_entry<E: From<HostError>>(
+        &self,
+        kind: &str,
+        key: &str,
+        make: impl FnOnce(&Utf8Path, bool) -> Result<(), E>,
+    ) -> Result<Utf8PathBuf, E> {
+        self.checked_entry(kind, key, stat_check::is_unchanged, |folder, was_damaged| {
+            make(folder, was_damaged)?;
+            Ok(stat_check::record(folder).map_err(HostError::from)?)
+        })
+    }
+
     /// Removes an entry in one step. Absent is fine.
     pub fn discard(&self, kind: &str, key: &str) -> Result<(), HostError> {
         let _lock = self.lock(kind, key)?;
@@ -152,7 +168,7 @@ impl Store {
         Ok(())
     }
 
-    /// Whether `path` exists. If so it stays until we end, and its time tells `prune` that it is still wanted.
+    /// Whether `path` exists. If so, blocks pruning for this run and sets its mtime, by which `prune` orders entries.
     fn used(&self, path: &Utf8Path) -> bool {
         if path.exists() {
             self.hold();
@@ -161,7 +177,7 @@ impl Store {
         path.exists()
     }
 
-    /// A store that cannot be locked cannot be pruned either.
+    /// A failure is harmless: `prune` needs the same lock, and would fail too.
     fn hold(&self) {
         self.in_use.get_or_init(|| FileLock::share(&self.use_lock()).ok());
     }
@@ -228,6 +244,7 @@ mod tests {
     }
 
     #[test]
+    #[allow(deprecated)]
     fn a_damaged_blob_is_removed_but_no_other_file() {
         let (_guard, dir) = scratch();
         let (store, sha256) = (Store::new(&dir), files::sha256_bytes(b"good"));

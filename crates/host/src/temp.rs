@@ -1,4 +1,4 @@
-//! Temporary folders that outlive no run. Each has a lock file beside it, which tells a live one from a leftover.
+//! Temporary folders. Each has a lock file beside it, so that a later run can remove those of killed runs.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -34,7 +34,7 @@ impl TempFolder {
         }
     }
 
-    /// Removes the folders whose owners are gone. What resists is left for the next sweep.
+    /// Removes the folders whose owners are gone. Failures are ignored.
     pub(crate) fn sweep(parent: &Utf8Path) {
         for entry in parent.read_dir_utf8().into_iter().flatten().flatten() {
             if entry.path().extension() == Some("lock")

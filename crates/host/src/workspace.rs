@@ -1,9 +1,11 @@
-//! A cell's folder at the canonical path: a private mount with a sandbox, a real folder taken in turn without one.
+//! A build's folder at the canonical path, which is the same on every machine.
+//!
+//! With a sandbox it is a private mount. Without one it is a real folder, and a lock admits one build at a time.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::mounts::{Devices, Mounts};
 use crate::process::Input;
-use crate::sandbox::{Devices, Mounts};
 use crate::{FileLock, Host, HostError, Invocation, Sandbox, files, sys};
 
 /// An empty folder that commands see at the canonical path. Removed on drop.
@@ -22,7 +24,7 @@ enum Place {
 impl Workspace {
     /// `on_wait` is called once if another run has the canonical path, which happens only without a sandbox.
     pub fn open(host: &Host, sandbox: Sandbox, canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<Self, HostError> {
-        // It would be hidden by the mount, or cleared as a leftover.
+        // Anything below the canonical path would be hidden by the mount, or deleted as a leftover.
         let ours = [("the store", host.store.root()), ("the current folder", &host.cwd), ("this program", &host.exe)];
         if let Some((what, _)) = ours.iter().find(|(_, path)| path.starts_with(canonical)) {
             return Err(taken(canonical, &format!("{what} is inside it")));
@@ -85,7 +87,7 @@ impl Workspace {
             Place::Mounted(mounts) => (mounts.wrap(command, devices), &mounts.temp.lock),
             Place::Real(lock) => (command, lock),
         };
-        // If we are killed, the next run must not clear the folder under our orphans.
+        // If we are killed, the next run must not delete the folder while our children still use it.
         if matches!(command.input, Input::Nothing) { command.holding(lock) } else { command }
     }
 }
@@ -93,32 +95,32 @@ impl Workspace {
 impl Drop for Workspace {
     fn drop(&mut self) {
         if matches!(self.place, Place::Real(_)) {
-            // What resists is a leftover, which the next run clears or reports.
+            // If removal fails, the next run tries again or reports the folder.
             if files::remove_tree(&self.canonical).is_ok()
-                && let Some(receipt) = sys::receipt(&self.canonical)
+                && let Some(marker) = sys::marker(&self.canonical)
             {
-                let _ = fs_err::remove_file(receipt);
+                let _ = fs_err::remove_file(marker);
             }
         }
     }
 }
 
-/// Waits for our turn, then makes the real folder afresh. The lock is beside it so that every user and store shares it.
+/// Takes the lock, then makes the real folder afresh. The lock is beside it so that every user and store shares it.
 fn claim(canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<FileLock, HostError> {
     let lock = FileLock::acquire(&sys::lock_beside(canonical), on_wait)?;
-    let receipt = sys::receipt(canonical);
+    let marker = sys::marker(canonical);
     match canonical.symlink_metadata() {
         Ok(found) if found.is_symlink() => return Err(taken(canonical, "it is a symlink")),
         Ok(found) if !found.is_dir() => return Err(taken(canonical, "it is not a folder")),
         Ok(found) if !sys::is_ours(&found) => return Err(taken(canonical, "it belongs to another user")),
-        Ok(_) if receipt.as_ref().is_some_and(|receipt| !receipt.exists()) => {
+        Ok(_) if marker.as_ref().is_some_and(|marker| !marker.exists()) => {
             return Err(taken(canonical, "a folder is there that no build made"));
         }
         Ok(_) => files::remove_tree(canonical)?,
         Err(_) => {}
     }
-    if let Some(receipt) = receipt.filter(|receipt| !receipt.exists()) {
-        fs_err::write(receipt, "")?;
+    if let Some(marker) = marker.filter(|marker| !marker.exists()) {
+        fs_err::write(marker, "")?;
     }
     // Fails if anything has appeared there since we looked.
     fs_err::create_dir(canonical)?;

@@ -33,7 +33,7 @@ pub(crate) fn read(path: &Utf8Path, intake: &mut Intake) -> Result<(Tree, Option
     if tree.nodes.is_empty() {
         return Err(intake.unusable("it is empty"));
     }
-    // pip refuses these too: the digest would not cover what the build reads through them.
+    // The digest would not cover what a build reads through a link that leaves the source. pip refuses them too.
     for (path, node) in &tree.nodes {
         if matches!(node, Node::Link { .. }) && tree.follow(path) == Destination::Outside {
             return Err(intake.unusable(format!("the link `{path}` leads outside the source")));
@@ -48,7 +48,7 @@ pub(crate) fn read(path: &Utf8Path, intake: &mut Intake) -> Result<(Tree, Option
 fn read_tar(stream: &mut dyn Read, intake: &mut Intake) -> Result<Vec<u8>, SourceError> {
     let mut comment = Vec::new();
     let left = Cell::new(MAX_HEADER_BYTES);
-    let mut archive = tar::Archive::new(Rationed { stream, left: &left });
+    let mut archive = tar::Archive::new(Limited { stream, left: &left });
     for entry in archive.entries().map_err(|error| intake.unusable(error))? {
         let mut entry = entry.map_err(|error| intake.unusable(error))?;
         let path = entry.path_bytes().into_owned();
@@ -79,12 +79,13 @@ fn read_tar(stream: &mut dyn Read, intake: &mut Intake) -> Result<Vec<u8>, Sourc
     Ok(comment)
 }
 
-struct Rationed<'a> {
+/// A reader with a byte limit that can be reset while the tar crate owns the reader.
+struct Limited<'a> {
     stream: &'a mut dyn Read,
     left: &'a Cell<u64>,
 }
 
-impl Read for Rationed<'_> {
+impl Read for Limited<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let length = self.stream.read(buffer)?;
         let left = self.left.get().checked_sub(length as u64);

@@ -33,13 +33,13 @@ pub(crate) fn write(tree: &Tree, objects: &Utf8Path, dest: &Utf8Path, windows: b
             Node::Folder => {}
             Node::File { sha256, executable } => {
                 let damaged = || SourceError::Damaged { path: path.clone() };
-                let mut object = fs_err::File::open(objects.join(sha256)).map_err(|_| damaged())?;
-                if files::copy_hashing(&mut object, &mut fs_err::File::create_new(&to)?)? != *sha256 {
+                let mut object = fs_err::File::open(objects.join(sha256.as_str())).map_err(|_| damaged())?;
+                if files::copy_with_digest(&mut object, &mut fs_err::File::create_new(&to)?)? != *sha256 {
                     return Err(damaged());
                 }
                 files::set_mode(to, if *executable { 0o755 } else { 0o644 })?;
             }
-            // Nothing to copy, so as Git for Windows does: a file that holds the target.
+            // The link's target cannot be copied, so write its path into a file, as Git for Windows does.
             Node::Link { target } if windows => fs_err::write(to, target)?,
             Node::Link { target } => files::symlink(target, to)?,
         }
@@ -51,7 +51,7 @@ pub(crate) fn write(tree: &Tree, objects: &Utf8Path, dest: &Utf8Path, windows: b
 fn without_links(tree: &Tree) -> Result<Tree, SourceError> {
     let mut copied = tree.clone();
     let folders = tree.folders();
-    // Where a link is to appear, where it really is, and the links whose copying led to it.
+    // Each item is the copy's path, the original link's path, and the links followed to reach it.
     let links = tree.nodes.iter().filter(|(_, node)| matches!(node, Node::Link { .. }));
     let mut pending: Vec<_> = links.map(|(path, _)| (path.clone(), path.clone(), Vec::new())).collect();
     while let Some((at, link, mut through)) = pending.pop() {
@@ -100,7 +100,7 @@ mod tests {
     fn on_windows_links_become_copies() {
         let guard = tempfile::tempdir().unwrap();
         let dir = Utf8Path::from_path(guard.path()).unwrap();
-        fs_err::write(dir.join(files::sha256_bytes(b"d/f")), "d/f").unwrap();
+        fs_err::write(dir.join(spokeshave_digest::Sha256::of("d/f").as_str()), "d/f").unwrap();
         let links =
             tree(&["d/f", "d/same -> f", "d/other -> ../e", "e/back -> ../d", "copy -> d", "top -> .", "lost -> x"]);
         write(&links, dir, &dir.join("out"), true).unwrap();

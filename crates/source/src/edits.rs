@@ -11,9 +11,10 @@ use crate::{SourceError, local, paths};
 
 const MAX_NEW_BYTES: u64 = 4 << 20;
 const BUILD_FOLDERS: [&str; 4] = ["build", "dist", ".eggs", "_skbuild"];
-/// Endings of what Python and editors leave, which is not worth a word.
+/// Name endings of the files that Python and editors leave behind. They are skipped without a message.
 const LITTER: [&str; 8] = ["__pycache__", ".pytest_cache", ".egg-info", ".dist-info", ".orig", ".rej", ".swp", "~"];
 
+/// The differences between two copies of a source.
 #[derive(Debug, Default)]
 pub struct Edits {
     /// Empty if no file changed.
@@ -41,7 +42,7 @@ impl Edits {
             if LITTER.iter().any(|ending| path.ends_with(ending)) {
                 return Ok(false);
             }
-            // One odd file must not cost the other edits. A name that is not UTF-8 is not found by its lossy form.
+            // Skip an unusable file rather than fail. A name that is not UTF-8 fails this look-up, and is skipped too.
             let is_small = after.join(path).symlink_metadata().is_ok_and(|found| found.len() <= MAX_NEW_BYTES);
             let is_product = is_build_folder(after, path) || ignores.matches(path, is_dir);
             let fits = !is_product && is_small && paths::clean(path.as_bytes()).is_ok();
@@ -84,8 +85,8 @@ fn file(top: &Utf8Path, path: &str, node: Option<&Node>) -> std::io::Result<Opti
     let Some(Node::File { executable, .. }) = node else { return Ok(None) };
     let mut bytes = fs_err::read(top.join(path))?;
     if !bytes.contains(&0) {
-        let kept = (0..bytes.len()).filter(|at| !bytes[*at..].starts_with(b"\r\n"));
-        bytes = kept.map(|at| bytes[at]).collect();
+        let wanted = (0..bytes.len()).filter(|at| !bytes[*at..].starts_with(b"\r\n"));
+        bytes = wanted.map(|at| bytes[at]).collect();
     }
     Ok(Some((bytes, if *executable { FileMode::BlobExecutable } else { FileMode::Blob })))
 }

@@ -15,7 +15,7 @@ pub(crate) fn write_tar(tree: &Tree, objects: &Utf8Path, file: &Utf8Path) -> Res
         header.set_size(0);
         match node {
             Node::File { sha256, .. } => {
-                let contents = fs_err::File::open(objects.join(sha256))?;
+                let contents = fs_err::File::open(objects.join(sha256.as_str()))?;
                 header.set_size(contents.metadata()?.len());
                 archive.append_data(&mut header, name, contents)?;
             }

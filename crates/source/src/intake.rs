@@ -1,9 +1,9 @@
-//! Takes in a source entry by entry: checks each path, keeps to the limits, and files contents by digest.
+//! Builds a tree entry by entry: checks each path, enforces the size limits, and stores contents by digest.
 
 use std::io::{Read, Write};
 
 use camino::Utf8Path;
-use sha2::{Digest, Sha256};
+use spokeshave_digest::{Hasher, Sha256};
 
 use crate::error::check_cancelled;
 use crate::tree::{Node, Tree};
@@ -14,6 +14,7 @@ pub const MAX_ENTRIES: usize = 2_000_000;
 /// The most bytes in one source, unpacked.
 pub const MAX_BYTES: u64 = 32 << 30;
 
+/// Collects the entries of an archive, commit or folder into a [`Tree`].
 pub(crate) struct Intake<'a> {
     /// Names the source in errors.
     origin: &'a str,
@@ -40,7 +41,7 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// Source code packs to a tenth or so. An archive that unpacks to far more is refused long before the disk is full.
+    /// Limits the unpacked size by the archive's, to stop a decompression bomb. Source code compresses about tenfold.
     pub(crate) fn expect_from(&mut self, packed: u64) {
         self.max_bytes = packed.saturating_mul(200).clamp(256 << 20, MAX_BYTES);
     }
@@ -62,7 +63,7 @@ impl<'a> Intake<'a> {
             Some(objects) => {
                 let incoming = objects.join("incoming");
                 let sha256 = self.copy(contents, &mut fs_err::File::create(&incoming)?)?;
-                fs_err::rename(incoming, objects.join(&sha256))?;
+                fs_err::rename(incoming, objects.join(sha256.as_str()))?;
                 sha256
             }
             None => self.copy(contents, &mut std::io::sink())?,
@@ -111,14 +112,14 @@ impl<'a> Intake<'a> {
         Ok(())
     }
 
-    /// Counts what really comes out, not what a header claims. A failed read is the source's fault; a write, ours.
-    fn copy(&mut self, from: &mut dyn Read, to: &mut dyn Write) -> Result<String, SourceError> {
-        let mut hasher = Sha256::new();
+    /// Counts the bytes read, since a header's size may lie. Read errors blame the source, write errors the machine.
+    fn copy(&mut self, from: &mut dyn Read, to: &mut dyn Write) -> Result<Sha256, SourceError> {
+        let mut hasher = Hasher::default();
         loop {
             check_cancelled()?;
             let length = from.read(&mut self.buffer).map_err(|error| self.unusable(error))?;
             if length == 0 {
-                return Ok(hex::encode(hasher.finalize()));
+                return Ok(hasher.finish());
             }
             self.bytes += length as u64;
             if self.bytes > self.max_bytes {

@@ -1,29 +1,35 @@
 //! Pinned sources, patches and tree digests.
 //!
-//! Git, archives and local folders all become a list of paths with content digests, beside the contents filed by
+//! Git, archives and local folders all become a list of paths with content digests, and the contents are stored by
 //! digest. Nothing is written under a name that a source chose until that list is checked, and the tree digest does not
 //! depend on what this machine's file system can hold.
 
 mod archive;
 mod checkout;
+mod compat;
 mod edits;
 mod error;
 mod export;
 mod fetch;
+mod fetched;
 mod git;
 mod ignore;
 mod intake;
 mod local;
 mod patch;
 mod paths;
+mod pin;
 mod repository;
 mod tree;
 
+#[allow(deprecated)]
+pub use compat::{Pin, tree_digest};
 pub use edits::Edits;
 pub use error::SourceError;
-pub use fetch::{Fetch, Fetched, Pin};
+pub use fetch::Fetch;
+pub use fetched::Fetched;
 pub use intake::{MAX_BYTES, MAX_ENTRIES};
-pub use local::tree_digest;
 pub use patch::Patch;
 pub use paths::MAX_PATH_BYTES;
+pub use pin::PinnedSource;
 pub use repository::head_commit;

@@ -9,17 +9,10 @@ use crate::intake::Intake;
 use crate::tree::{Node, Tree};
 use crate::{SourceError, paths};
 
-/// The tree digest of all that is in a folder but `.git`, by which tests compare a checkout with its source.
-///
-/// Windows has no executable bits, and a checkout there has no links, so there it can differ from the source's own.
-pub fn tree_digest(dir: &Utf8Path) -> Result<String, SourceError> {
-    Ok(scan(dir, &mut |_, _| Ok(true))?.digest())
-}
-
 /// A project's files, less its build products: what its own `.gitignore` files name, `__pycache__` and `exclude`.
 pub(crate) fn scan_project(dir: &Utf8Path, exclude: &[Utf8PathBuf]) -> Result<Tree, SourceError> {
     let dir = files::canonicalize(dir).map_err(|_| SourceError::NoFolder { dir: dir.to_owned() })?;
-    // Both what an excluded link leads to, and the link itself.
+    // For an excluded symlink, exclude both the link and its target.
     let link = |path: &Utf8PathBuf| Some(files::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
     let exclude: Vec<_> =
         exclude.iter().flat_map(|path| [files::canonicalize(path).ok(), link(path)]).flatten().collect();
@@ -35,7 +28,7 @@ pub(crate) fn scan_project(dir: &Utf8Path, exclude: &[Utf8PathBuf]) -> Result<Tr
     })
 }
 
-/// Asked about each path, and told whether it is a folder, before anything below it.
+/// Takes a path and whether it is a folder, and says whether to include it. A folder comes before its contents.
 pub(crate) type Filter<'a> = dyn FnMut(&str, bool) -> std::io::Result<bool> + 'a;
 
 /// Leaves out empty folders, which the digest does not cover, and sockets and the like.
@@ -71,13 +64,13 @@ fn with_slashes(path: &str) -> String {
     path.replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// Files the contents of a scanned folder by digest.
+/// Copies a scanned folder's files into `objects`, named by digest.
 pub(crate) fn copy_contents(dir: &Utf8Path, tree: &Tree, objects: &Utf8Path) -> Result<(), SourceError> {
     for (path, node) in &tree.nodes {
         if let Node::File { sha256, .. } = node {
             let path = dir.join(path);
-            let mut object = fs_err::File::create(objects.join(sha256))?;
-            if files::copy_hashing(&mut fs_err::File::open(&path)?, &mut object)? != *sha256 {
+            let mut object = fs_err::File::create(objects.join(sha256.as_str()))?;
+            if files::copy_with_digest(&mut fs_err::File::open(&path)?, &mut object)? != *sha256 {
                 return Err(SourceError::Changed { path });
             }
         }

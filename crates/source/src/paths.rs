@@ -11,7 +11,7 @@ pub(crate) fn clean(raw: &[u8]) -> Result<String, String> {
     let Some(path) = str::from_utf8(raw).ok().filter(|path| !path.contains('\0')) else {
         return Err(format!("the path `{}` is not UTF-8 text", raw.escape_ascii()));
     };
-    // Windows' spellings count everywhere, so that a source is safe or not whichever machine looks at it.
+    // Windows' separators and drives are refused on every OS, so that all machines accept the same sources.
     if is_absolute(path) || path.split(['/', '\\']).any(|part| part == "..") {
         return Err(format!("the path `{path}` leads outside the source"));
     }

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use spokeshave_host::files::sha256_bytes;
+use spokeshave_digest::{Hasher, Sha256};
 
 use crate::paths;
 
 /// Linux's limit on the links in one path.
 const MAX_HOPS: usize = 40;
 
+/// One path of a source.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Node {
     File {
-        sha256: String,
+        sha256: Sha256,
         executable: bool,
     },
     Link {
@@ -25,6 +25,7 @@ pub(crate) enum Node {
     Folder,
 }
 
+/// A source's paths and their content digests, independent of any file system.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tree {
     pub(crate) nodes: BTreeMap<String, Node>,
@@ -43,17 +44,17 @@ impl Tree {
     /// The SHA-256 of `KIND SHA256 PATH\0` for each file and link, in the byte order of their paths.
     ///
     /// Recipes record this value, so it can never change.
-    pub(crate) fn digest(&self) -> String {
-        let mut hasher = Sha256::new();
+    pub(crate) fn digest(&self) -> Sha256 {
+        let mut hasher = Hasher::default();
         for (path, node) in &self.nodes {
             match node {
                 Node::File { sha256, executable: false } => hasher.update(format!("file {sha256} {path}\0")),
                 Node::File { sha256, executable: true } => hasher.update(format!("exec {sha256} {path}\0")),
-                Node::Link { target } => hasher.update(format!("link {} {path}\0", sha256_bytes(target.as_bytes()))),
+                Node::Link { target } => hasher.update(format!("link {} {path}\0", Sha256::of(target))),
                 Node::Folder => {}
             }
         }
-        hex::encode(hasher.finalize())
+        hasher.finish()
     }
 
     /// Every folder, each after its parent.
@@ -115,10 +116,7 @@ pub(crate) mod tests {
             match entry.split_once(" -> ") {
                 Some((path, target)) => (path.to_owned(), Node::Link { target: target.to_owned() }),
                 None if entry.ends_with('/') => (path, Node::Folder),
-                None => (
-                    path.clone(),
-                    Node::File { sha256: sha256_bytes(path.as_bytes()), executable: entry.ends_with('*') },
-                ),
+                None => (path.clone(), Node::File { sha256: Sha256::of(&path), executable: entry.ends_with('*') }),
             }
         };
         Tree { nodes: entries.iter().map(node).collect() }
@@ -127,7 +125,7 @@ pub(crate) mod tests {
     #[test]
     fn the_digest_is_as_documented() {
         let digest = tree(&["b*", "a/x", "a.txt", "empty/", "l -> b"]).digest();
-        assert_eq!(digest, "187ae2b118c905b9d7aaefdb301845be594a1ff038db9a9a3b0e68a21d45b23f");
+        assert_eq!(digest.as_str(), "187ae2b118c905b9d7aaefdb301845be594a1ff038db9a9a3b0e68a21d45b23f");
     }
 
     #[test]

@@ -79,7 +79,7 @@ pub enum WheelError {
     Write { folder: Utf8PathBuf, source: io::Error },
 }
 
-/// Keeps a member's name from steering the terminal.
+/// Escapes control characters, so that a member's name cannot send commands to the terminal.
 fn visible(name: &str) -> String {
     name.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
 }

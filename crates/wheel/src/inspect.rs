@@ -17,6 +17,7 @@ const MAX_THREADS: usize = 4;
 pub(crate) trait Seekable: Read + io::Seek {}
 impl<T: Read + io::Seek> Seekable for T {}
 
+/// A wheel's native modules.
 #[derive(Debug, Clone)]
 pub struct Inspection {
     /// In the archive's order.
@@ -85,13 +86,13 @@ impl Wheel {
         work: impl Fn(&Member) -> Result<T, WheelError> + Sync,
     ) -> Result<Vec<T>, WheelError> {
         let next = AtomicUsize::new(0);
-        let take_turns = || {
-            let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            turns.map_while(|index| Some((index, work(self.members().get(index)?)))).collect::<Vec<_>>()
+        let take_members = || {
+            let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            indexes.map_while(|index| Some((index, work(self.members().get(index)?)))).collect::<Vec<_>>()
         };
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let mut results: Vec<_> = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|_| scope.spawn(take_turns)).collect();
+            let workers: Vec<_> = (0..threads).map(|_| scope.spawn(take_members)).collect();
             workers
                 .into_iter()
                 .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -145,7 +146,7 @@ impl Runs {
 }
 
 impl Inspection {
-    /// Modules for the other vendor count only when there are no others: a wheel may serve both.
+    /// A wheel may serve both vendors, so the other vendor's modules count only if the card's vendor has none.
     pub fn runs_on(&self, card: &Card) -> Runs {
         let vendor = Some(card.target.backend());
         let is_vendors = |module: &&Module| {

@@ -3,9 +3,11 @@
 //! This crate runs no process and nothing from a wheel, so it is safe on anyone's file.
 
 mod check;
+mod compat;
 mod diff;
 mod error;
 mod gpu;
+mod hashing;
 mod headers;
 mod inspect;
 mod manylinux;
@@ -16,6 +18,8 @@ mod wheel;
 mod zip;
 
 pub use check::{Expectations, RecipeExpectations, Secret, Secrets, check};
+#[allow(deprecated)]
+pub use compat::{COMPRESSOR, normalize};
 pub use diff::{Cause, Comparison, Difference, NativeDifference, Verdict, diff};
 pub use error::WheelError;
 pub use gpu::{Card, Code, CodeObject, Unit};
@@ -23,6 +27,6 @@ pub use headers::Headers;
 pub use inspect::{Inspection, Runs, is_legal_file};
 pub use module::{CxxAbi, Format, Linkage, Module};
 pub use name::WheelName;
-pub use normalize::{Normalize, Normalized, normalize};
+pub use normalize::{Normalize, Normalized, normalize_under};
 pub use wheel::Wheel;
-pub use zip::{COMPRESSOR, Member, MemberReader};
+pub use zip::{Member, MemberReader, compressor};

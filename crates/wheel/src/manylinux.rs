@@ -58,7 +58,7 @@ pub(crate) fn promised(tag: &str) -> Option<u64> {
 }
 
 impl Inspection {
-    /// The policy that the most demanding symbol version needs (`None` is beyond all), that version, and its module.
+    /// The policy that the most demanding symbol version needs (`None` if no policy has it), that version, and its module.
     pub(crate) fn manylinux_need(&self) -> Option<(Option<u64>, &str, &str)> {
         let is_shipped = |library: &str| self.modules.iter().any(|module| module.file_name() == library);
         let needs = self.modules.iter().flat_map(|module| {
@@ -68,7 +68,7 @@ impl Inspection {
         needs.max_by_key(|(policy, ..)| policy.unwrap_or(u64::MAX))
     }
 
-    /// The platform tag that the wheel's Linux modules earn. `None` when it has none for x86-64 and glibc.
+    /// The platform tag that the wheel's Linux modules qualify for. `None` when it has none for x86-64 and glibc.
     pub fn linux_tag(&self) -> Option<String> {
         self.modules.iter().find(|module| module.format == Format::Elf && module.linkage.machine == "x86_64")?;
         if self.modules.iter().flat_map(|module| &module.linkage.needed).any(|library| library.starts_with("libc.musl"))

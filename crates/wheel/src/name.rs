@@ -61,7 +61,7 @@ impl FromStr for WheelName {
         let invalid = |reason| WheelError::FileName { name: text.to_owned(), reason };
         let stem = text.strip_suffix(".whl").ok_or_else(|| invalid("it does not end in `.whl`"))?;
         let mut fields: Vec<&str> = stem.split('-').collect();
-        // A build tag starts with a digit and a Python tag never does, which tells six fields' two readings apart.
+        // A build tag starts with a digit and a Python tag never does, so six fields are not ambiguous.
         let has_build = fields.len() > 5 && fields[2].starts_with(|c: char| c.is_ascii_digit());
         let build = has_build.then(|| fields.remove(2));
         let variant = if fields.len() == 6 { fields.pop() } else { None };

@@ -6,7 +6,8 @@ use common::{METADATA, Raw, Scratch, WHEEL, everything};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sha2::{Digest, Sha256};
-use spokeshave_wheel::{Normalize, Wheel, normalize};
+use spokeshave_recipe::Rules;
+use spokeshave_wheel::{Normalize, Wheel, normalize_under};
 use zip::write::SimpleFileOptions;
 
 fn listing(wheel: &Wheel) -> Vec<String> {
@@ -32,7 +33,8 @@ fn bytes_are_golden_on_any_number_of_threads() {
         assert_eq!(done.contents_sha256, "59c6e138b37bd202b597e00f586763d23f87a6360f6d91b7a784b6db95942cf2");
         assert_eq!(done.sha256, "3cb7b9aa6b38caaa44469cb5a0fb88f66adf15db287c4e3db792e9c113047235");
         let bytes = std::fs::read(&done.path).unwrap();
-        assert_eq!((hex::encode(Sha256::digest(&bytes)), bytes.len() as u64), (done.sha256, done.size));
+        assert_eq!((spokeshave_digest::Sha256::of(&bytes), bytes.len() as u64), (done.digest(), done.size));
+        assert_eq!(done.contents_digest().as_str(), done.contents_sha256);
     }
 }
 
@@ -133,7 +135,7 @@ proptest! {
             prop_assert_eq!(&wheel.read_small(name).unwrap(), contents);
         }
         drop(wheel);
-        prop_assert_eq!(&normalize(&first.path, &everything(), &scratch.path("out")).unwrap(), &first);
+        prop_assert_eq!(&normalize_under(Rules::ONE, &first.path, &everything(), &scratch.path("out")).unwrap(), &first);
         raw.0.reverse();
         let other = raw.zip(SimpleFileOptions::default().unix_permissions(mode).large_file(true));
         prop_assert_eq!(scratch.normalize(&other, &everything()).unwrap(), first);

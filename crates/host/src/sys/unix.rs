@@ -11,14 +11,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use crate::memory::field;
+use crate::procfs::field;
 
 /// A process stuck in a driver may never die, so we stop waiting for it.
 const KILL_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) fn prepare_process() {
     process::umask(Mode::from_raw_mode(0o022));
-    // Where this is refused, only daemons escape `cancel`.
+    // If the kernel refuses, `cancel` still reaches every descendant but daemons.
     #[cfg(target_os = "linux")]
     let _ = process::set_child_subreaper(Some(process::getpid()));
 }
@@ -51,7 +51,7 @@ impl Tree {
         Self(pid.cast_signed())
     }
 
-    /// What they hold now, or the most that one of them has held, which a look now and then would miss.
+    /// The tree's resident memory, or one process's peak if that is higher, since sampling misses short peaks.
     pub(crate) fn memory(&self) -> u64 {
         let (mut now, mut highest) = (0, 0);
         for id in self.members() {
@@ -87,7 +87,7 @@ impl Tree {
         self.end_group();
     }
 
-    /// All that can be done where there is no `/proc`.
+    /// Kills the process group, which works without `/proc` too.
     fn end_group(&self) {
         if let Some(group) = Pid::from_raw(self.0) {
             let _ = process::kill_process_group(group, Signal::KILL);
@@ -110,7 +110,7 @@ pub(crate) fn end_all(trees: &mut BTreeMap<u32, Tree>) {
     }
 }
 
-/// Kills the chosen processes and their descendants, again and again, because they may fork while we look.
+/// Kills the chosen processes and their descendants, repeatedly, because they may fork during the scan.
 fn end_processes(chosen: impl Fn(&Process) -> bool) {
     let deadline = Instant::now() + KILL_PATIENCE;
     loop {
@@ -215,12 +215,12 @@ pub(crate) fn free_space(path: &Path) -> Option<u64> {
     Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
-/// None is needed: a folder of ours among the temporary files is a leftover.
-pub(crate) fn receipt(_folder: &Utf8Path) -> Option<Utf8PathBuf> {
+/// Unix needs no marker file: a build folder that this user owns in `/var/tmp` is a leftover.
+pub(crate) fn marker(_folder: &Utf8Path) -> Option<Utf8PathBuf> {
     None
 }
 
-/// Linux tells it in files, and by no call.
+/// Linux has no system call for this; `memory.rs` reads `/proc` and the cgroup files.
 pub(crate) fn available_memory() -> Option<u64> {
     None
 }

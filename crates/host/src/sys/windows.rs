@@ -12,24 +12,17 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use win32job::{ExtendedLimitInfo, Job};
-
-const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-const PROCESS_TERMINATE: u32 = 0x1;
-const PROCESS_SET_QUOTA: u32 = 0x100;
-const JOB_OBJECT_EXTENDED_LIMIT_INFORMATION: i32 = 9;
-const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
-const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
-const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
-
-#[allow(unsafe_code)]
-#[link(name = "kernel32")]
-unsafe extern "system" {
-    fn OpenProcess(access: u32, inherit: i32, pid: u32) -> RawHandle;
-    fn GetDiskFreeSpaceExW(path: *const u16, available: *mut u64, total: *mut u64, free: *mut u64) -> i32;
-    fn GlobalMemoryStatusEx(status: *mut [u64; 8]) -> i32;
-    fn QueryInformationJobObject(job: isize, class: i32, limits: *mut [u64; 18], size: u32, written: *mut u32) -> i32;
-    fn TerminateJobObject(job: isize, code: u32) -> i32;
-}
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_WRITE_ATTRIBUTES, GetDiskFreeSpaceExW,
+};
+use windows_sys::Win32::System::JobObjects::{
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, QueryInformationJobObject,
+    TerminateJobObject,
+};
+use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+use windows_sys::Win32::System::Threading::{
+    CREATE_NEW_PROCESS_GROUP, OpenProcess, PROCESS_SET_QUOTA, PROCESS_TERMINATE,
+};
 
 pub(crate) fn prepare_process() {
     if let Some(job) = kill_on_close_job() {
@@ -56,7 +49,7 @@ pub(crate) fn push_raw_arg(command: &mut Command, arg: &str) {
 pub(crate) struct Tree(Option<Job>);
 
 impl Tree {
-    /// They end when this is dropped.
+    /// The processes are killed when this is dropped.
     pub(crate) fn detached(pid: u32) -> Self {
         Self::in_job(pid, kill_on_close_job())
     }
@@ -65,7 +58,7 @@ impl Tree {
         Self::in_job(pid, Job::create().ok())
     }
 
-    /// What the child starts before it joins the job is left to the job of `prepare_process`.
+    /// A process that the child starts before it joins this job object belongs only to that of `prepare_process`.
     #[allow(unsafe_code)]
     fn in_job(pid: u32, job: Option<Job>) -> Self {
         // SAFETY: the call takes plain integers. duct holds the process open, so the id cannot have been reused.
@@ -82,24 +75,25 @@ impl Tree {
         Self(None)
     }
 
-    /// The most that they have held together.
+    /// The peak memory of the whole tree.
     #[allow(unsafe_code)]
     pub(crate) fn memory(&self) -> u64 {
-        // JOBOBJECT_EXTENDED_LIMIT_INFORMATION, whose last field is PeakJobMemoryUsed.
-        let mut limits = [0; 18];
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         if let Some(job) = &self.0 {
-            let (class, size) = (JOB_OBJECT_EXTENDED_LIMIT_INFORMATION, size_of_val(&limits) as u32);
+            let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
             // SAFETY: the handle is open, and the call writes no more than `size` bytes.
-            unsafe { QueryInformationJobObject(job.handle(), class, &raw mut limits, size, null_mut()) };
+            unsafe {
+                QueryInformationJobObject(job.handle() as RawHandle, class, (&raw mut limits).cast(), size, null_mut())
+            };
         }
-        limits[17]
+        limits.PeakJobMemoryUsed as u64
     }
 
     #[allow(unsafe_code)]
     pub(crate) fn end(self) {
         if let Some(job) = &self.0 {
             // SAFETY: the call takes plain integers, and the handle is open.
-            unsafe { TerminateJobObject(job.handle(), 1) };
+            unsafe { TerminateJobObject(job.handle() as RawHandle, 1) };
         }
     }
 }
@@ -108,7 +102,7 @@ pub(crate) fn end_all(trees: &mut BTreeMap<u32, Tree>) {
     trees.clear();
 }
 
-/// Windows locks belong to one process. No orphan needs one, because our job ends them with us.
+/// Windows locks belong to one process. Children need none, because our job object kills them when we end.
 pub(crate) fn inheritable_lock(_file: &File) -> io::Result<Option<File>> {
     Ok(None)
 }
@@ -128,12 +122,12 @@ pub(crate) fn lock_beside(folder: &Utf8Path) -> Utf8PathBuf {
     Utf8PathBuf::from(format!("{folder}.lock")).join("lock")
 }
 
-/// A file that exists while `folder` is a build's. In a drive's root, any other folder holds somebody's work.
-pub(crate) fn receipt(folder: &Utf8Path) -> Option<Utf8PathBuf> {
+/// A file that marks `folder` as made by a build. An unmarked folder in a drive's root may be a user's work.
+pub(crate) fn marker(folder: &Utf8Path) -> Option<Utf8PathBuf> {
     Some(lock_beside(folder).with_file_name("claimed"))
 }
 
-/// Access lists decide here: another user's folder shows when it cannot be removed.
+/// Windows uses access lists, so another user's folder is noticed only when removing it fails.
 pub(crate) fn is_ours(_metadata: &Metadata) -> bool {
     true
 }
@@ -175,14 +169,13 @@ pub(crate) fn free_space(path: &Path) -> Option<u64> {
 
 #[allow(unsafe_code)]
 pub(crate) fn available_memory() -> Option<u64> {
-    // MEMORYSTATUSEX: its own size and the load, then total and available physical memory.
-    let mut status = [64, 0, 0, 0, 0, 0, 0, 0];
-    // SAFETY: the call writes no more than the 64 bytes that the first field names.
+    let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: the call writes no more than `dwLength` bytes.
     let done = unsafe { GlobalMemoryStatusEx(&raw mut status) };
-    (done != 0).then_some(status[2])
+    (done != 0).then_some(status.ullAvailPhys)
 }
 
-/// Stable Rust does not tell it here, so each hard link counts as a file.
+/// Stable Rust has no file id on Windows, so each hard link counts as a file.
 pub(crate) fn file_id(_metadata: &Metadata) -> Option<(u64, u64)> {
     None
 }

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use spokeshave_host::{Blob, HostError, files};
+use spokeshave_host::{Blob, HostError, Sha256};
 
 use crate::Machine;
 
@@ -47,11 +47,11 @@ fn retries_from_the_start_after_cuts_stalls_and_busy_servers() {
     let (address, _) = serve(&[CUT, BUSY, "429 Slow\r\nContent-Length: 0\r\n\r\n", STALLED, WHOLE]);
     let last = Cell::new((0, None));
     let blob = machine.host.download(&format!("http://{address}/x"), &|done, total| last.set((done, total))).unwrap();
-    assert_eq!((blob.sha256.as_str(), last.get()), (files::sha256_bytes(b"hello").as_str(), (5, Some(5))));
-    let (store, sha256) = (&machine.host.store, blob.sha256.clone());
-    assert_eq!(store.blob(&sha256).unwrap(), None);
+    assert_eq!((blob.digest(), last.get()), (&Sha256::of("hello"), (5, Some(5))));
+    let (store, sha256) = (&machine.host.store, blob.digest().clone());
+    assert_eq!(store.find_blob(&sha256).unwrap(), None);
     let kept = store.keep_blob(blob).unwrap();
-    assert_eq!(store.blob(&sha256).unwrap(), Some(kept));
+    assert_eq!(store.find_blob(&sha256).unwrap(), Some(kept));
 }
 
 #[test]
@@ -103,5 +103,5 @@ fn works_from_a_blocking_task() {
     let url = format!("http://{}/x", serve(&[WHOLE]).0);
     let runtime = tokio::runtime::Builder::new_multi_thread().build().unwrap();
     let task = runtime.spawn_blocking(move || get(&Machine::new(), &url).map(|blob| blob.sha256));
-    assert_eq!(runtime.block_on(task).unwrap().unwrap(), files::sha256_bytes(b"hello"));
+    assert_eq!(runtime.block_on(task).unwrap().unwrap(), Sha256::of("hello").as_str());
 }

@@ -11,8 +11,8 @@ const BOTH: [Sandbox; 2] = [Sandbox::Bubblewrap, Sandbox::Unshare];
 #[ignore = "suite: sandbox"]
 fn both_work_and_bubblewrap_is_preferred() {
     let machine = Machine::new();
-    BOTH.iter().for_each(|sandbox| sandbox.trial(&machine.host).unwrap());
-    assert_eq!(Sandbox::detect(&machine.host), Sandbox::Bubblewrap);
+    BOTH.iter().for_each(|sandbox| spokeshave_host::probe_sandbox(&machine.host, *sandbox).unwrap());
+    assert_eq!(spokeshave_host::detect_sandbox(&machine.host), Sandbox::Bubblewrap);
 }
 
 #[test]

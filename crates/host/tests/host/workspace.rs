@@ -51,5 +51,5 @@ fn a_symlink_or_our_own_store_is_refused_and_left_alone() {
 fn without_the_programs_there_is_no_sandbox() {
     let mut machine = Machine::new();
     machine.host.env.set("PATH", machine.dir.as_str());
-    assert_eq!(Sandbox::detect(&machine.host), Sandbox::None);
+    assert_eq!(spokeshave_host::detect_sandbox(&machine.host), Sandbox::None);
 }

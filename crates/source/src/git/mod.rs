@@ -3,7 +3,7 @@
 mod remote;
 mod submodules;
 
-pub(crate) use remote::commit_of;
+pub(crate) use remote::{Network, commit_of};
 
 use std::collections::BTreeMap;
 
@@ -12,9 +12,9 @@ use spokeshave_host::redact;
 
 pub(crate) use submodules::Selection;
 
-use crate::fetch::Manifest;
+use crate::fetched::Manifest;
 use crate::intake::Intake;
-use crate::{Fetch, SourceError, paths};
+use crate::{SourceError, paths};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 /// The LFS specification keeps pointers under this size.
@@ -28,7 +28,7 @@ struct Checkout {
 }
 
 pub(crate) fn read(
-    fetch: &Fetch,
+    network: Network,
     url: &str,
     commit: &str,
     selection: &Selection,
@@ -37,13 +37,13 @@ pub(crate) fn read(
     let mut pending = vec![Checkout { path: String::new(), url: url.to_owned(), commit: commit.parse()? }];
     let (mut submodules, mut offered) = (BTreeMap::new(), Vec::new());
     while let Some(checkout) = pending.pop() {
-        let scratch = fetch.host.store.temp_dir()?;
-        let repository = remote::fetch(fetch, &checkout.url, checkout.commit, scratch.path())?;
+        let scratch = network.host.store.temp_dir()?;
+        let repository = remote::fetch(network, &checkout.url, checkout.commit, scratch.path())?;
         let tree = repository.find_commit(checkout.commit)?.tree()?;
         for (path, commit) in read_files(&repository, tree.id(), &checkout, intake)? {
             offered.push(path.clone());
             if selection.wants(&path) {
-                let url = submodules::url(&repository, &tree, &checkout, &path, scratch.path())?;
+                let url = submodules::url(&repository, &tree, &checkout.url, &checkout.path, &path, scratch.path())?;
                 submodules.insert(path.clone(), commit.to_string());
                 pending.push(Checkout { path, url, commit });
             }
@@ -53,7 +53,7 @@ pub(crate) fn read(
     Ok(Manifest { tree: intake.finish()?, commit: Some(commit.to_owned()), submodules })
 }
 
-/// Takes in one repository's files. Returns its submodules, which are empty folders so far.
+/// Adds one repository's files to the tree. Returns its submodules, which are empty folders so far.
 fn read_files(
     repository: &Repository,
     root: Oid,

@@ -6,9 +6,9 @@ use camino::Utf8Path;
 use git2::{Oid, Repository, RepositoryInitOptions};
 use spokeshave_host::{Host, Invocation, Output, redact};
 
-use crate::{Fetch, SourceError, paths};
+use crate::{SourceError, paths};
 
-/// Set when we run inside a git hook, they would point git at the user's repository.
+/// A git hook sets these variables, which would point our git commands at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 10] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -22,6 +22,14 @@ const REPOSITORY_VARIABLES: [&str; 10] = [
     "GIT_WORK_TREE",
 ];
 
+/// What running git against a remote needs.
+#[derive(Clone, Copy)]
+pub(crate) struct Network<'a> {
+    pub(crate) host: &'a Host,
+    /// Allows only repositories on this machine.
+    pub(crate) offline: bool,
+}
+
 /// Whether git would take the address for a path on this machine.
 pub(super) fn is_local(url: &str) -> bool {
     url.starts_with("file://")
@@ -30,19 +38,19 @@ pub(super) fn is_local(url: &str) -> bool {
 }
 
 /// Makes a bare repository under `scratch` that holds the commit.
-pub(super) fn fetch(fetch: &Fetch, url: &str, commit: Oid, scratch: &Utf8Path) -> Result<Repository, SourceError> {
-    if fetch.offline && !is_local(url) {
+pub(super) fn fetch(network: Network, url: &str, commit: Oid, scratch: &Utf8Path) -> Result<Repository, SourceError> {
+    if network.offline && !is_local(url) {
         return Err(SourceError::Offline { origin: format!("`{}` at `{commit}`", redact(url)) });
     }
     let dir = scratch.join("git");
     Repository::init_opts(&dir, RepositoryInitOptions::new().bare(true).external_template(false))?;
     let quiet = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow"];
-    let git = command(fetch.host, &dir).args(quiet);
+    let git = command(network.host, &dir).args(quiet);
     let holding_commit =
         || Repository::open_bare(&dir).ok().filter(|repository| repository.find_commit(commit).is_ok());
     let mut attempt = 1;
     loop {
-        // Some servers give out only what a ref names, so we ask for ever more: the commit, the branches, every ref.
+        // Some servers serve only commits that a ref names, so try the commit, then branches and tags, then all refs.
         let mut output = git.clone().args(["--depth=1", "--", url, &commit.to_string()]).output()?;
         let mut wider =
             [&["+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*"][..], &["+refs/*:refs/all/*"]]
@@ -58,23 +66,23 @@ pub(super) fn fetch(fetch: &Fetch, url: &str, commit: Oid, scratch: &Utf8Path) -
             return holding_commit()
                 .ok_or_else(|| SourceError::NoCommit { url: redact(url), commit: commit.to_string() });
         }
-        wait_to_retry(fetch.host, url, &output, &mut attempt)?;
+        wait_to_retry(network.host, url, &output, &mut attempt)?;
     }
 }
 
 /// A tag wins over a branch of the same name, as in git.
-pub(crate) fn commit_of(fetch: &Fetch, url: &str, revision: &str) -> Result<String, SourceError> {
-    if fetch.offline && !is_local(url) {
+pub(crate) fn commit_of(network: Network, url: &str, revision: &str) -> Result<String, SourceError> {
+    if network.offline && !is_local(url) {
         return Err(SourceError::Offline { origin: format!("`{}` at `{revision}`", redact(url)) });
     }
-    let scratch = fetch.host.store.temp_dir()?;
+    let scratch = network.host.store.temp_dir()?;
     let mut attempt = 1;
     let listed = loop {
-        let output = command(fetch.host, scratch.path()).args(["ls-remote", "--", url]).output()?;
+        let output = command(network.host, scratch.path()).args(["ls-remote", "--", url]).output()?;
         if output.success() {
             break output.stdout_text();
         }
-        wait_to_retry(fetch.host, url, &output, &mut attempt)?;
+        wait_to_retry(network.host, url, &output, &mut attempt)?;
     };
     let refs: BTreeMap<&str, &str> =
         listed.lines().filter_map(|line| line.split_once('\t')).map(|(commit, name)| (name, commit)).collect();
@@ -93,7 +101,7 @@ pub(crate) fn commit_of(fetch: &Fetch, url: &str, revision: &str) -> Result<Stri
     })
 }
 
-/// Fails where another try would not help.
+/// Sleeps before the next attempt, or fails if retrying would not help.
 fn wait_to_retry(host: &Host, url: &str, failed: &Output, attempt: &mut u32) -> Result<(), SourceError> {
     let (url, stderr) = (redact(url), failed.stderr_end());
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| stderr.contains(phrase));
@@ -122,7 +130,7 @@ fn command(host: &Host, dir: &Utf8Path) -> Invocation {
     Invocation::new("git", &env, &host.cwd)
         .env("GIT_TERMINAL_PROMPT", "0")
         .env("GCM_INTERACTIVE", "never")
-        // We read its messages.
+        // `wait_to_retry` matches git's English messages.
         .env("LC_ALL", "C")
         .args(["--git-dir", dir.as_str()])
         .args(settings.iter().flat_map(|setting| ["-c", setting]))

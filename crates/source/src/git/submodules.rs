@@ -6,7 +6,6 @@ use camino::Utf8Path;
 use git2::{Config, Repository};
 use spokeshave_host::redact;
 
-use super::Checkout;
 use super::remote::is_local;
 use crate::{SourceError, paths};
 
@@ -19,7 +18,7 @@ impl Selection {
         listed.map(|listed| listed.iter().map(clean).collect()).transpose().map(Self)
     }
 
-    /// The same text for the same choice.
+    /// The selection's part of the store key.
     pub(crate) fn key(&self) -> String {
         serde_json::json!(self.0).to_string()
     }
@@ -28,7 +27,7 @@ impl Selection {
         self.0.as_ref().is_none_or(|listed| listed.iter().any(|one| one == path || paths::below(path, one).is_some()))
     }
 
-    /// A misspelt path would otherwise leave a folder empty without a word.
+    /// A misspelt path would otherwise leave a folder empty with no error.
     pub(super) fn check_against(&self, offered: &[String]) -> Result<(), SourceError> {
         match self.0.iter().flatten().find(|path| !offered.contains(path)) {
             Some(path) if offered.is_empty() => Err(refusal(path, "the commit has no submodules")),
@@ -38,11 +37,12 @@ impl Selection {
     }
 }
 
-/// The address that `parent`'s `.gitmodules` gives for the submodule at `path` in the source.
+/// The address that the parent's `.gitmodules` gives for the submodule at `path` in the source.
 pub(super) fn url(
     repository: &Repository,
     tree: &git2::Tree,
-    parent: &Checkout,
+    parent_url: &str,
+    parent_path: &str,
     path: &str,
     scratch: &Utf8Path,
 ) -> Result<String, SourceError> {
@@ -55,16 +55,16 @@ pub(super) fn url(
     config.entries(None)?.for_each(|entry| {
         if let Some(section) = entry.name().ok().and_then(|name| name.strip_suffix(".path"))
             && entry.has_value()
-            && paths::clean(entry.value_bytes()).is_ok_and(|own| paths::join(&parent.path, &own) == path)
+            && paths::clean(entry.value_bytes()).is_ok_and(|own| paths::join(parent_path, &own) == path)
         {
             listed = config.get_string(&format!("{section}.url")).ok();
         }
     })?;
     let listed = listed.ok_or_else(unlisted)?;
-    let url = resolve(&parent.url, &listed);
-    // As in git: someone else's repository may not have us read this machine's, or run a transport helper.
+    let url = resolve(parent_url, &listed);
+    // As in git, a remote repository's submodule may not name a local path or a transport helper.
     let names_helper = url.split_once("::").is_some_and(|(name, _)| !name.contains([':', '/', '[']));
-    if names_helper || (is_local(&url) && !is_local(&parent.url)) {
+    if names_helper || (is_local(&url) && !is_local(parent_url)) {
         return Err(refusal(path, format!("its address `{}` is not that of a server", redact(&listed))));
     }
     Ok(url)

@@ -37,13 +37,13 @@ pub(super) fn apply(patch: &str, changes: &[Change], dir: &Utf8Path) -> Result<(
         draft.committed = draft.edited.clone();
         commit.iter().try_for_each(|change| draft.change(change))?;
     }
-    // Windows has no executable bit in which a change would show.
+    // On Windows a patch that changes only the executable bit would look already applied.
     let may_be_unseen = cfg!(windows) && changes.iter().any(|change| change.executable.is_some());
     if !may_be_unseen && draft.edited.iter().all(|(path, file)| draft.original.get(path) == Some(file)) {
         return Err(draft.stale(draft.edited.keys().next().map_or("", String::as_str), "it is already applied"));
     }
     write(dir, &draft.edited).map_err(|(path, error)| {
-        // The first failure is the one to report.
+        // Roll back. An error here would hide the first one, so it is ignored.
         let _ = write(dir, &draft.original);
         let is_blocked = dir.join(path).is_dir() || paths::parents(path).any(|parent| dir.join(parent).is_file());
         if is_blocked { draft.stale(path, "a file or folder is in its way") } else { error.into() }
@@ -118,7 +118,7 @@ impl Draft<'_> {
     }
 }
 
-/// A binary diff has no context, so the id of its original is all that shows drift.
+/// A binary diff has no context, so only the original's git id shows whether the file has changed.
 fn apply_binary(original: &[u8], diff: &BinaryPatch, old_blob: Option<&str>) -> Result<Vec<u8>, String> {
     let differs = || "the file is not the one that the binary diff was made from".to_owned();
     if let Some(expected) = old_blob.filter(|id| id.len() <= 40) {
@@ -136,7 +136,7 @@ fn write<'a>(dir: &Utf8Path, files: &'a Files) -> Result<(), (&'a str, HostError
     for (path, file) in files.iter().filter(|(path, _)| dir.join(path).is_file()) {
         fs_err::remove_file(dir.join(path)).map_err(|error| (path.as_str(), error.into()))?;
         if file.is_none() {
-            // As git does, take the folders that this empties. The first that holds something stops it.
+            // As git does, remove the parent folders that are now empty.
             let _ = paths::parents(path).rev().try_for_each(|parent| fs_err::remove_dir(dir.join(parent)));
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use diffy::{Hunk, Line};
 
-use super::{lines, without_ending};
+use super::lines::{lines, without_ending};
 
 /// The error names the hunk and says why it does not fit.
 pub(super) fn apply(original: &[u8], hunks: &[Hunk<[u8]>]) -> Result<Vec<u8>, String> {
@@ -25,7 +25,7 @@ pub(super) fn apply(original: &[u8], hunks: &[Hunk<[u8]>]) -> Result<Vec<u8>, St
             |what: &str| format!("hunk {} (`@@ -{} +{} @@`) {what}", index + 1, hunk.old_range(), hunk.new_range());
         let at = match nearest(&before, &is_free) {
             Some(at) if at == expected => at,
-            // If its result is where the hunk belongs, a match elsewhere is only similar code.
+            // Accept a match elsewhere only if the expected place does not already hold the hunk's result.
             Some(at) if !after.fits(&file, expected) => at,
             _ if !after.lines.is_empty() && nearest(&after, &|_| true).is_some() => {
                 return Err(problem("is already applied"));
@@ -78,10 +78,10 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn old(hunk: &Hunk<'a, [u8]>) -> Self {
-        let kept = |line: &Line<'a, [u8]>| {
+        let old_text = |line: &Line<'a, [u8]>| {
             if let Line::Context(text) | Line::Delete(text) = *line { Some(text) } else { None }
         };
-        let lines: Vec<_> = hunk.lines().iter().filter_map(kept).collect();
+        let lines: Vec<_> = hunk.lines().iter().filter_map(old_text).collect();
         let start = hunk.old_range().start().saturating_sub(usize::from(!lines.is_empty()));
         let is_context = |line| matches!(line, Some(&Line::Context(_)));
         Self {

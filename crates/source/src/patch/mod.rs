@@ -2,11 +2,13 @@
 
 mod apply;
 mod hunks;
+mod lines;
 mod parse;
 
 use camino::Utf8Path;
-use spokeshave_host::files;
+use spokeshave_digest::Sha256;
 
+use self::lines::{lines, without_ending};
 use crate::SourceError;
 
 /// A well-formed patch file: `git diff`, `git format-patch` or `diff -u`, with any text before the first diff.
@@ -42,8 +44,8 @@ impl Patch {
     }
 
     /// The digest of [`Patch::text`].
-    pub fn sha256(&self) -> String {
-        files::sha256_bytes(&self.text)
+    pub fn digest(&self) -> Sha256 {
+        Sha256::of(&self.text)
     }
 
     /// Changes the tree in `dir`, or leaves it as it was. Each file keeps its own line endings.
@@ -71,19 +73,6 @@ fn canonical(bytes: &[u8]) -> Vec<u8> {
         text.push(b'\n');
     }
     text
-}
-
-/// Lines with their endings.
-fn lines(bytes: &[u8]) -> Vec<&[u8]> {
-    bytes.split_inclusive(|&byte| byte == b'\n').collect()
-}
-
-/// Every CR goes, because converting a patch to a CRLF file can double them.
-fn without_ending(mut line: &[u8]) -> &[u8] {
-    while let [rest @ .., b'\r' | b'\n'] = line {
-        line = rest;
-    }
-    line
 }
 
 #[cfg(test)]

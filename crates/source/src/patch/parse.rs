@@ -3,6 +3,7 @@
 use diffy::Line;
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchKind, PatchSet};
 
+use super::lines::lines as split_lines;
 use crate::paths;
 
 /// The lines that git writes between `diff --git` and `---`.
@@ -57,7 +58,7 @@ struct Section<'a> {
 
 /// The error says what is wrong with the text.
 pub(super) fn changes(text: &[u8]) -> Result<Vec<Change<'_>>, String> {
-    let lines = super::lines(text);
+    let lines = split_lines(text);
     if let Some(line) = lines.iter().position(|line| line.starts_with(b"Binary files ") && line.ends_with(b" differ\n"))
     {
         return Err(format!("line {}: a binary change without its data", line + 1));
@@ -103,7 +104,7 @@ impl Section<'_> {
         let hunks = diff.patch().as_text().map_or(&[][..], diffy::Patch::hunks);
         self.check_nothing_follows(self.end_of(hunks).ok_or_else(|| here(&"its hunks are cut short"))?)?;
 
-        let mut header = super::lines(bytes).into_iter().take_while(|line| !line.starts_with(b"--- "));
+        let mut header = split_lines(bytes).into_iter().take_while(|line| !line.starts_with(b"--- "));
         let index = header.find_map(|line| str::from_utf8(line.strip_prefix(b"index ")?).ok());
         let is_special = |mode| matches!(mode, Some(&FileMode::Symlink | &FileMode::Gitlink));
         let keeps_special = index.is_some_and(|index| index.ends_with(" 120000\n") || index.ends_with(" 160000\n"));

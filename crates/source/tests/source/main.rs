@@ -1,3 +1,6 @@
+// These tests go through the names of release 0.1.0, which are thin wrappers, and so cover both sets of names.
+#![allow(deprecated)]
+
 //! Tests against real repositories and archives, with git as the oracle.
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]

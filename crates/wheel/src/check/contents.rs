@@ -9,10 +9,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use sha2::{Digest, Sha256};
 use spokeshave_recipe::Check;
 
-use super::{
-    Secrets,
-    leaks::{Leak, Scanner},
-};
+use super::leaks::{Leak, Scanner, Secrets};
 use crate::{Inspection, Wheel, WheelError, zip};
 
 const CHUNK: u64 = 1 << 20;
@@ -20,7 +17,7 @@ const CHUNK: u64 = 1 << 20;
 /// What one pass over a member found.
 pub(super) struct Scan<'a> {
     pub(super) name: &'a str,
-    /// As RECORD spells it, or why the member cannot be read.
+    /// The digest as RECORD spells it, or why the member cannot be read.
     hash: Result<String, String>,
     pub(super) leaks: BTreeSet<Leak>,
 }
@@ -34,15 +31,15 @@ pub(super) fn scan<'a>(
     let scanner = Scanner::new(secrets);
     let results = wheel.for_each_member(|member| {
         let (mut reader, mut hasher) = (wheel.reader(member)?, Sha256::new());
-        // The zero stands for what comes before the first byte.
+        // The scanner looks at the byte before each match, so a NUL goes before the member's first byte.
         let (mut window, mut leaks) = (vec![0], BTreeSet::new());
         loop {
-            let kept = window.len();
+            let overlap = window.len();
             match reader.by_ref().take(CHUNK).read_to_end(&mut window) {
                 Ok(0) => {
                     return Ok((Ok(format!("sha256={}", BASE64_URL_SAFE_NO_PAD.encode(hasher.finalize()))), leaks));
                 }
-                Ok(_) => hasher.update(&window[kept..]),
+                Ok(_) => hasher.update(&window[overlap..]),
                 Err(error) => return Ok((Err(error.to_string()), leaks)),
             }
             scanner.search(&window, native.contains(member.name.as_str()), &mut leaks);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use spokeshave_recipe::{Check, GpuTarget, TargetSet};
 
-use super::{RecipeExpectations, matches};
+use super::{expectations::RecipeExpectations, pattern::matches};
 use crate::{Code, Inspection, Module, Runs, Unit, Wheel};
 
 const NAME: &str = "gpu-targets";
@@ -22,7 +22,7 @@ pub(super) fn targets(wheel: &Wheel, inspection: &Inspection, recipe: Option<&Re
     if let Some(recipe) = recipe.filter(|_| !advertised.is_empty()) {
         for module in &modules {
             let own = recipe.module_targets.iter().find(|(glob, _)| matches(glob, &module.path));
-            // A module with no target in this cell is compiled for its own.
+            // If none of a module's listed targets is in this cell, it is expected to hold all of them.
             let own = own.map(|(_, own)| {
                 Some(own.within(&advertised)).filter(|shared| !shared.is_empty()).unwrap_or(own.clone())
             });
@@ -86,7 +86,7 @@ fn list<'a>(codes: impl Iterator<Item = &'a Code>) -> String {
     if names.is_empty() { "nothing".to_owned() } else { names.join(", ") }
 }
 
-/// The targets that a version's label names: `gfx120x`, or `sm80.86`, where the numbers that follow belong to it.
+/// The targets that a version's label names: `gfx120x`, or `sm80.86` for sm_80 and sm_86.
 fn in_label(version: &str) -> TargetSet {
     let mut targets = Vec::new();
     let mut after_sm = false;

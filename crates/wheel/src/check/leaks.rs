@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use memchr::memmem::Finder;
 use spokeshave_recipe::Check;
 
-use super::contents::Scan;
-
-/// Tokens that announce themselves: how each starts, and the least number of letters and digits that follow.
+/// Tokens with a known prefix: the prefix, and the least number of letters and digits that follow.
 const TOKENS: [(&str, usize, &str); 4] = [
     ("ghp_", 36, "a GitHub token"),
     ("ghs_", 36, "a GitHub token"),
@@ -25,6 +23,7 @@ pub struct Secret {
     pub text: String,
 }
 
+/// What the `leaks` check searches for.
 #[derive(Debug, Clone, Default)]
 pub struct Secrets {
     pub known: Vec<Secret>,
@@ -79,15 +78,15 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Not the middle of a longer path or of an address, but it may follow the flag `-I` or `-L`. What is at a window's very
-/// start was judged in the window before.
+/// Whether a path starts at `at`, rather than continuing a longer path or a URL. It may follow `-I` or `-L`. A match at
+/// the window's first byte was already judged in the previous window.
 fn starts_path(window: &[u8], at: usize) -> bool {
     at > 0 && (!window[at - 1].is_ascii_alphanumeric() || matches!(window[..at], [.., b'-', b'I' | b'L']))
 }
 
-pub(super) fn judge(scans: &[Scan], secrets: &Secrets) -> Check {
+pub(super) fn judge<'a>(by_member: impl Iterator<Item = (&'a str, &'a BTreeSet<Leak>)>, secrets: &Secrets) -> Check {
     let faults =
-        scans.iter().flat_map(|scan| scan.leaks.iter().map(|leak| format!("`{}` holds {leak}", scan.name))).collect();
+        by_member.flat_map(|(name, leaks)| leaks.iter().map(move |leak| format!("`{name}` holds {leak}"))).collect();
     let help = "revoke any credential, and patch the project so that it records no path or variable of the machine";
     let whose = if secrets.anyones {
         "no home folder in a module, and no token"

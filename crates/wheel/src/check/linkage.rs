@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_recipe::Check;
 
-use super::matches;
+use super::pattern::matches;
 use crate::{Format, Inspection, Module, Wheel, manylinux};
 
-/// What Windows and CPython bring, and the C++ runtime that torch needs too.
+/// The DLLs of Windows and CPython, and the C++ runtime, which torch needs anyway.
 const WINDOWS_LIBRARIES: &str = "api-ms-win-* ext-ms-* python3*.dll ucrtbase.dll vcruntime140.dll vcruntime140_1.dll \
     msvcp140.dll msvcp140_1.dll msvcp140_2.dll msvcp140_atomic_wait.dll vcomp140.dll concrt140.dll msvcrt.dll advapi32.dll \
     bcrypt.dll bcryptprimitives.dll cfgmgr32.dll comctl32.dll comdlg32.dll crypt32.dll d3d11.dll d3d12.dll dbghelp.dll \

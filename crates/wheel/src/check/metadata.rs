@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pep440_rs::Version;
 use spokeshave_recipe::{Check, Os, normalize_name};
 
-use super::{RecipeExpectations, matches};
+use super::{expectations::RecipeExpectations, pattern::matches};
 use crate::{Headers, Inspection, Wheel, WheelError};
 
 pub(super) fn agreement(wheel: &Wheel, recipe: Option<&RecipeExpectations>) -> Result<Check, WheelError> {

@@ -1,11 +1,11 @@
-//! The traces that a build's circumstances leave in a file, found in its runs of text.
+//! Finds the strings in a file that often differ between builds: paths, dates, compiler versions and temporary names.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::{self, BufReader, Read},
 };
 
-use super::Cause;
+use super::report::Cause;
 
 const SHORTEST_RUN: usize = 8;
 const LONGEST_RUN: usize = 4096;
@@ -55,7 +55,7 @@ impl Marks {
             }
         }
         for word in text.split([' ', '"', '\'', '=', ',', '(', ')']) {
-            // nvcc's own temporary folder is a cause of its own.
+            // nvcc's temporary files are reported as `NvccTemporaryName` instead.
             if is_absolute_path(word.trim_start_matches("-I")) && !word.contains("tmpxft_") {
                 self.add(Cause::BuildPath, word);
             }
@@ -74,7 +74,7 @@ impl Marks {
         let example = |(cause, ours): (&Cause, &BTreeSet<String>)| {
             let theirs = other.0.get(cause)?;
             let (was, now) = (ours.difference(theirs).next(), theirs.difference(ours).next());
-            // Start-up files name the system's compiler in both, so a compiler may be new on one side only.
+            // Both files also name the compiler that built the C runtime's start-up code, so one side may have no extra.
             let (was, now) = match cause {
                 Cause::CompilerVersion if was.or(now).is_some() => (was.or(ours.first())?, now.or(theirs.first())?),
                 _ => (was?, now?),

@@ -2,92 +2,25 @@
 
 mod marks;
 mod native;
+mod report;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt, io,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
+use spokeshave_digest::Sha256;
 
 use self::marks::Marks;
-use crate::{Member, Wheel, WheelError};
+pub use self::report::{Cause, Comparison, Difference, NativeDifference, Verdict};
+use crate::{Member, Wheel, WheelError, hashing::digest};
 
 const INFO: &str = "*.dist-info";
 const RECORD: &str = "*.dist-info/RECORD";
 const OUR_RECORD: &str = "*.dist-info/spokeshave.json";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    Identical,
-    /// The same members in another container.
-    Equivalent,
-    Different,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Cause {
-    ChangedInput,
-    CompilerVersion,
-    BuildPath,
-    Timestamp,
-    HipCuid,
-    NvccTemporaryName,
-    MemberOrder,
-    Permissions,
-    Compression,
-    Added,
-    Removed,
-    Unknown,
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Difference {
-    /// A member, or empty for the archive as a whole.
-    pub path: String,
-    pub cause: Cause,
-    pub detail: String,
-    #[serde(flatten)]
-    pub native: Option<NativeDifference>,
-}
-
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct NativeDifference {
-    pub sections: Vec<String>,
-    /// The targets whose device code differs.
-    pub gpu_targets: Vec<String>,
-    /// The module has device code, and all of it is the same.
-    pub only_host_code: bool,
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Comparison {
-    pub verdict: Verdict,
-    pub differences: Vec<Difference>,
-}
-
-impl Difference {
-    fn new(path: &str, cause: Cause, detail: impl Into<String>) -> Self {
-        Self { path: path.to_owned(), cause, detail: detail.into(), native: None }
-    }
-}
-
-impl fmt::Display for Difference {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let path = if self.path.is_empty() { "the archive" } else { &self.path };
-        let cause = serde_json::to_value(self.cause).map_err(|_| fmt::Error)?;
-        write!(formatter, "{path}: {}: {}", cause.as_str().unwrap_or_default(), self.detail)
-    }
-}
-
 /// A wheel with each member's digest, under a name that leaves out the version.
 struct Side<'a> {
     wheel: &'a Wheel,
-    members: BTreeMap<String, (&'a Member, [u8; 32])>,
+    members: BTreeMap<String, (&'a Member, Sha256)>,
 }
 
 impl<'a> Side<'a> {
@@ -112,16 +45,6 @@ impl<'a> Side<'a> {
 
     fn marks(&self, member: &Member) -> Result<Marks, WheelError> {
         Marks::read(self.wheel.reader(member)?).map_err(|source| self.wheel.read_error(member, source))
-    }
-}
-
-fn digest(mut data: impl io::Read) -> io::Result<[u8; 32]> {
-    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
-    loop {
-        match data.read(&mut buffer)? {
-            0 => return Ok(hasher.finalize().into()),
-            count => hasher.update(&buffer[..count]),
-        }
     }
 }
 

@@ -6,9 +6,10 @@ use std::{
 };
 
 use object::{LittleEndian as LE, ReadRef, U32};
+use spokeshave_digest::Sha256;
 
-use super::{NativeDifference, digest};
-use crate::{Format, Member, Module, Wheel, WheelError, gpu::Depth};
+use super::report::NativeDifference;
+use crate::{Format, Member, Module, Wheel, WheelError, gpu::Depth, hashing::digest};
 
 pub(super) struct Compared {
     pub(super) difference: NativeDifference,
@@ -17,7 +18,7 @@ pub(super) struct Compared {
 }
 
 /// Digests by name. Several sections or code objects may share one.
-type Digests = BTreeMap<String, Vec<[u8; 32]>>;
+type Digests = BTreeMap<String, Vec<Sha256>>;
 
 struct Parts {
     sections: Digests,
@@ -52,7 +53,7 @@ fn differing(ours: &Digests, theirs: &Digests) -> Vec<String> {
 fn parts(path: &str, mut file: impl Read + Seek) -> io::Result<Option<Parts>> {
     let Some(module) = Module::read_to(Depth::Digests, path, &mut file)? else { return Ok(None) };
     let mut parts = Parts { sections: Digests::new(), targets: Digests::new(), link_time: None };
-    // Sections do not overlap, so a file whose sections add up to more than itself is not read over and over.
+    // Read at most the file's size in all, so that a crafted file with overlapping sections cannot take for ever.
     let mut left = module.size;
     for (name, (offset, size)) in module.sections.iter().filter_map(|(name, place)| Some((name, (*place)?))) {
         file.seek(SeekFrom::Start(offset.min(module.size)))?;
@@ -60,7 +61,7 @@ fn parts(path: &str, mut file: impl Read + Seek) -> io::Result<Option<Parts>> {
         left = left.saturating_sub(size);
     }
     for object in module.units.iter().flat_map(|unit| &unit.objects) {
-        parts.targets.entry(object.code.to_string()).or_default().extend(object.sha256.as_deref());
+        parts.targets.entry(object.code.to_string()).or_default().extend(object.sha256.clone());
     }
     if module.format == Format::Pe {
         let data = &object::ReadCache::new(file);

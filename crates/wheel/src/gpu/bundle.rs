@@ -47,7 +47,7 @@ fn compressed(input: &mut Input<impl BufRead>, start: u64, allowance: &mut u64) 
             "it claims to inflate to {inflated} bytes, over the limit of {MAX_RATIO} times the module's bundles"
         ))
     })?;
-    let _turn = (inflated > LARGE).then(|| ONE_LARGE_BUNDLE.lock().unwrap_or_else(PoisonError::into_inner));
+    let _lock = (inflated > LARGE).then(|| ONE_LARGE_BUNDLE.lock().unwrap_or_else(PoisonError::into_inner));
 
     let end = total.map(|total: u64| start.saturating_add(total));
     let left = end.map_or(u64::MAX, |end| end.saturating_sub(input.position));
@@ -61,7 +61,7 @@ fn compressed(input: &mut Input<impl BufRead>, start: u64, allowance: &mut u64) 
     let mut inner = Input::new(BufReader::with_capacity(128 << 10, decoder.take(inflated.saturating_add(1))), depth);
     let magic = inner.array()?;
     let unit = plain(&mut inner, 0, magic)?;
-    // To its very end: version 1 has no total size, so only the decoder knows where the next bundle starts.
+    // Read to the end: version 1 has no total size, so only the decoder knows where the next bundle starts.
     inner.skip_to(inflated)?;
     if !inner.fill_buf()?.is_empty() {
         return Err(invalid("it inflates to more than it says"));
@@ -119,7 +119,7 @@ fn code_of(id: &[u8]) -> io::Result<Option<Code>> {
     })
 }
 
-/// clang-cl has been seen to file one target's code under every name, and to leave entries empty.
+/// clang-cl has been seen to store one target's code under every target's id, and to leave entries empty.
 fn fault(code: &Code, size: u64, header: &[u8; 64]) -> Option<String> {
     let Code::Amd { processor, .. } = code else { return None };
     let is_bitcode = header.starts_with(b"BC\xc0\xde");

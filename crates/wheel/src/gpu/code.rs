@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use spokeshave_digest::Sha256;
 use spokeshave_recipe::{Backend, GpuTarget};
 
 const AMD_MACHINE: u16 = 224;
@@ -20,6 +21,7 @@ const GENERIC: [(&str, &str); 6] = [
     ("gfx12-generic", "gfx1200 gfx1201"),
 ];
 
+/// The kind and target of a piece of GPU code.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Code {
     /// Features are spelt as `xnack-`.
@@ -37,18 +39,19 @@ pub enum Code {
         capability: u16,
         suffix: Option<char>,
     },
-    /// Something that is no target of its own, such as link-time IR.
+    /// An entry that no GPU runs directly, such as link-time IR.
     Other(String),
 }
 
+/// One entry of a bundle or fatbin.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CodeObject {
     pub code: Code,
     /// In bytes: inflated for AMD, as stored for NVIDIA.
     pub size: u64,
-    /// Why it cannot run as what it is called.
+    /// Why it cannot run on the target that it is labelled with.
     pub fault: Option<String>,
-    pub(crate) sha256: Option<Box<[u8; 32]>>,
+    pub(crate) sha256: Option<Sha256>,
 }
 
 /// The code of one translation unit. A kernel runs only if its own unit has code for the card.

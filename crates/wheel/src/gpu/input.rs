@@ -2,17 +2,17 @@
 
 use std::io::{self, BufRead, Read};
 
-use sha2::{Digest, Sha256};
+use spokeshave_digest::{Hasher, Sha256};
 
 use super::{Depth, MAX_OBJECTS, MAX_UNITS, Unit};
 pub(crate) use crate::error::invalid;
 
 /// The digest of a code object that is a file of its own, if that is wanted.
-pub(crate) fn digest_of(data: impl BufRead, size: u64, depth: Depth) -> io::Result<Option<Box<[u8; 32]>>> {
+pub(crate) fn digest_of(data: impl BufRead, size: u64, depth: Depth) -> io::Result<Option<Sha256>> {
     Input::new(data, depth).object_to(size, &[])
 }
 
-/// A reader that knows how far it has come.
+/// A reader that tracks its position.
 pub(super) struct Input<R> {
     data: R,
     pub(super) position: u64,
@@ -49,14 +49,15 @@ impl<R: BufRead> Input<R> {
         self.pass_to(position, |_| ())
     }
 
-    /// Passes the rest of a code object that began with `start`, and gives its digest if that is wanted.
-    pub(super) fn object_to(&mut self, position: u64, start: &[u8]) -> io::Result<Option<Box<[u8; 32]>>> {
+    /// Skips the rest of a code object that began with `start`, and gives its digest if that is wanted.
+    pub(super) fn object_to(&mut self, position: u64, start: &[u8]) -> io::Result<Option<Sha256>> {
         if self.depth == Depth::Targets {
             return self.skip_to(position).map(|()| None);
         }
-        let mut hasher = Sha256::new_with_prefix(start);
+        let mut hasher = Hasher::default();
+        hasher.update(start);
         self.pass_to(position, |bytes| hasher.update(bytes))?;
-        Ok(Some(Box::new(hasher.finalize().into())))
+        Ok(Some(hasher.finish()))
     }
 
     fn pass_to(&mut self, position: u64, mut look: impl FnMut(&[u8])) -> io::Result<()> {

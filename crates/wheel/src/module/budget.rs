@@ -6,7 +6,7 @@ use object::ReadRef;
 
 /// torch's largest library needs about a quarter of this.
 const MAX_TABLE_BYTES: u64 = 96 << 20;
-/// What a cached read or a kept name costs beyond its bytes.
+/// What a cached read or a stored name costs beyond its bytes.
 const OVERHEAD: u64 = 64;
 
 pub(super) type Parsed<T> = Result<T, Box<dyn std::error::Error>>;
@@ -26,7 +26,7 @@ impl<R> Budget<R> {
         self.left.get().map(drop).ok_or(())
     }
 
-    /// Many symbols can point at one long name, so each use is paid for.
+    /// Many symbols can point at one long name, so each use counts against the limit.
     pub(super) fn name(&self, bytes: &[u8]) -> Parsed<String> {
         self.spend(bytes.len() as u64).map_err(|()| "too many names")?;
         Ok(String::from_utf8_lossy(bytes).replace(char::is_control, "?"))

@@ -6,8 +6,8 @@ use object::{
 };
 
 use super::{
-    CxxAbi, Linkage, Sections,
     budget::{Budget, Parsed},
+    linkage::{CxxAbi, Linkage, Sections},
 };
 
 /// torch's namespaces as they are mangled, and the starts of its C functions.

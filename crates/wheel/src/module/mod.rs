@@ -2,6 +2,7 @@
 
 mod budget;
 mod elf;
+mod linkage;
 mod pe;
 
 use std::{
@@ -9,19 +10,21 @@ use std::{
     io::{self, BufReader, Read, Seek, SeekFrom},
 };
 
-use pep440_rs::Version;
 use serde::Serialize;
 use spokeshave_recipe::Backend;
 
 use self::budget::Budget;
+use self::linkage::Sections;
+pub use self::linkage::{CxxAbi, Linkage};
 use crate::gpu::{self, Code, CodeObject, Depth, Unit, invalid};
 
-/// How much of a file tells what it is.
+/// How many leading bytes are needed to recognise a file's format.
 pub(crate) const START: u64 = 4096;
 /// A file with less than a whole header is data, such as a test's sample.
 const SHORTEST_ELF: usize = 64;
 const KPACK_WRAPPER: [u8; 4] = 0x4B50_4948_u32.to_le_bytes();
 
+/// A native module's file format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
@@ -31,15 +34,7 @@ pub enum Format {
     Gpu,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum CxxAbi {
-    Cxx11,
-    /// libstdc++'s old `std::string`.
-    PreCxx11,
-    Msvc,
-}
-
+/// A shared library, program or file of GPU code in a wheel.
 #[derive(Debug, Clone)]
 pub struct Module {
     pub path: String,
@@ -51,25 +46,6 @@ pub struct Module {
     pub kpack: bool,
     pub(crate) sections: Sections,
 }
-
-#[derive(Debug, Clone, Default)]
-pub struct Linkage {
-    /// As wheel tags spell it: `x86_64`. Empty for GPU code alone.
-    pub machine: String,
-    pub soname: Option<String>,
-    pub needed: Vec<String>,
-    pub run_paths: Vec<String>,
-    /// Symbol versions such as `GLIBC_2.34`, with the library that must have each.
-    pub versions: BTreeSet<(String, String)>,
-    pub cxx_abi: Option<CxxAbi>,
-    /// The symbols that it needs from torch.
-    pub torch_imports: BTreeSet<String>,
-    /// Those of its own symbols that could answer such a need.
-    pub torch_exports: BTreeSet<String>,
-}
-
-/// A section's name and place in the file. `None` for one that has no bytes there.
-type Sections = Vec<(String, Option<(u64, u64)>)>;
 
 impl Format {
     pub(crate) fn of(start: &[u8]) -> Option<Self> {
@@ -176,7 +152,7 @@ impl Module {
         sizes
     }
 
-    /// Entries that cannot run as what they are called, each once.
+    /// Describes the entries that cannot run on the target that they are labelled with.
     pub fn gpu_faults(&self) -> BTreeSet<String> {
         let objects = self.units.iter().flat_map(|unit| &unit.objects);
         objects.filter_map(|object| Some(format!("its {} entry {}", object.code, object.fault.as_ref()?))).collect()
@@ -184,13 +160,6 @@ impl Module {
 
     pub fn file_name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
-    }
-}
-
-impl Linkage {
-    /// The newest version that it needs of `GLIBC`, `GLIBCXX`, `CXXABI` or `GCC`.
-    pub fn newest(&self, family: &str) -> Option<Version> {
-        self.versions.iter().filter_map(|(_, name)| name.strip_prefix(family)?.strip_prefix('_')?.parse().ok()).max()
     }
 }
 

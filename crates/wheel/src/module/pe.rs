@@ -6,8 +6,8 @@ use object::{
 };
 
 use super::{
-    CxxAbi, Linkage, Sections,
     budget::{Budget, Parsed},
+    linkage::{CxxAbi, Linkage, Sections},
 };
 
 pub(super) fn is_pe(start: &[u8]) -> bool {

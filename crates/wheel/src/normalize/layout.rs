@@ -2,24 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Normalize, licenses, requires};
+use super::dist_info::{Contents, Files, GENERATED_TEXT, STALE, is_reserved};
+use super::options::Normalize;
+use super::{licenses, requires};
 use crate::headers::with_lf;
 use crate::name::{canonical, is_tag};
 use crate::wheel::name_problem;
 use crate::{Headers, Member, Wheel, WheelError, WheelName};
-
-/// Files of `.dist-info` that backends write with the platform's line ends.
-const GENERATED_TEXT: [&str; 5] =
-    ["dependency_links.txt", "entry_points.txt", "namespace_packages.txt", "top_level.txt", "zip-safe"];
-/// RECORD is written afresh, which voids its signatures.
-const STALE: [&str; 3] = ["RECORD", "RECORD.jws", "RECORD.p7s"];
-
-pub(super) enum Contents<'a> {
-    Copied(&'a Member),
-    Written(Vec<u8>),
-}
-
-pub(super) type Files<'a> = BTreeMap<String, Contents<'a>>;
 
 /// The whole normal form but for RECORD.
 pub(super) struct Layout<'a> {
@@ -105,12 +94,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Whether a path inside `.dist-info` names a file that normalising itself writes or drops.
-pub(super) fn is_reserved(path: &str) -> bool {
-    matches!(path, "METADATA" | "WHEEL") || STALE.contains(&path) || GENERATED_TEXT.contains(&path)
-}
-
-/// Backends have spelt `.data` differently from both the file name and `.dist-info`.
+/// Some backends spell the name in `NAME-VERSION.data` differently from both the file name and `.dist-info`.
 fn is_data_folder(wheel: &Wheel, folder: &str) -> bool {
     folder.strip_suffix(".data").is_some_and(|stem| {
         wheel.dist_info().strip_suffix(".dist-info") == Some(stem)

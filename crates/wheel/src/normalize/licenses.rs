@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pep440_rs::Version;
 
-use super::layout::{Contents, Files, is_reserved};
+use super::dist_info::{Contents, Files, is_reserved};
 use crate::Headers;
 use crate::wheel::name_problem;
 

@@ -8,10 +8,14 @@ use std::thread;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use camino::Utf8Path;
+use spokeshave_digest::Sha256;
+use spokeshave_recipe::Rules;
 use tempfile::SpooledTempFile;
 
-use super::layout::{Contents, Layout};
-use super::{Normalize, run_path};
+use super::dist_info::Contents;
+use super::layout::Layout;
+use super::options::Normalize;
+use super::run_path;
 use crate::zip::{CopyError, ZipWriter};
 use crate::{Member, Wheel, WheelError};
 
@@ -23,14 +27,15 @@ const ELF_IN_MEMORY: usize = 8 << 20;
 
 /// Returns the SHA-256 of RECORD. `folder` holds `out`, and takes scratch files.
 pub(super) fn pack(
+    rules: &Rules,
     wheel: &Wheel,
     layout: &Layout<'_>,
     options: &Normalize,
     out: &mut File,
     folder: &Utf8Path,
-) -> Result<String, WheelError> {
+) -> Result<Sha256, WheelError> {
     let threads = NonZero::new(options.threads).or_else(|| thread::available_parallelism().ok());
-    let zip = ZipWriter::new(BufWriter::new(out), options.epoch, threads.map_or(1, NonZero::get))
+    let zip = ZipWriter::new(BufWriter::new(out), rules, options.epoch, threads.map_or(1, NonZero::get))
         .map_err(|source| write_error(folder, source))?;
     let mut packer = Packer { wheel, folder, scripts: layout.path_in("data", "scripts/"), zip, record: String::new() };
 
@@ -41,14 +46,14 @@ pub(super) fn pack(
         let path = layout.path_in("dist-info", path);
         match contents {
             Contents::Copied(member) => packer.copy(&path, member)?,
-            Contents::Written(bytes) => drop(packer.write(&path, bytes)?),
+            Contents::Written(bytes) => packer.write(&path, bytes)?,
         }
     }
     let path = layout.path_in("dist-info", "RECORD");
     let record = format!("{}{},,\n", packer.record, csv_field(&path));
-    let digest = packer.write(&path, record.as_bytes())?;
+    packer.write(&path, record.as_bytes())?;
     packer.zip.finish().map_err(|source| write_error(folder, source))?;
-    Ok(hex::encode(digest))
+    Ok(Sha256::of(record))
 }
 
 struct Packer<'a> {
@@ -60,7 +65,7 @@ struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    fn write(&mut self, path: &str, bytes: &[u8]) -> Result<[u8; 32], WheelError> {
+    fn write(&mut self, path: &str, bytes: &[u8]) -> Result<(), WheelError> {
         self.add(path, bytes, bytes.len() as u64, bytes)
             .map_err(|(CopyError::Read(source) | CopyError::Write(source))| write_error(self.folder, source))
     }
@@ -76,7 +81,7 @@ impl Packer<'_> {
         reader.read_exact(&mut start).map_err(|source| wheel.read_error(member, source))?;
         let data = start.as_slice().chain(reader);
         if start != ELF {
-            return self.add(path, &start, member.size, data).map(drop).map_err(copy_error);
+            return self.add(path, &start, member.size, data).map_err(copy_error);
         }
         // The dynamic section lies after the strings that it points to, so one pass cannot edit them.
         let mut elf = spool(data, folder).map_err(copy_error)?;
@@ -87,16 +92,16 @@ impl Packer<'_> {
             .try_for_each(|edit| edit.apply(&mut elf))
             .and_then(|()| elf.rewind())
             .map_err(|source| write_error(folder, source))?;
-        self.add(path, &start, member.size, elf).map(drop).map_err(copy_error)
+        self.add(path, &start, member.size, elf).map_err(copy_error)
     }
 
-    /// The mode goes by place and first bytes. The raw wheel's would carry the builder's umask and operating system.
-    fn add(&mut self, path: &str, start: &[u8], size: u64, data: impl Read) -> Result<[u8; 32], CopyError> {
+    /// The mode follows from the path and first bytes, since the raw wheel's depends on the builder's umask and OS.
+    fn add(&mut self, path: &str, start: &[u8], size: u64, data: impl Read) -> Result<(), CopyError> {
         let executable =
             path.starts_with(&self.scripts) || EXECUTABLE_STARTS.iter().any(|magic| start.starts_with(magic));
         let digest = self.zip.add(path, if executable { 0o755 } else { 0o644 }, size, data)?;
         self.record += &format!("{},sha256={},{size}\n", csv_field(path), URL_SAFE_NO_PAD.encode(digest));
-        Ok(digest)
+        Ok(())
     }
 }
 

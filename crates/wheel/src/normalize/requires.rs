@@ -1,4 +1,4 @@
-//! Edits `Requires-Dist`.
+//! Edits `Requires-Dist` as text. A parser would respell or refuse some requirements, and so change wheels' bytes.
 
 use crate::Headers;
 use crate::name::{canonical, is_name_char};
@@ -14,12 +14,12 @@ pub(super) fn add(metadata: &mut Headers, added: &[String]) {
     let replaces = |new: &str, old: &str| {
         new == old || (canonical(split(new).0) == canonical(split(old).0) && !is_extra(new) && !is_extra(old))
     };
-    let kept = metadata.get_all(FIELD).filter(|old| !added.iter().any(|new| replaces(new, old)));
-    let all: Vec<String> = kept.chain(added.iter().copied()).map(str::to_owned).collect();
+    let upstream = metadata.get_all(FIELD).filter(|old| !added.iter().any(|new| replaces(new, old)));
+    let all: Vec<String> = upstream.chain(added.iter().copied()).map(str::to_owned).collect();
     metadata.set(FIELD, all);
 }
 
-/// Follows a rename in extras such as `all = ["self[a,b]"]`, which would otherwise install upstream over us.
+/// Follows a rename in extras such as `all = ["self[a,b]"]`, which would otherwise install the original package.
 pub(super) fn rename(metadata: &mut Headers, old: &str, new: &str) {
     let follow = |requirement: &str| match split(requirement) {
         (name, rest) if canonical(name) == old => format!("{new}{rest}"),

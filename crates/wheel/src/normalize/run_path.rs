@@ -156,21 +156,21 @@ fn shorten(strings: &mut [u8], start: usize, others: Option<&[usize]>) -> Result
     if !entries().any(|entry| entry.starts_with(b"/")) {
         return Ok(Some(start));
     }
-    let kept: Vec<&[u8]> = entries().filter(|entry| !entry.is_empty() && !entry.starts_with(b"/")).collect();
-    let kept = kept.join(&b':');
+    let relative: Vec<&[u8]> = entries().filter(|entry| !entry.is_empty() && !entry.starts_with(b"/")).collect();
+    let relative = relative.join(&b':');
 
     let whole = strings[..start].iter().rposition(|&byte| byte == 0).map_or(0, |nul| nul + 1);
     let free_end = others.map_or(start, |others| {
         others.iter().filter(|other| (whole..end).contains(other)).min().map_or(end, |&other| other.max(start))
     });
-    if kept.len() < free_end - start {
+    if relative.len() < free_end - start {
         strings[start..free_end].fill(0);
-        strings[start..start + kept.len()].copy_from_slice(&kept);
-        Ok((!kept.is_empty()).then_some(start))
-    } else if old.ends_with(&kept) {
-        let tail = end - kept.len();
+        strings[start..start + relative.len()].copy_from_slice(&relative);
+        Ok((!relative.is_empty()).then_some(start))
+    } else if old.ends_with(&relative) {
+        let tail = end - relative.len();
         strings[start..free_end.min(tail)].fill(0);
-        Ok((!kept.is_empty()).then_some(tail))
+        Ok((!relative.is_empty()).then_some(tail))
     } else {
         Err(Entangled(String::from_utf8_lossy(&old).into_owned()))
     }

@@ -5,15 +5,17 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
+use spokeshave_recipe::Rules;
 use zlib_rs::{Deflate, DeflateFlush, Status};
 
-/// Everything that decides the compressed bytes, for provenance.
-pub const COMPRESSOR: &str = "zlib-rs 0.6.10, level 6, 1048576-byte chunks";
-const LEVEL: i32 = 6;
 const WINDOW_BITS: u8 = 15;
-pub(super) const CHUNK: u64 = 1 << 20;
 
-struct Job {
+/// Names everything that decides the compressed bytes, for provenance.
+pub fn compressor(rules: &Rules) -> String {
+    format!("zlib-rs 0.6.10, level {}, {}-byte chunks", rules.compression_level, rules.compression_chunk)
+}
+
+struct Task {
     chunk: Vec<u8>,
     flush: DeflateFlush,
     done: Sender<io::Result<Vec<u8>>>,
@@ -21,7 +23,7 @@ struct Job {
 
 pub(super) struct Pool {
     /// Dropped first, which tells the workers to stop.
-    jobs: Option<Sender<Job>>,
+    tasks: Option<Sender<Task>>,
     workers: Vec<JoinHandle<()>>,
 }
 
@@ -29,28 +31,28 @@ pub(super) struct Pool {
 pub(super) struct Ticket(Receiver<io::Result<Vec<u8>>>);
 
 impl Pool {
-    pub(super) fn new(threads: usize) -> io::Result<Self> {
-        let (jobs, queue) = mpsc::channel::<Job>();
+    pub(super) fn new(level: i32, threads: usize) -> io::Result<Self> {
+        let (tasks, queue) = mpsc::channel::<Task>();
         let queue = Arc::new(Mutex::new(queue));
         let spawn = |_| {
             let queue = Arc::clone(&queue);
             thread::Builder::new().name("deflate".into()).spawn(move || {
                 let next = || queue.lock().ok()?.recv().ok();
-                while let Some(job) = next() {
+                while let Some(task) = next() {
                     // Nobody is waiting if the writer has failed.
-                    let _ = job.done.send(deflate(&job.chunk, job.flush));
+                    let _ = task.done.send(deflate(level, &task.chunk, task.flush));
                 }
             })
         };
-        Ok(Self { jobs: Some(jobs), workers: (0..threads).map(spawn).collect::<io::Result<_>>()? })
+        Ok(Self { tasks: Some(tasks), workers: (0..threads).map(spawn).collect::<io::Result<_>>()? })
     }
 
     /// `SyncFlush` ends a chunk on a byte boundary, so that chunks join into one stream; the last takes `Finish`.
     pub(super) fn submit(&self, chunk: Vec<u8>, flush: DeflateFlush) -> Ticket {
         let (done, result) = mpsc::channel();
-        if let Some(jobs) = &self.jobs {
-            // A job that no worker can take is dropped, and its ticket reports that.
-            let _ = jobs.send(Job { chunk, flush, done });
+        if let Some(tasks) = &self.tasks {
+            // A task that no worker can take is dropped, and its ticket reports that.
+            let _ = tasks.send(Task { chunk, flush, done });
         }
         Ticket(result)
     }
@@ -58,7 +60,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.jobs = None;
+        self.tasks = None;
         for worker in self.workers.drain(..) {
             let _ = worker.join();
         }
@@ -77,8 +79,8 @@ pub(super) fn bound(size: u64) -> u64 {
 }
 
 /// One call on a fresh compressor: zlib-rs's output varies with how the input is split, and with earlier use.
-fn deflate(chunk: &[u8], flush: DeflateFlush) -> io::Result<Vec<u8>> {
-    let mut compressor = Deflate::new(LEVEL, false, WINDOW_BITS);
+fn deflate(level: i32, chunk: &[u8], flush: DeflateFlush) -> io::Result<Vec<u8>> {
+    let mut compressor = Deflate::new(level, false, WINDOW_BITS);
     let mut out = vec![0; bound(chunk.len() as u64) as usize];
     let status = compressor.compress(chunk, &mut out, flush).map_err(|error| io::Error::other(error.as_str()))?;
     let written = compressor.total_out() as usize;
@@ -98,6 +100,6 @@ mod tests {
         let lock = include_str!("../../../../Cargo.lock");
         let mut lines = lock.lines().skip_while(|line| *line != r#"name = "zlib-rs""#);
         let version = lines.nth(1).unwrap().split('"').nth(1).unwrap();
-        assert_eq!(COMPRESSOR, format!("zlib-rs {version}, level {LEVEL}, {CHUNK}-byte chunks"));
+        assert_eq!(compressor(Rules::ONE), format!("zlib-rs {version}, level 6, 1048576-byte chunks"));
     }
 }

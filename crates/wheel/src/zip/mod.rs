@@ -9,7 +9,7 @@ mod strict;
 mod time;
 mod write;
 
-pub use deflate::COMPRESSOR;
+pub use deflate::compressor;
 pub(crate) use read::list;
 pub use read::{Member, MemberReader};
 pub(crate) use strict::examine;

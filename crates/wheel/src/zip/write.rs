@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use sha2::{Digest, Sha256};
+use spokeshave_recipe::Rules;
 use zlib_rs::DeflateFlush;
 
-use super::deflate::{self, CHUNK, Pool, Ticket};
+use super::deflate::{self, Pool, Ticket};
 use super::time::dos_time;
 use super::{CENTRAL_HEADER, DEFLATED, END, END64, END64_LOCATOR, IN_ZIP64, LOCAL_HEADER, ZIP64_EXTRA};
 
@@ -15,8 +16,8 @@ const VERSION: u16 = 20;
 const VERSION_ZIP64: u16 = 45;
 const UTF8_NAME: u16 = 1 << 11;
 const REGULAR_FILE: u32 = 0o100_000;
-/// A small member counts for this much of the read-ahead, which bounds the queue's length too.
-const LEAST_COST: u64 = CHUNK / 64;
+/// A small member counts as this many bytes of read-ahead, so that the queue's length is bounded too.
+const LEAST_COST: u64 = 16 << 10;
 
 /// Concatenates integers, little-endian.
 macro_rules! fields {
@@ -35,6 +36,7 @@ pub(crate) struct ZipWriter<W> {
     out: W,
     position: u64,
     time: u32,
+    chunk_size: u64,
     /// Sizes and offsets from here up go in ZIP64 records. Only tests lower it.
     zip64_from: u64,
     entries: Vec<Entry>,
@@ -53,7 +55,7 @@ struct Entry {
     offset: u64,
 }
 
-/// Output that waits for its turn. `entry` indexes `ZipWriter::entries`.
+/// Queued output, written in order. `entry` indexes `ZipWriter::entries`.
 enum Step {
     Begin { entry: usize },
     Chunk { entry: usize, ticket: Ticket, cost: u64 },
@@ -62,17 +64,18 @@ enum Step {
 
 impl<W: Write + Seek> ZipWriter<W> {
     /// `out` must be empty, and `threads` at least 1.
-    pub(crate) fn new(out: W, epoch: u64, threads: usize) -> io::Result<Self> {
+    pub(crate) fn new(out: W, rules: &Rules, epoch: u64, threads: usize) -> io::Result<Self> {
         Ok(Self {
             out,
             position: 0,
             time: dos_time(epoch),
+            chunk_size: rules.compression_chunk,
             zip64_from: IN_ZIP64.into(),
             entries: Vec::new(),
-            pool: Pool::new(threads)?,
+            pool: Pool::new(rules.compression_level, threads)?,
             queue: VecDeque::new(),
             read_ahead: 0,
-            read_ahead_limit: 3 * CHUNK * threads as u64,
+            read_ahead_limit: 3 * rules.compression_chunk * threads as u64,
         })
     }
 
@@ -87,7 +90,7 @@ impl<W: Write + Seek> ZipWriter<W> {
         let (mut crc, mut sha256) = (crc32fast::Hasher::new(), Sha256::new());
         let mut left = size;
         loop {
-            let length = left.min(CHUNK);
+            let length = left.min(self.chunk_size);
             left -= length;
             let mut chunk = vec![0; length as usize];
             data.read_exact(&mut chunk).map_err(CopyError::Read)?;
@@ -164,7 +167,7 @@ impl<W: Write + Seek> ZipWriter<W> {
         if value < self.zip64_from { value as u32 } else { IN_ZIP64 }
     }
 
-    /// Goes by the worst case, because the header's length is fixed before the compressed size is known.
+    /// Uses the worst-case compressed size, because the header's length is fixed before the compressed size is known.
     fn has_wide_sizes(&self, entry: &Entry) -> bool {
         deflate::bound(entry.size) >= self.zip64_from
     }
@@ -203,7 +206,7 @@ impl<W: Write + Seek> ZipWriter<W> {
         fields![self.version(entry), flags, DEFLATED, self.time, entry.crc, compressed, size, name, extra]
     }
 
-    /// Holds exactly the values whose own fields defer to it; uv refuses any more.
+    /// The ZIP64 extra field, with only the values that overflow their 32-bit fields. uv refuses any more.
     fn extra(&self, entry: &Entry, offset: Option<u64>) -> Vec<u8> {
         let mut values = if self.has_wide_sizes(entry) { fields![entry.size, entry.compressed] } else { Vec::new() };
         values.extend(offset.into_iter().flat_map(u64::to_le_bytes));
@@ -219,12 +222,14 @@ mod tests {
     use super::*;
     use crate::zip::{MemberReader, list};
 
+    const CHUNK: u64 = Rules::ONE.compression_chunk;
+
     fn noise(length: u64) -> Vec<u8> {
         (0..length.div_ceil(32)).flat_map(|block| Sha256::digest(block.to_le_bytes())).take(length as usize).collect()
     }
 
     fn archive(members: &[Vec<u8>], zip64_from: u64) -> Vec<u8> {
-        let mut writer = ZipWriter::new(Cursor::new(Vec::new()), 0, 2).unwrap();
+        let mut writer = ZipWriter::new(Cursor::new(Vec::new()), Rules::ONE, 0, 2).unwrap();
         writer.zip64_from = zip64_from;
         for (index, data) in members.iter().enumerate() {
             writer.add(&format!("é{index}"), 0o644, data.len() as u64, &data[..]).unwrap();
@@ -277,7 +282,7 @@ mod tests {
 
     #[test]
     fn zip64_counts_many_members() {
-        let mut writer = ZipWriter::new(Cursor::new(Vec::new()), 0, 1).unwrap();
+        let mut writer = ZipWriter::new(Cursor::new(Vec::new()), Rules::ONE, 0, 1).unwrap();
         let entry = |n: u32| Entry { name: n.to_string(), mode: 0o644, size: 0, compressed: 0, crc: 0, offset: 0 };
         writer.entries = (0..65_537).map(entry).collect();
         assert_eq!(list(&mut writer.finish().unwrap()).unwrap().len(), 65_537);

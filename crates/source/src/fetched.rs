@@ -1,0 +1,86 @@
+//! A source's entry in the store: `manifest.json`, its digest in `manifest.sha256`, and `objects/SHA256`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
+use spokeshave_host::files;
+
+use crate::tree::{Node, Tree};
+use crate::{SourceError, checkout};
+
+/// A source in the store. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    /// [`Fetched::tree_digest`] as text.
+    pub tree_sha256: String,
+    pub commit: Option<String>,
+    /// The commit of each fetched submodule, by path.
+    pub submodules: BTreeMap<String, String>,
+    tree_digest: Sha256,
+    tree: Arc<Tree>,
+    objects: Utf8PathBuf,
+}
+
+/// What `manifest.json` holds.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub(crate) tree: Tree,
+    pub(crate) commit: Option<String>,
+    pub(crate) submodules: BTreeMap<String, String>,
+}
+
+impl Manifest {
+    pub(crate) fn save(&self, entry: &Utf8Path) -> std::io::Result<()> {
+        let json = serde_json::to_vec(self)?;
+        fs_err::write(entry.join("manifest.sha256"), Sha256::of(&json).as_str())?;
+        fs_err::write(entry.join("manifest.json"), json)
+    }
+}
+
+impl Fetched {
+    /// Covers the path, contents and executable bit of every file, and the target of every link.
+    pub fn tree_digest(&self) -> &Sha256 {
+        &self.tree_digest
+    }
+
+    /// Writes a private copy into `dest`, which is absent or empty, and checks each file's digest on the way.
+    ///
+    /// Modes are 644 and 755. On Windows, links become copies.
+    pub fn checkout(&self, dest: &Utf8Path) -> Result<(), SourceError> {
+        checkout::write(&self.tree, &self.objects, dest, cfg!(windows))
+    }
+
+    /// Writes a tar file that gives the same tree when it is fetched as an archive.
+    pub fn write_tar(&self, file: &Utf8Path) -> Result<(), SourceError> {
+        crate::export::write_tar(&self.tree, &self.objects, file)
+    }
+
+    pub(crate) fn load(entry: &Utf8Path) -> Option<Self> {
+        let json = fs_err::read(entry.join("manifest.json")).ok()?;
+        if fs_err::read_to_string(entry.join("manifest.sha256")).ok()? != Sha256::of(&json).as_str() {
+            return None;
+        }
+        let Manifest { tree, commit, submodules } = serde_json::from_slice(&json).ok()?;
+        let tree_digest = tree.digest();
+        Some(Self {
+            tree_sha256: tree_digest.to_string(),
+            tree_digest,
+            commit,
+            submodules,
+            tree: Arc::new(tree),
+            objects: entry.join("objects"),
+        })
+    }
+
+    pub(crate) fn is_intact(&self) -> bool {
+        self.tree.nodes.values().all(|node| match node {
+            Node::File { sha256, .. } => {
+                files::digest_file(self.objects.join(sha256.as_str())).is_ok_and(|found| found == *sha256)
+            }
+            Node::Link { .. } | Node::Folder => true,
+        })
+    }
+}
