@@ -1,28 +1,30 @@
 //! A wheel that is about to be published, with the files that go beside it.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use pep508_rs::MarkerTree;
+use spokeshave_digest::{Sha256, key_list};
 use spokeshave_host::{Body, files};
 use spokeshave_provenance::{Record, Statement, bundle_name, statement_name};
 use spokeshave_recipe::{
-    Backend, Document, GpuTarget, Problem, PythonVersion, Sha256, TorchVersion, Version, VersionSpecifiers,
-    normalize_name,
+    Backend, Document, GpuTarget, Problem, PythonVersion, TorchVersion, Version, VersionSpecifiers, normalize_name,
 };
 use spokeshave_wheel::{Code, Inspection, Wheel};
 
 use crate::{Entry, Result, Sdk, manifest::Origin};
 
-/// The series that the web page offers.
+/// The Python 3 minor versions that the web page offers.
 const PYTHONS: std::ops::RangeInclusive<u8> = 8..=15;
 
+/// A wheel to publish, with its manifest entry, metadata, provenance and signature.
 pub struct Candidate {
     pub path: Utf8PathBuf,
     /// Its `url` is not yet known.
     pub(crate) entry: Entry,
-    /// By what follows the wheel's name in theirs.
+    /// The files that go beside the wheel: each one's suffix after the wheel's name, and its contents.
     pub(crate) sidecars: Vec<(String, Vec<u8>)>,
 }
 
-/// Every wheel in or below `folder`, since CI keeps each job's in a folder of its own.
+/// Every wheel in or below `folder`, since CI puts each job's artifacts in a subfolder.
 pub fn wheels_in(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
     let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
     let paths = entries.filter_map(|entry| Utf8PathBuf::from_path_buf(entry.into_path()).ok());
@@ -56,9 +58,9 @@ impl Candidate {
         sidecars.chain([(self.entry.file.clone(), Body::File(&self.path))]).collect()
     }
 
-    /// Named after the contents, so that no publisher ever overwrites another's file.
+    /// The wheel's folder in the index. It is named by digest, so that no publisher ever overwrites another's file.
     pub(crate) fn folder(&self) -> String {
-        format!("files/{}", &Sha256::of_json(&(&self.entry.sha256, &self.entry.provenance_sha256)).as_str()[..16])
+        format!("files/{}", key_list![&self.entry.sha256, &self.entry.provenance_sha256].digest().short(16))
     }
 }
 
@@ -79,7 +81,7 @@ fn describe(wheel: &Wheel, statement: &Statement, [metadata, provenance]: [Sha25
         name: normalize_name(&name.name),
         version: name.version.clone(),
         url: String::new(),
-        sha256: files::sha256_file(wheel.path())?.parse().map_err(std::io::Error::other)?,
+        sha256: files::digest_file(wheel.path())?,
         size: fs_err::metadata(wheel.path())?.len(),
         metadata_sha256: metadata,
         provenance_sha256: provenance,
@@ -91,7 +93,7 @@ fn describe(wheel: &Wheel, statement: &Statement, [metadata, provenance]: [Sha25
         os: (!name.is_pure()).then_some(inputs.cell.os),
         pythons: PYTHONS.filter(is_allowed).map(|minor| PythonVersion { minor }).collect(),
         requires_python,
-        requires: headers.get_all("Requires-Dist").filter(|text| !text.contains("extra ==")).map(Into::into).collect(),
+        requires: headers.get_all("Requires-Dist").filter(|text| !needs_an_extra(text)).map(Into::into).collect(),
         gpus: gpus(&record, &wheel.inspect()?),
         sdk,
         needs: inputs.wheels.iter().map(|other| other.wheel_file().to_owned()).collect(),
@@ -113,7 +115,14 @@ fn describe(wheel: &Wheel, statement: &Statement, [metadata, provenance]: [Sha25
     Ok(entry.checked()?)
 }
 
-/// From torch's label, or else the locked packages, or else the machine's SDK.
+/// Whether a requirement's marker is false unless some extra is asked for. A malformed marker counts as none.
+fn needs_an_extra(requirement: &str) -> bool {
+    // Only the marker is parsed: old metadata has version ranges that PEP 508 refuses, such as `>=1.*`.
+    let marker = requirement.rsplit_once(';').and_then(|(_, marker)| marker.parse::<MarkerTree>().ok());
+    marker.is_some_and(|marker| !marker.is_false() && !marker.evaluate_extras(&[]))
+}
+
+/// The SDK named by torch's version label, or else by the locked packages, or else by the recorded tools.
 fn sdk(statement: &Statement, record: &Record) -> Option<Sdk> {
     let (lock, tools) = (&statement.inputs().lock, &statement.conditions().tools);
     let series = |version: String| version.split('.').take(2).collect::<Vec<_>>().join(".");
@@ -126,7 +135,7 @@ fn sdk(statement: &Statement, record: &Record) -> Option<Sdk> {
     Some(Sdk { backend, version })
 }
 
-/// All that pip cannot tell from a wheel's tags.
+/// The name of the wheel's pip index. It spells what tags cannot: the SDK, torch and the GPU targets.
 fn group(sdk: Option<&Sdk>, record: &Record) -> String {
     let sdk = sdk.map(|sdk| format!("{}{}", sdk.backend.to_string().to_lowercase(), sdk.version));
     let torch = record.torch.as_ref().map(|torch| format!("torch{}", torch.public()));
@@ -142,4 +151,21 @@ fn gpus(record: &Record, inspection: &Inspection) -> Vec<GpuTarget> {
     };
     let is_meant = |card: &GpuTarget| record.targets.iter().any(|target| code(target).runs_on(&card.clone().into()));
     GpuTarget::all_cards().filter(|card| is_meant(card) && inspection.serves(card)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::needs_an_extra;
+
+    #[test]
+    fn extras_are_found_by_their_marker_however_it_is_spelt() {
+        for text in
+            ["a; extra == 'x'", "a;extra=='x'", "a (>=1.*) ; 'x' == extra", "a; os_name == 'nt' and extra == 'x'"]
+        {
+            assert!(needs_an_extra(text), "{text}");
+        }
+        for text in ["a", "a; os_name == 'nt' or extra == 'x'", "a; os_name == 'extra =='", "a @ https://a.test/b;c"] {
+            assert!(!needs_an_extra(text), "{text}");
+        }
+    }
 }

@@ -17,7 +17,7 @@ pub fn target_of(text: &str) -> Result<GpuTarget, String> {
         format!(" {} ", telling.collect::<Vec<_>>().join(" "))
     };
     let named = by_target().into_iter().find(|(_, names)| names.iter().any(|name| words(text).contains(&words(name))));
-    // A feature such as `:xnack-` does not choose between wheels.
+    // A feature such as `:xnack-` is dropped, because wheels do not differ by it.
     text.split(':').next().unwrap_or_default().parse().or_else(|reason| named.map(|(target, _)| target).ok_or(reason))
 }
 

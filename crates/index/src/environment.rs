@@ -13,13 +13,14 @@ use crate::{IndexError, Result, Sdk, cards};
 const INSIDE: [&str; 5] =
     ["bin/python", "Scripts/python.exe", "python.exe", "python_embeded/python.exe", "python_embedded/python.exe"];
 
+/// What decides which wheel fits a user's Python environment.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Environment {
     #[serde(default)]
     pub executable: Utf8PathBuf,
     pub python: Version,
     pub platform: String,
-    /// CPython, with its global lock.
+    /// Whether it is CPython with the GIL, and not a free-threaded build or another implementation.
     #[serde(skip_serializing)]
     pub(crate) standard: bool,
     pub glibc: Option<Version>,
@@ -33,6 +34,7 @@ pub struct Environment {
     pub(crate) packages: BTreeMap<String, Option<String>>,
 }
 
+/// The installed torch, and the CUDA or HIP version that it was built for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Torch {
     pub version: TorchVersion,
@@ -60,7 +62,7 @@ impl Environment {
         Ok(Self { executable, packages, ..probed })
     }
 
-    /// The card that torch would use, which takes importing it.
+    /// The card that torch would use, which needs a slow import of torch.
     pub fn gpu_of_torch(&self, host: &Host) -> Option<GpuTarget> {
         self.sdk().filter(|sdk| self.torch.is_some() && sdk.backend != Backend::Cpu)?;
         cards::target_of(&ask::<Option<String>>(host, &self.executable, "gpu").ok()??).ok()
@@ -74,7 +76,7 @@ impl Environment {
         }
     }
 
-    /// Its runtime: torch's, or else the SDK's own packages'.
+    /// The GPU runtime: the one that torch was built for, or else the one installed as packages.
     pub fn sdk(&self) -> Option<Sdk> {
         let package = |name: &str| self.packages.get(name).cloned().flatten();
         let (backend, version) = match &self.torch {
@@ -103,7 +105,7 @@ fn interpreter(host: &Host, executable: &Utf8Path, cwd: &Utf8Path) -> Invocation
     Invocation::new(executable, &host.env, cwd).args(is_embedded.then_some("-s")).args(["-X", "utf8"])
 }
 
-/// In an empty folder, so that nothing in the current one is taken for a package.
+/// Runs the probe script in an empty folder, so that nothing in the current one shadows a package.
 fn ask<T: DeserializeOwned>(host: &Host, executable: &Utf8Path, question: &str) -> Result<T> {
     let folder = host.store.temp_dir()?;
     let probe =

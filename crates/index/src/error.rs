@@ -3,6 +3,9 @@ use spokeshave_host::HostError;
 use spokeshave_recipe::Problem;
 use spokeshave_wheel::WheelError;
 
+pub(crate) type Result<T, E = IndexError> = std::result::Result<T, E>;
+
+/// Why publishing, selecting or installing failed.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum IndexError {
     #[error("{what}")]

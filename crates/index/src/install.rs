@@ -7,6 +7,7 @@ use spokeshave_recipe::Version;
 
 use crate::{Choice, Entry, Environment, Index, IndexError, Result, Say};
 
+/// A distribution that an install added or replaced.
 #[derive(Debug, Serialize)]
 pub struct Installed {
     pub name: String,
@@ -15,6 +16,7 @@ pub struct Installed {
     pub previous: Option<String>,
 }
 
+/// How to install.
 pub struct Installer<'a> {
     /// `uv pip install` for the environment, in place of the pip that it lacks.
     pub uv: Option<Invocation>,
@@ -65,10 +67,12 @@ pub fn install(
 
 fn download(host: &Host, index: &Index, entry: &Entry, folder: &Utf8Path) -> Result<()> {
     let blob = host.download(index.address_of(entry)?.as_str(), &|_, _| ())?;
-    if blob.sha256 != entry.sha256.as_str() {
+    if *blob.digest() != entry.sha256 {
         let what = format!(
             "`{}` is not the file that the index lists:\nlisted {}\nactual {}",
-            entry.file, entry.sha256, blob.sha256
+            entry.file,
+            entry.sha256,
+            blob.digest()
         );
         return Err(IndexError::failed(what, "nothing was installed; tell the index's maintainer"));
     }

@@ -11,6 +11,7 @@ mod install;
 mod location;
 mod manifest;
 mod page;
+mod progress;
 mod publish;
 mod rocmroll;
 mod select;
@@ -20,14 +21,11 @@ pub use candidate::{Candidate, wheels_in};
 pub use destination::Destination;
 pub use environment::{Environment, Torch};
 pub use error::IndexError;
+use error::Result;
 pub use install::{Installed, Installer, install};
 pub use location::Index;
 pub use manifest::{Entry, Manifest, Sdk, schema};
+pub use progress::Say;
 pub use publish::{Change, Report, Yank, publish};
 pub use rocmroll::rocmroll_entry;
 pub use select::{Choice, Miss, select};
-
-type Result<T, E = IndexError> = std::result::Result<T, E>;
-
-/// A line of progress.
-pub type Say<'a> = &'a (dyn Fn(&str) + Sync);

@@ -6,9 +6,10 @@ use url::Url;
 
 use crate::{Destination, Entry, Manifest, Result, Say, destination::local_path};
 
+/// A published index, opened for reading.
 pub struct Index {
     pub manifest: Manifest,
-    /// What a relative address starts from. A bucket has no public one that we know.
+    /// The base for relative wheel URLs. `None` for `s3://` and `github://`, whose public URL is unknown.
     top: Option<Url>,
 }
 
@@ -34,7 +35,7 @@ impl Index {
         Ok(Self { manifest, top: Url::parse(&top).ok() })
     }
 
-    /// With the index's credentials, if the wheel is on its server.
+    /// The wheel's URL, with the index's credentials if the wheel is on its server.
     pub fn address_of(&self, entry: &Entry) -> Result<Url> {
         let url = Url::options().base_url(self.top.as_ref()).parse(&entry.url).map_err(|_| {
             Problem::new(

@@ -152,7 +152,7 @@ impl Manifest {
 }
 
 impl Entry {
-    /// These become paths and parts of command lines.
+    /// Checks the fields that become paths or parts of command lines.
     fn is_well_formed(&self) -> bool {
         let is_plain = |text: &str, others: &str| {
             text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')

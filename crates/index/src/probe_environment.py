@@ -15,7 +15,7 @@ from typing import Any
 
 
 def torch_facts() -> dict[str, Any] | None:
-    """From its version file, because an import takes seconds and fails on a machine whose driver is broken."""
+    """Reads torch's version file, because an import takes seconds and fails on a machine whose driver is broken."""
     try:
         installed = metadata.distribution("torch")
         facts = runpy.run_path(str(installed.locate_file("torch/version.py")))
@@ -25,7 +25,7 @@ def torch_facts() -> dict[str, Any] | None:
 
 
 def largest_gpu() -> str | None:
-    """A processor's own graphics can come first, but have the fewest compute units."""
+    """Picks the card with the most compute units, because an integrated GPU may be listed first."""
     torch: Any = importlib.import_module("torch")
     cards = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
     if not cards:
@@ -35,7 +35,7 @@ def largest_gpu() -> str | None:
 
 
 def environment() -> dict[str, Any]:
-    # The first of a name is the one that is imported.
+    # Reversed so that, of two distributions with one name, the first on the path wins, as it does on import.
     found = reversed(list(metadata.distributions()))
     library, version = platform.libc_ver() if os.name != "nt" else ("", "")
     return {

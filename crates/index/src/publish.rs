@@ -8,15 +8,17 @@ use spokeshave_recipe::Problem;
 
 use crate::{Candidate, Destination, Entry, IndexError, Manifest, Result, Say, page, simple};
 
-/// Each lost round is another publisher's won one.
+/// A failed conditional write means that another publisher succeeded, so retries always make progress.
 const ROUNDS: u32 = 60;
 
+/// A request to withdraw the wheels whose file names match, as PEP 592 describes.
 pub struct Yank {
     pub files: Pattern,
-    /// `None` takes a yank back.
+    /// `None` undoes a yank.
     pub reason: Option<String>,
 }
 
+/// What publishing did to a wheel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Change {
@@ -28,6 +30,7 @@ pub enum Change {
     Restored,
 }
 
+/// A wheel's entry after publishing, and what changed.
 pub struct Report {
     pub entry: Entry,
     pub change: Change,
@@ -41,7 +44,7 @@ pub fn publish(destination: &Destination, candidates: &[Candidate], yanks: &[Yan
         let made = [publisher.add(&mut manifest)?, yank(&mut manifest, yanks)?].concat();
         let is_new = made.iter().any(|(_, change)| *change != Change::Unchanged);
         manifest.serial += u64::from(is_new);
-        // An earlier round may have swapped the manifest, and then lost a page.
+        // An earlier attempt may have written the manifest and then failed on a page. Keep the changes that it made.
         for (file, change) in made {
             let known = changes.entry(file).or_insert(change);
             *known = if *known == Change::Unchanged { change } else { *known };
@@ -62,7 +65,7 @@ struct Publisher<'a> {
     destination: &'a Destination<'a>,
     candidates: &'a [Candidate],
     say: Say<'a>,
-    /// Addresses by candidate, kept from round to round.
+    /// Each uploaded candidate's URL, so that a retry does not upload it again.
     uploaded: BTreeMap<usize, String>,
 }
 
@@ -97,7 +100,7 @@ impl Publisher<'_> {
         Ok(changes)
     }
 
-    /// Before the first upload, so that a refused publish changes nothing.
+    /// Runs before the first upload, so that a refused publish changes nothing.
     fn refuse_conflicts(&self, manifest: &Manifest) -> Result<()> {
         let mut here: BTreeMap<&str, &Candidate> = BTreeMap::new();
         for candidate in self.candidates {

@@ -12,7 +12,7 @@ pub fn rocmroll_entry(manifest: &Manifest, entry: &Entry, address: &str) -> Valu
     let spell = |target: &GpuTarget| target.family().map(|family| format!("{}X", &family[..family.len() - 1]));
     let served: BTreeSet<String> = entry.gpus.iter().filter_map(spell).collect();
     let others = GpuTarget::all_cards().filter(|card| card.backend() == Backend::Rocm && !entry.gpus.contains(card));
-    // It names most GPUs by family and some one by one, so both spellings are listed.
+    // ROCmRoll names most GPUs by family and some one by one, so both spellings are listed.
     let names = others
         .flat_map(|card| spell(&card).filter(|family| !served.contains(family)).into_iter().chain([card.to_string()]));
     let skipped: BTreeSet<String> = names.filter(|_| !entry.targets.is_empty()).collect();

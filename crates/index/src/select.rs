@@ -11,6 +11,7 @@ use spokeshave_wheel::WheelName;
 
 use crate::{Entry, Environment, Manifest, Sdk};
 
+/// The wheel that fits an environment.
 pub struct Choice<'a> {
     /// The wheel, and then those that it must be installed with.
     pub wheels: Vec<&'a Entry>,
@@ -24,6 +25,7 @@ impl Choice<'_> {
     }
 }
 
+/// Why no wheel fits an environment.
 #[derive(Debug, Serialize, thiserror::Error, Diagnostic)]
 #[error("no wheel of `{name}` fits this environment:{}", parts.iter().map(ToString::to_string).collect::<String>())]
 #[diagnostic(code(index::no_match))]
@@ -56,7 +58,7 @@ impl std::fmt::Display for Mismatch {
     }
 }
 
-/// From the hardest for a user to change to the easiest.
+/// A property that a wheel and an environment must agree on, from the hardest for a user to change to the easiest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Part {
@@ -85,13 +87,13 @@ pub(crate) fn named<'a>(manifest: &'a Manifest, name: &str) -> Result<Vec<&'a En
 }
 
 impl Manifest {
-    /// Whether choosing among the wheels of `name` takes knowing the GPU.
+    /// Whether choosing among the wheels of `name` needs the GPU to be known.
     pub fn depends_on_gpu(&self, name: &str) -> Result<bool, Problem> {
         Ok(named(self, name)?.iter().any(|entry| !entry.targets.is_empty()))
     }
 }
 
-/// Of those that fit: the newest release, then one built for this very GPU, then the highest revision.
+/// Among the wheels that fit, prefers the newest release, then one built for exactly this GPU, then the highest revision.
 pub fn select<'a>(
     manifest: &'a Manifest,
     name: &str,
@@ -198,7 +200,7 @@ impl Part {
     }
 }
 
-/// How many letters the GPU's name shares with one of the wheel's targets. Most for one built for this very GPU.
+/// How many letters the GPU's name shares with one of the wheel's targets. An exact match scores highest.
 fn closeness(entry: &Entry, environment: &Environment) -> Option<usize> {
     let gpu = environment.gpu.as_ref()?.to_string();
     let shared = |target: &GpuTarget| {

@@ -24,7 +24,7 @@ pub(crate) fn pages(manifest: &Manifest) -> Pages {
         add(&mut pages, &format!("simple/{group}"), group, &links, json!({ "projects": names }));
         for (name, files) in projects {
             let versions: BTreeSet<_> = files.values().map(|entry| &entry.version).collect();
-            // It tells a page from an earlier one that was otherwise the same.
+            // The serial makes a page differ from every earlier version, even after a yank is undone.
             let serial = files.values().map(|entry| entry.serial).max().unwrap_or(0);
             let links =
                 files.values().map(|entry| link(entry)).collect::<String>() + &format!("<!--SERIAL {serial}-->\n");

@@ -3,21 +3,22 @@
 use std::io::ErrorKind;
 
 use camino::Utf8PathBuf;
+use spokeshave_digest::Sha256;
 use spokeshave_host::{Body, FileLock, files};
 use spokeshave_recipe::Problem;
 
-use super::{Pages, State, Storage, deepest_first, encode};
+use super::storage::{Pages, State, Storage, deepest_first, encode};
 use crate::{Candidate, Manifest, Result};
 
 pub(super) struct Folder(pub(super) Utf8PathBuf);
 
 impl Storage for Folder {
     fn load(&self) -> Result<(Option<Vec<u8>>, State)> {
-        // Looked for first, because another publisher may write both while we look.
+        // Check the page first: a publisher writes the manifest before it, and may do so between our two reads.
         let has_page = self.0.join("index.html").exists();
         match fs_err::read(self.0.join(Manifest::FILE)) {
             Ok(bytes) => {
-                let state = files::sha256_bytes(&bytes);
+                let state = Sha256::of(&bytes).to_string();
                 Ok((Some(bytes), Some(state)))
             }
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
@@ -42,8 +43,8 @@ impl Storage for Folder {
     }
 
     fn commit(&self, state: &State, manifest: Option<&[u8]>, pages: &Pages) -> Result<bool> {
-        // In the folder itself, where every user and machine that publishes finds it.
-        let _turn = FileLock::acquire(&self.0.join(".lock"), &|| ())?;
+        // The lock is in the index itself, so that every user and machine that publishes shares it.
+        let _lock = FileLock::acquire(&self.0.join(".lock"), &|| ())?;
         if self.load()?.1 != *state {
             return Ok(false);
         }

@@ -2,39 +2,19 @@
 
 mod folder;
 mod github;
+mod ledger;
 mod s3;
-
-use std::collections::BTreeMap;
+mod storage;
 
 use camino::Utf8PathBuf;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use spokeshave_host::{Host, redact};
-use spokeshave_recipe::{Problem, Sha256};
+use spokeshave_recipe::Problem;
 
+pub(crate) use self::storage::Pages;
+use self::storage::{State, Storage};
 use crate::{Candidate, Manifest, Result, Say};
 
-/// Text by its path below the index's top.
-pub(crate) type Pages = BTreeMap<String, String>;
-
-/// Tells one version of the manifest from every other. `None` when there is none yet.
-pub(crate) type State = Option<String>;
-
-trait Storage {
-    /// The manifest's bytes, if there is one.
-    fn load(&self) -> Result<(Option<Vec<u8>>, State)>;
-
-    /// Stores a wheel with the files beside it, and returns its address.
-    fn upload(&self, candidate: &Candidate) -> Result<String>;
-
-    /// Writes the manifest if there is a new one, and each page that is out of date. False if another came first.
-    fn commit(&self, state: &State, manifest: Option<&[u8]>, pages: &Pages) -> Result<bool>;
-
-    /// The size from which a file is refused, and whose limit that is.
-    fn limit(&self) -> Option<(u64, &'static str)> {
-        None
-    }
-}
-
+/// An index that can be written to: a folder, an S3 bucket or a GitHub repository.
 pub struct Destination<'a> {
     place: String,
     storage: Box<dyn Storage + 'a>,
@@ -52,7 +32,7 @@ impl<'a> Destination<'a> {
         Ok(Self { place: redact(place), storage })
     }
 
-    /// Refuses a wheel that the place would refuse, before any time is spent on it.
+    /// Refuses a wheel that is too large for this destination, before any time is spent on it.
     pub fn check_size(&self, wheel: &camino::Utf8Path) -> Result<()> {
         let size = fs_err::metadata(wheel)?.len();
         let Some((limit, whose)) = self.storage.limit().filter(|(limit, _)| size >= *limit) else { return Ok(()) };
@@ -94,39 +74,4 @@ pub(crate) fn local_path(host: &Host, place: &str) -> Result<Utf8PathBuf, Proble
     }
     let path = url::Url::parse(place).ok().and_then(|url| Utf8PathBuf::from_path_buf(url.to_file_path().ok()?).ok());
     path.ok_or_else(|| malformed(place))
-}
-
-/// A raw `+` is a space to some servers.
-fn encode(name: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(name, RESERVED).to_string()
-}
-
-/// What each page was when it was last written, for places where reading them all would be slow.
-struct Ledger(BTreeMap<String, Sha256>);
-
-impl Ledger {
-    const FILE: &str = "pages.json";
-
-    /// A damaged one costs only writing every page again.
-    fn parse(bytes: Option<&[u8]>) -> Self {
-        Self(bytes.and_then(|bytes| serde_json::from_slice(bytes).ok()).unwrap_or_default())
-    }
-
-    fn stale<'p>(&self, pages: &'p Pages) -> Vec<(&'p str, &'p str)> {
-        let stale = pages.iter().filter(|(path, text)| self.0.get(*path) != Some(&Sha256::of(text)));
-        let mut stale: Vec<(&str, &str)> = stale.map(|(path, text)| (path.as_str(), text.as_str())).collect();
-        deepest_first(&mut stale);
-        stale
-    }
-
-    fn text_for(pages: &Pages) -> String {
-        let digests: BTreeMap<_, _> = pages.iter().map(|(path, text)| (path, Sha256::of(text))).collect();
-        serde_json::json!(digests).to_string()
-    }
-}
-
-/// So that no page links to one that is not there yet.
-fn deepest_first(pages: &mut [(&str, &str)]) {
-    pages.sort_by_key(|(path, _)| (std::cmp::Reverse(path.matches('/').count()), *path == "index.html"));
 }

@@ -6,16 +6,17 @@ use rusty_s3::{Credentials, S3Action, UrlStyle};
 use spokeshave_host::{Body, Host, Reply, Request};
 use spokeshave_recipe::Problem;
 
-use super::{Ledger, Pages, State, Storage, encode};
+use super::ledger::Ledger;
+use super::storage::{Pages, State, Storage, encode};
 use crate::{Candidate, IndexError, Manifest, Result};
 
-/// Long enough for every attempt at a large upload to start.
+/// How long a signed URL is valid: long enough for every retry of a large upload to start.
 const SIGNED_FOR: Duration = Duration::from_secs(12 * 3600);
 
 pub(super) struct Bucket<'a> {
     host: &'a Host,
     bucket: rusty_s3::Bucket,
-    /// Without any, a public bucket can still be read.
+    /// Without credentials, a public bucket can still be read.
     credentials: Option<Credentials>,
     prefix: String,
 }
@@ -61,7 +62,7 @@ impl<'a> Bucket<'a> {
         Ok(self.read("HEAD", path)?.as_ref().map(tag))
     }
 
-    /// With `expected`, only if the object is still in that state. Returns its new one.
+    /// Returns the object's new ETag. With `expected` the write is conditional, and `None` means that it lost.
     fn write(&self, path: &str, body: Body, expected: Option<&State>) -> Result<Option<String>> {
         let key = format!("{}{path}", self.prefix);
         let kind = match path.rsplit('.').next() {
@@ -138,7 +139,7 @@ impl Storage for Bucket<'_> {
 }
 
 fn tag(reply: &Reply) -> String {
-    // A proxy that compresses marks the tag as weak, and S3 then no longer knows it.
+    // A proxy that compresses marks the ETag as weak, and S3 does not match weak ones.
     reply.headers.get("etag").map(|tag| tag.trim_start_matches("W/").to_owned()).unwrap_or_default()
 }
 

@@ -10,7 +10,7 @@ use url::Url;
 use crate::{IndexError, Result, Say};
 
 const JSON: &str = "application/vnd.github+json";
-/// The main limit starts afresh each hour.
+/// In seconds. GitHub's primary rate limit resets each hour.
 const LONGEST_WAIT: u64 = 3700;
 const MOST_WAITS: usize = 5;
 
@@ -115,7 +115,7 @@ fn document(reply: &Reply) -> Value {
     serde_json::from_slice(&reply.body).unwrap_or_default()
 }
 
-/// In seconds, by the order that GitHub's documentation gives.
+/// The seconds to wait for a rate limit. Headers are tried in the order that GitHub's documentation gives.
 fn wait_for(reply: &Reply) -> Option<u64> {
     let number = |name: &str| reply.headers.get(name)?.parse::<u64>().ok();
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use spokeshave_host::Host;
 
 use self::{api::Api, releases::Releases};
-use super::{Ledger, Pages, State, Storage};
+use super::ledger::Ledger;
+use super::storage::{Pages, State, Storage};
 use crate::{Candidate, Manifest, Result, Say};
 
 const BRANCH: &str = "gh-pages";
@@ -42,7 +43,7 @@ impl Storage for Repository<'_> {
         self.releases.upload(&self.api, candidate)
     }
 
-    /// One commit holds the manifest and its pages, and the branch takes it only if it has not moved.
+    /// One commit holds the manifest and its pages, and the branch is updated only if it has not moved.
     fn commit(&self, head: &State, manifest: Option<&[u8]>, pages: &Pages) -> Result<bool> {
         let mut files = Ledger::parse(self.file(head, Ledger::FILE)?.as_deref()).stale(pages);
         let (manifest, ledger) = (manifest.map(String::from_utf8_lossy), Ledger::text_for(pages));
@@ -62,7 +63,7 @@ impl Storage for Repository<'_> {
                 json!({ "base_tree": parent["tree"]["sha"], "tree": blobs })
             }
             None => {
-                // Or Pages would run the whole site through Jekyll.
+                // Without this file, GitHub Pages would run the whole site through Jekyll.
                 blobs.push(blob(".nojekyll".to_owned(), "\n"));
                 json!({ "tree": blobs })
             }
@@ -74,7 +75,7 @@ impl Storage for Repository<'_> {
             Some(_) => ("PATCH", format!("git/refs/heads/{BRANCH}"), json!({ "sha": commit, "force": false })),
             None => ("POST", "git/refs".to_owned(), json!({ "ref": format!("refs/heads/{BRANCH}"), "sha": commit })),
         };
-        // A branch's rules refuse with the same status as a lost race, and no further round would help.
+        // Branch protection gives the same status as a lost race. If the branch has not moved, report the refusal.
         if self.api.call(method, &path, &body, &[409, 422])?.is_some() {
             return Ok(true);
         }

@@ -3,17 +3,18 @@
 use std::{cell::RefCell, collections::BTreeMap};
 
 use serde_json::{Value, json};
-use spokeshave_host::{Body, files};
+use spokeshave_digest::Sha256;
+use spokeshave_host::Body;
 
 use super::api::Api;
-use crate::{Candidate, IndexError, Result, destination::encode};
+use crate::{Candidate, IndexError, Result, destination::storage::encode};
 
 const MOST_ASSETS: usize = 1000;
-/// Refused uploads that one wheel may meet, from other publishers and broken connections.
-const MOST_SETBACKS: usize = 10;
+/// How often one wheel's upload may be refused, because of other publishers or broken connections.
+const MOST_REFUSALS: usize = 10;
 
 pub(super) struct Releases {
-    /// Starts every tag, and is nothing that a release workflow's `v*` matches.
+    /// The start of every tag. It must not match the `v*` that triggers release workflows.
     prefix: String,
     known: RefCell<BTreeMap<String, Release>>,
 }
@@ -25,7 +26,7 @@ struct Release {
 
 enum Attempt {
     Stored(String),
-    /// It is full, or has other bytes under one of the names.
+    /// The release is full, or has a different file under one of the names.
     Elsewhere,
     Refused,
 }
@@ -40,8 +41,8 @@ impl Releases {
         let entry = &candidate.entry;
         let first =
             format!("{}-{}-{}", self.prefix, entry.name, entry.version.clone().without_local()).replace('!', "-");
-        let (mut known, mut part, mut setbacks) = (self.known.borrow_mut(), 1, 0);
-        while setbacks < MOST_SETBACKS {
+        let (mut known, mut part, mut refusals) = (self.known.borrow_mut(), 1, 0);
+        while refusals < MOST_REFUSALS {
             let tag = if part == 1 { first.clone() } else { format!("{first}-part{part}") };
             let mut release = known.remove(&tag).map_or_else(|| Release::open(api, &tag), Ok)?;
             match release.take(api, candidate)? {
@@ -50,9 +51,9 @@ impl Releases {
                     return Ok(url);
                 }
                 Attempt::Elsewhere => part += 1,
-                // Our list of its assets is out of date, and so is dropped.
+                // The cached list of assets is out of date, so the next attempt reads it again.
                 Attempt::Refused => {
-                    setbacks += 1;
+                    refusals += 1;
                     continue;
                 }
             }
@@ -92,13 +93,13 @@ impl Release {
         let mut missing = Vec::new();
         for (name, body) in candidate.files() {
             let sha256 = match body {
-                Body::Bytes(bytes) => files::sha256_bytes(bytes),
-                Body::File(_) => candidate.entry.sha256.to_string(),
+                Body::Bytes(bytes) => Sha256::of(bytes),
+                Body::File(_) => candidate.entry.sha256.clone(),
             };
             match self.assets.get(&name) {
                 Some(asset) if asset["digest"] == format!("sha256:{sha256}") => continue,
                 Some(asset) if asset["state"] == "uploaded" => return Ok(Attempt::Elsewhere),
-                // What a broken upload left.
+                // An interrupted upload left an incomplete asset.
                 Some(asset) => {
                     drop(api.call("DELETE", &format!("releases/assets/{}", asset["id"]), &Value::Null, &[404])?)
                 }

@@ -1,0 +1,31 @@
+//! Finds the pages that need writing without reading them all.
+
+use std::collections::BTreeMap;
+
+use spokeshave_digest::Sha256;
+
+use super::storage::{Pages, deepest_first};
+
+/// The digest of each page as last written, for destinations where reading them all would be slow.
+pub(super) struct Ledger(BTreeMap<String, Sha256>);
+
+impl Ledger {
+    pub(super) const FILE: &str = "pages.json";
+
+    /// A missing or damaged ledger is empty, so every page is written again.
+    pub(super) fn parse(bytes: Option<&[u8]>) -> Self {
+        Self(bytes.and_then(|bytes| serde_json::from_slice(bytes).ok()).unwrap_or_default())
+    }
+
+    pub(super) fn stale<'p>(&self, pages: &'p Pages) -> Vec<(&'p str, &'p str)> {
+        let stale = pages.iter().filter(|(path, text)| self.0.get(*path) != Some(&Sha256::of(text)));
+        let mut stale: Vec<(&str, &str)> = stale.map(|(path, text)| (path.as_str(), text.as_str())).collect();
+        deepest_first(&mut stale);
+        stale
+    }
+
+    pub(super) fn text_for(pages: &Pages) -> String {
+        let digests: BTreeMap<_, _> = pages.iter().map(|(path, text)| (path, Sha256::of(text))).collect();
+        serde_json::json!(digests).to_string()
+    }
+}

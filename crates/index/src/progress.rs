@@ -1,0 +1,4 @@
+//! How long operations report progress.
+
+/// Receives one progress message at a time.
+pub type Say<'a> = &'a (dyn Fn(&str) + Sync);
