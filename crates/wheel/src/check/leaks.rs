@@ -13,6 +13,8 @@ const TOKENS: [(&str, usize, &str); 4] = [
     ("pypi-AgEI", 12, "a PyPI token"),
 ];
 const HOMES: [&str; 4] = ["/home/", "/root/", r"C:\Users\", "C:/Users/"];
+/// Where conda-forge builds its compilers. Their static libraries carry debug paths below it into every module.
+const CONDA_FORGE_BUILDS: &[u8] = b"/home/conda/feedstock_root/build_artifacts/";
 const LONGEST_USER: usize = 32;
 
 /// Text that must not be in the wheel.
@@ -67,7 +69,8 @@ impl<'a> Scanner<'a> {
             }
         }
         for start in HOMES.into_iter().filter(|_| is_native) {
-            let user = after(start).filter(|(at, _)| starts_path(window, *at)).find_map(|(_, rest)| {
+            let mut paths = after(start).filter(|(at, _)| starts_path(window, *at) && !is_conda_forges(&window[*at..]));
+            let user = paths.find_map(|(_, rest)| {
                 let length = rest.iter().take(LONGEST_USER).position(|byte| b"/\\".contains(byte))?;
                 str::from_utf8(&rest[..length])
                     .ok()
@@ -82,6 +85,11 @@ impl<'a> Scanner<'a> {
 /// the window's first byte was already judged in the previous window.
 fn starts_path(window: &[u8], at: usize) -> bool {
     at > 0 && (!window[at - 1].is_ascii_alphanumeric() || matches!(window[..at], [.., b'-', b'I' | b'L']))
+}
+
+/// A path that the window's end cuts short counts too: the next window has all of it, and decides.
+fn is_conda_forges(path: &[u8]) -> bool {
+    path.starts_with(CONDA_FORGE_BUILDS) || CONDA_FORGE_BUILDS.starts_with(path)
 }
 
 pub(super) fn judge<'a>(by_member: impl Iterator<Item = (&'a str, &'a BTreeSet<Leak>)>, secrets: &Secrets) -> Check {
@@ -111,5 +119,22 @@ mod tests {
         };
         assert_eq!(found("cc -I/home/me/include"), ["ours", "the home folder `/home/me`"]);
         assert_eq!(found("/opt/toolset-9/home/me/lib http://a.test/home/me/"), [""; 0]);
+    }
+
+    #[test]
+    fn conda_forges_build_folder_is_no_leak_but_the_rest_of_that_home_is() {
+        let secrets = Secrets { known: Vec::new(), anyones: true };
+        let found = |text: &str| {
+            let mut leaks = BTreeSet::new();
+            Scanner::new(&secrets).search(format!("\0{text}").as_bytes(), true, &mut leaks);
+            Vec::from_iter(leaks)
+        };
+        let vendors = "/home/conda/feedstock_root/build_artifacts/gcc_compilers_1/work/libstdc++-v3";
+        for length in 0..=vendors.len() {
+            assert_eq!(found(&vendors[..length]), [""; 0], "a window that ends after {length} bytes");
+        }
+        assert_eq!(found(&format!("{vendors}\0/home/me/a.c")), ["the home folder `/home/me`"]);
+        assert_eq!(found(&format!("{vendors}\0/home/conda/a.c")), ["the home folder `/home/conda`"]);
+        assert!(Scanner::new(&secrets).overlap() > CONDA_FORGE_BUILDS.len());
     }
 }
