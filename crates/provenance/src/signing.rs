@@ -5,19 +5,22 @@ use base64::{
     prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD},
 };
 use miette::Diagnostic;
-use ring::{
-    rand::SystemRandom,
-    signature::{ECDSA_P256_SHA256_ASN1, ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, KeyPair, UnparsedPublicKey},
+use p256::{
+    ecdsa::{
+        DerSignature, SigningKey, VerifyingKey,
+        signature::{Signer, Verifier},
+    },
+    elliptic_curve::Generate,
+    pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, LineEnding},
 };
 use serde_json::{Value, json};
 use spokeshave_recipe::{Document, Problem, Sha256};
 
 const BUNDLE_TYPE: &str = "application/vnd.dev.sigstore.bundle.v0.3+json";
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
-/// How every P-256 public key starts in DER, before its point.
-const PUBLIC_KEY_START: &[u8] =
-    b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\x00";
+const ENCODES: &str = "a valid key has an encoding";
 
+/// Why a signature could not be made, or was not accepted.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum SignatureError {
     #[error("`{0}` is not a Sigstore bundle with one signed in-toto statement")]
@@ -37,50 +40,44 @@ pub enum SignatureError {
     NoRandomness,
 }
 
-pub struct PrivateKey(EcdsaKeyPair);
+/// A publisher's key, which signs statements.
+pub struct PrivateKey(SigningKey);
 
+/// The half of a key that checks signatures.
 #[derive(Debug, Clone)]
-pub struct PublicKey {
-    der: Vec<u8>,
-}
+pub struct PublicKey(VerifyingKey);
 
 impl PrivateKey {
     /// A new key as unencrypted PKCS #8 in PEM, and its public half.
     pub fn generate() -> Result<(String, PublicKey), SignatureError> {
-        let random = SystemRandom::new();
-        let der = EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, &random)
-            .map_err(|_| SignatureError::NoRandomness)?;
-        let key = Self::from_der(der.as_ref()).ok_or(SignatureError::NoRandomness)?;
-        Ok((to_pem("PRIVATE KEY", der.as_ref()), key.public()))
+        let key = Self(SigningKey::try_generate().map_err(|_| SignatureError::NoRandomness)?);
+        Ok((key.0.to_pkcs8_pem(LineEnding::LF).expect(ENCODES).to_string(), key.public()))
     }
 
     pub fn parse(file: &Document) -> Result<Self, Problem> {
-        from_pem("PRIVATE KEY", &file.text).and_then(|der| Self::from_der(&der)).ok_or_else(|| {
-            let help = "use the `.key` file that `spokeshave keygen` wrote; cosign's encrypted keys cannot be read";
-            Problem::new(format!("`{}` is not an unencrypted P-256 private key", file.name), help)
-        })
-    }
-
-    fn from_der(der: &[u8]) -> Option<Self> {
-        EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, der, &SystemRandom::new()).ok().map(Self)
+        from_pem("PRIVATE KEY", &file.text).and_then(|der| SigningKey::from_pkcs8_der(&der).ok()).map(Self).ok_or_else(
+            || {
+                let help = "use the `.key` file that `spokeshave keygen` wrote; cosign's encrypted keys cannot be read";
+                Problem::new(format!("`{}` is not an unencrypted P-256 private key", file.name), help)
+            },
+        )
     }
 
     fn public(&self) -> PublicKey {
-        PublicKey { der: [PUBLIC_KEY_START, self.0.public_key().as_ref()].concat() }
+        PublicKey(*self.0.verifying_key())
     }
 
     /// The bundle for a statement.
     pub fn sign(&self, statement: &Document) -> Result<Vec<u8>, SignatureError> {
         let payload = statement.text.as_bytes();
-        let signature =
-            self.0.sign(&SystemRandom::new(), &signed_bytes(payload)).map_err(|_| SignatureError::NoRandomness)?;
+        let signature: DerSignature = self.0.sign(&signed_bytes(payload));
         Ok(crate::to_json(&json!({
             "mediaType": BUNDLE_TYPE,
             "verificationMaterial": { "publicKey": { "hint": self.public().id() } },
             "dsseEnvelope": {
                 "payload": BASE64_STANDARD.encode(payload),
                 "payloadType": PAYLOAD_TYPE,
-                "signatures": [{ "sig": BASE64_STANDARD.encode(signature) }],
+                "signatures": [{ "sig": BASE64_STANDARD.encode(signature.as_bytes()) }],
             },
         })))
     }
@@ -88,19 +85,18 @@ impl PrivateKey {
 
 impl PublicKey {
     pub fn parse(file: &Document) -> Result<Self, Problem> {
-        let der = from_pem("PUBLIC KEY", &file.text).filter(|der| der.starts_with(PUBLIC_KEY_START));
+        let key = from_pem("PUBLIC KEY", &file.text).and_then(|der| VerifyingKey::from_public_key_der(&der).ok());
         let help = "use the publisher's `.pub` file, as `spokeshave keygen` wrote it";
-        der.map(|der| Self { der })
-            .ok_or_else(|| Problem::new(format!("`{}` is not a P-256 public key", file.name), help))
+        key.map(Self).ok_or_else(|| Problem::new(format!("`{}` is not a P-256 public key", file.name), help))
     }
 
     pub fn to_pem(&self) -> String {
-        to_pem("PUBLIC KEY", &self.der)
+        self.0.to_public_key_pem(LineEnding::LF).expect(ENCODES)
     }
 
     /// The SHA-256 of the key in DER.
     pub fn id(&self) -> Sha256 {
-        Sha256::of(&self.der)
+        Sha256::of(self.0.to_public_key_der().expect(ENCODES).as_bytes())
     }
 
     /// Checks that this key signed the bundle, and that what it signed is `statement`.
@@ -118,8 +114,8 @@ impl PublicKey {
         };
         let (payload, signature) =
             decode(&envelope["payload"]).zip(decode(&envelope["signatures"][0]["sig"])).ok_or_else(malformed)?;
-        UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, &self.der[PUBLIC_KEY_START.len()..])
-            .verify(&signed_bytes(&payload), &signature)
+        DerSignature::from_bytes(&signature)
+            .and_then(|signature| self.0.verify(&signed_bytes(&payload), &signature))
             .map_err(|_| SignatureError::NotThisKey(bundle.name.clone()))?;
         if payload == statement.text.as_bytes() {
             Ok(())
@@ -134,12 +130,57 @@ fn signed_bytes(payload: &[u8]) -> Vec<u8> {
     [format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()).as_bytes(), payload].concat()
 }
 
-fn to_pem(label: &str, der: &[u8]) -> String {
-    let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
-    format!("-----BEGIN {label}-----\n{lines}-----END {label}-----\n")
-}
-
+/// The DER in a PEM block. p256's own reader refuses the stray spaces and rewrapped lines of a pasted key.
 fn from_pem(label: &str, text: &str) -> Option<Vec<u8>> {
     let (body, _) = text.split_once(&format!("-----BEGIN {label}-----"))?.1.split_once("-----END")?;
     BASE64_STANDARD.decode(body.split_whitespace().collect::<String>()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    macro_rules! released {
+        ($path:literal) => {
+            document(include_str!(concat!("../../spokeshave/tests/fixtures/release-0.1.0/", $path)))
+        };
+    }
+
+    fn document(text: &str) -> Document {
+        Document::decode("test", text.as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn the_first_releases_key_keeps_its_id_and_checks_its_bundle() {
+        let (file, statement) =
+            (released!("test-only.pub"), released!("wheels/words-1.0+rev.1-py3-none-any.whl.provenance.json"));
+        let bundle = released!("wheels/words-1.0+rev.1-py3-none-any.whl.sigstore.json");
+        let key = PublicKey::parse(&file).unwrap();
+        assert_eq!(key.to_pem(), file.text);
+        let parsed: Value = serde_json::from_str(&bundle.text).unwrap();
+        assert_eq!(parsed["verificationMaterial"]["publicKey"]["hint"], key.id().as_str());
+        key.check(&bundle, &statement).unwrap();
+        assert!(matches!(key.check(&bundle, &file), Err(SignatureError::OtherStatement(_))));
+        let other = PrivateKey::generate().unwrap().1;
+        assert!(matches!(other.check(&bundle, &statement), Err(SignatureError::NotThisKey(_))));
+    }
+
+    #[test]
+    fn pasted_keys_are_read() {
+        let (private, public) = (released!("test-only.key").text, released!("test-only.pub").text);
+        let id = PublicKey::parse(&document(&public)).unwrap().id();
+        for newline in ["\r\n", " \n  ", " ", ""] {
+            let pasted = |text: &str| document(&format!("My key: {} Thanks.", text.replace('\n', newline)));
+            assert_eq!(PrivateKey::parse(&pasted(&private)).unwrap().public().id(), id);
+            assert_eq!(PublicKey::parse(&pasted(&public)).unwrap().id(), id);
+        }
+    }
+
+    #[test]
+    fn a_new_key_signs_what_its_public_half_accepts() {
+        let (private, public) = PrivateKey::generate().unwrap();
+        let statement = document("{}");
+        let bundle = PrivateKey::parse(&document(&private)).unwrap().sign(&statement).unwrap();
+        public.check(&Document::decode("bundle", &bundle).unwrap(), &statement).unwrap();
+    }
 }

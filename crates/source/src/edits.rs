@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use camino::Utf8Path;
 use git2::{DiffFormat, DiffOptions, FileMode, Repository, RepositoryInitOptions, build::TreeUpdateBuilder};
 
-use crate::ignore::Ignores;
+use crate::gitignore::Ignores;
 use crate::tree::Node;
 use crate::{SourceError, local, paths};
 

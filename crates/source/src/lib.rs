@@ -13,7 +13,7 @@ mod export;
 mod fetch;
 mod fetched;
 mod git;
-mod ignore;
+mod gitignore;
 mod intake;
 mod local;
 mod patch;

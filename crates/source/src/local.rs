@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{HostError, files};
 use walkdir::WalkDir;
 
-use crate::ignore::Ignores;
+use crate::gitignore::Ignores;
 use crate::intake::Intake;
 use crate::tree::{Node, Tree};
 use crate::{SourceError, paths};

@@ -9,6 +9,7 @@ mod error;
 mod gpu;
 mod hashing;
 mod headers;
+mod inflate;
 mod inspect;
 mod manylinux;
 mod module;

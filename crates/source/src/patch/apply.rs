@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 
 use camino::Utf8Path;
-use diffy::binary::BinaryPatch;
 use diffy::patch_set::PatchKind;
-use git2::{ObjectType, Oid};
 use spokeshave_host::{HostError, files};
 
-use super::hunks;
 use super::parse::{Change, Operation};
+use super::{binary, hunks};
 use crate::{SourceError, paths};
 
 #[derive(Clone, Default, PartialEq)]
@@ -77,7 +75,7 @@ impl Draft<'_> {
         };
         let contents = match &change.body {
             PatchKind::Text(text) => hunks::apply(&before.contents, text.hunks()),
-            PatchKind::Binary(binary) => apply_binary(&before.contents, binary, source.and(change.old_blob)),
+            PatchKind::Binary(diff) => binary::apply(&before.contents, diff, source.and(change.old_blob)),
         };
         let contents = contents.map_err(|reason| self.stale(source.unwrap_or(target), &reason))?;
         let after = match &change.operation {
@@ -116,19 +114,6 @@ impl Draft<'_> {
     fn stale(&self, file: &str, reason: &str) -> SourceError {
         SourceError::StalePatch { patch: self.patch.to_owned(), file: file.to_owned(), reason: reason.to_owned() }
     }
-}
-
-/// A binary diff has no context, so only the original's git id shows whether the file has changed.
-fn apply_binary(original: &[u8], diff: &BinaryPatch, old_blob: Option<&str>) -> Result<Vec<u8>, String> {
-    let differs = || "the file is not the one that the binary diff was made from".to_owned();
-    if let Some(expected) = old_blob.filter(|id| id.len() <= 40) {
-        let actual = Oid::hash_object(ObjectType::Blob, original).map_err(|error| error.to_string())?;
-        if !actual.to_string().starts_with(expected) {
-            return Err(differs());
-        }
-    }
-    let result = diff.apply(original).map_err(|error| error.to_string())?;
-    if diff.apply_reverse(&result).is_ok_and(|back| back == original) { Ok(result) } else { Err(differs()) }
 }
 
 /// Removes first, so that a folder can take a file's place and the reverse. The error names the path that failed.

@@ -1,11 +1,13 @@
 //! Patches: always `-p1`, with offsets but no fuzz, and all or nothing.
 
 mod apply;
+mod binary;
 mod hunks;
 mod lines;
 mod parse;
 
 use camino::Utf8Path;
+use encoding_rs::UTF_16LE;
 use spokeshave_digest::Sha256;
 
 use self::lines::{lines, without_ending};
@@ -59,13 +61,12 @@ impl Patch {
 }
 
 fn canonical(bytes: &[u8]) -> Vec<u8> {
-    // What `git diff > file` writes in Windows PowerShell.
-    if let Some(utf16) = bytes.strip_prefix(b"\xff\xfe") {
-        let units: Vec<u16> = utf16.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair)).collect();
-        if let Ok(text) = String::from_utf16(&units) {
-            return canonical(text.as_bytes());
-        }
-    }
+    // `git diff > file` writes UTF-16 in Windows PowerShell. Any other patch stays bytes, since it need not be UTF-8.
+    let decoded = bytes.strip_prefix(b"\xff\xfe").and_then(|utf16| {
+        // A tool that appends a lone newline leaves half a code unit.
+        UTF_16LE.decode_without_bom_handling_and_without_replacement(&utf16[..utf16.len() & !1])
+    });
+    let bytes = decoded.as_ref().map_or(bytes, |text| text.as_bytes());
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
     let mut text = Vec::with_capacity(bytes.len());
     for line in lines(bytes) {
@@ -89,6 +90,13 @@ mod tests {
         for copy in [crlf.as_bytes(), format!("\u{feff}{crlf}").as_bytes(), &utf16, original.text()] {
             assert_eq!(Patch::parse("p", copy).unwrap(), original);
         }
+    }
+
+    #[test]
+    fn only_valid_utf16_is_decoded() {
+        assert_eq!(canonical(b"-\xe9\r\n"), b"-\xe9\n");
+        assert_eq!(canonical(b"\xff\xfe\xe9\0\n"), "é\n".as_bytes());
+        assert_eq!(canonical(b"\xff\xfe\0\xd8"), b"\xff\xfe\0\xd8\n");
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{Code, CodeObject, Depth, MAX_ENTRIES, Unit, input::Input, invalid};
+use crate::inflate::Inflater;
 
 const PLAIN: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8; 4] = b"CCOB";
@@ -54,7 +55,7 @@ fn compressed(input: &mut Input<impl BufRead>, start: u64, allowance: &mut u64) 
     let depth = input.depth;
     let data = input.by_ref().take(left);
     let decoder: Box<dyn Read> = match method {
-        0 => Box::new(flate2::bufread::ZlibDecoder::new(data)),
+        0 => Box::new(Inflater::zlib(data)),
         1 => Box::new(zstd::Decoder::with_buffer(data)?.single_frame()),
         _ => return Err(invalid(format!("it uses compression method {method}, and zlib and zstd are known"))),
     };

@@ -8,11 +8,13 @@ use std::thread::{self, JoinHandle};
 use spokeshave_recipe::Rules;
 use zlib_rs::{Deflate, DeflateFlush, Status};
 
+/// The version that the workspace pins. Another may give other bytes.
+const VERSION: &str = "0.6.10";
 const WINDOW_BITS: u8 = 15;
 
 /// Names everything that decides the compressed bytes, for provenance.
 pub fn compressor(rules: &Rules) -> String {
-    format!("zlib-rs 0.6.10, level {}, {}-byte chunks", rules.compression_level, rules.compression_chunk)
+    format!("zlib-rs {VERSION}, level {}, {}-byte chunks", rules.compression_level, rules.compression_chunk)
 }
 
 struct Task {
@@ -97,9 +99,25 @@ mod tests {
 
     #[test]
     fn the_compressor_is_named_truthfully() {
-        let lock = include_str!("../../../../Cargo.lock");
-        let mut lines = lock.lines().skip_while(|line| *line != r#"name = "zlib-rs""#);
-        let version = lines.nth(1).unwrap().split('"').nth(1).unwrap();
-        assert_eq!(compressor(Rules::ONE), format!("zlib-rs {version}, level 6, 1048576-byte chunks"));
+        let manifest: toml::Table = include_str!("../../../../Cargo.toml").parse().unwrap();
+        assert_eq!(
+            manifest["workspace"]["dependencies"]["zlib-rs"]["version"].as_str().unwrap(),
+            format!("={VERSION}")
+        );
+        assert_eq!(compressor(Rules::ONE), "zlib-rs 0.6.10, level 6, 1048576-byte chunks");
+    }
+
+    /// Another user of the pinned crate could never get its fixes, and could need a version that changes wheels.
+    #[test]
+    fn only_this_crate_depends_on_the_pinned_compressor() {
+        let lock: toml::Table = include_str!("../../../../Cargo.lock").parse().unwrap();
+        // The lock adds the version only while it holds more than one.
+        let spellings = ["zlib-rs".into(), format!("zlib-rs {VERSION}").into()];
+        let is_user = |package: &&toml::Value| {
+            let dependencies = package.get("dependencies").and_then(toml::Value::as_array);
+            dependencies.is_some_and(|all| all.iter().any(|one| spellings.contains(one)))
+        };
+        let users = lock["package"].as_array().unwrap().iter().filter(is_user);
+        assert_eq!(users.map(|package| package["name"].as_str().unwrap()).collect::<Vec<_>>(), ["spokeshave-wheel"]);
     }
 }

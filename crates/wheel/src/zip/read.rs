@@ -4,10 +4,9 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::sync::{Mutex, PoisonError};
 
-use flate2::read::DeflateDecoder;
-
 use super::{CENTRAL_HEADER, DEFLATED, END, END64, END64_LOCATOR, IN_ZIP64, LOCAL_HEADER, STORED, ZIP64_EXTRA};
 use crate::error::invalid;
+use crate::inflate::Inflater;
 
 pub(super) const LOCAL_LENGTH: usize = 30;
 const CENTRAL_LENGTH: usize = 46;
@@ -153,7 +152,7 @@ impl<'a> MemberReader<'a> {
         let raw = cursor.take(member.compressed_size);
         let data: Box<dyn Read + Send> = match member.method {
             STORED => Box::new(raw),
-            DEFLATED => Box::new(DeflateDecoder::new(raw)),
+            DEFLATED => Box::new(Inflater::raw(BufReader::with_capacity(32 << 10, raw))),
             other => return Err(invalid(format!("it uses compression method {other}, not stored or deflate"))),
         };
         let mut reader = Self { data, left: member.size, crc: crc32fast::Hasher::new(), expected_crc: member.crc32 };
