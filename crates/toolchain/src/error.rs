@@ -1,7 +1,12 @@
+//! This crate's errors.
+
 use miette::Diagnostic;
 use spokeshave_host::HostError;
 use spokeshave_recipe::Problem;
 
+pub(crate) type Result<T, E = ToolchainError> = std::result::Result<T, E>;
+
+/// Why a tool or a package could not be found, locked or installed.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum ToolchainError {
     /// The machine lacks something.

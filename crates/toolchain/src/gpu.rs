@@ -4,6 +4,7 @@ use serde::Serialize;
 use spokeshave_host::{Host, Invocation};
 use spokeshave_recipe::GpuTarget;
 
+/// One card, as its driver names it.
 #[derive(Debug, Clone, Serialize)]
 pub struct Gpu {
     pub name: String,
@@ -11,6 +12,7 @@ pub struct Gpu {
     pub target: Option<GpuTarget>,
 }
 
+/// Asks nvidia-smi and the AMD kernel driver, then `offload-arch`, then Windows.
 pub fn gpus(host: &Host) -> Vec<Gpu> {
     let ask = |program: &str, args: &[&str]| {
         let answer =
@@ -38,7 +40,7 @@ fn from_nvidia_smi(line: &str) -> Option<Gpu> {
     Some(Gpu { name: name.trim().to_owned(), target: capability.parse().ok() })
 }
 
-/// The kernel gives gfx90a as 90010: two decimal digits for each part. A processor's node gives 0.
+/// The AMD kernel driver spells gfx90a as 90010, with two decimal digits for each part. A CPU's node has version 0.
 fn from_kfd(properties: &str) -> Option<Gpu> {
     let version =
         properties.lines().find_map(|line| line.strip_prefix("gfx_target_version ")?.trim().parse::<u32>().ok());

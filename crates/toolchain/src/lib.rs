@@ -1,40 +1,38 @@
-//! Python environments, compilers and GPU SDKs. Each yields an environment and an identity.
+//! Python environments, compilers and GPU SDKs.
+//!
+//! Start at [`Toolbox`], which locks and installs packages. [`ProbedToolchain`] is what a machine offers one cell, and
+//! [`BuildEnv`] is that toolchain set up in a build folder.
 
-mod activate;
 mod banner;
-mod conda;
-mod cuda;
-mod environment;
+mod build_env;
+mod compat;
+mod compiler;
 mod error;
-mod gcc;
 mod gpu;
-mod index;
-mod locked_files;
-mod msvc;
+mod listing;
+mod probed;
 mod python;
 mod recorded;
-mod remembered;
-mod resolve;
-mod rocm_system;
-mod rocm_wheels;
-mod runtime;
-mod sdk_view;
-mod torch;
-mod uv;
+mod sdk;
+mod store_key;
+mod toolbox;
 mod windows;
 
-pub use activate::{Active, Found};
-pub use environment::{Environment, is_header};
+pub use build_env::BuildEnv;
+pub use compat::*;
+pub use compiler::conda::CondaPrefixes;
 pub use error::ToolchainError;
 pub use gpu::{Gpu, gpus};
-pub use python::Interpreter;
-pub use resolve::Request;
-pub use runtime::runtime_folders;
-pub use spokeshave_recipe::{Layout, Tool, ToolKind};
-pub use torch::TorchBuild;
-pub use uv::Uv;
-
-/// The time of every source, header and wheel member: 2020-01-01, well inside what ZIP and Windows can hold.
-pub const EPOCH: u64 = 1_577_836_800;
-
-type Result<T, E = ToolchainError> = std::result::Result<T, E>;
+pub use probed::ProbedToolchain;
+pub use python::{
+    environment::{Environment, Environments},
+    headers::is_header,
+    interpreter::Interpreter,
+    interpreters::Interpreters,
+    request::Request,
+    resolver::Resolver,
+    torch::TorchBuild,
+    uv::Uv,
+};
+pub use sdk::runtime::runtime_folders;
+pub use toolbox::Toolbox;

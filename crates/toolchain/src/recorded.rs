@@ -2,13 +2,13 @@
 
 use spokeshave_recipe::Identity;
 
-use crate::ToolchainError;
+use crate::error::ToolchainError;
 
 pub(crate) fn named<'a>(tools: &'a [Identity], name: &str) -> Option<&'a Identity> {
     tools.iter().find(|tool| tool.name == name)
 }
 
-/// Of the candidates with the wanted version, the first that is most like it.
+/// The best candidate that has the wanted version. The same digest counts most, then the same description.
 pub(crate) fn closest<T>(wanted: &Identity, candidates: impl Iterator<Item = (Identity, T)>) -> Option<T> {
     let same_version = candidates.filter(|(found, _)| found.version == wanted.version);
     let distance = |found: &Identity| (found.digest != wanted.digest, found.description != wanted.description);
@@ -19,7 +19,7 @@ pub(crate) fn closest<T>(wanted: &Identity, candidates: impl Iterator<Item = (Id
 pub(crate) fn lacks(wanted: &[Identity], found: &[Identity]) -> Option<ToolchainError> {
     let is_lacking = |tool: &&Identity| match named(found, &tool.name) {
         Some(here) => here.version != tool.version,
-        // It is recorded whether or not the build called it. One that does call it stops at once, and says so.
+        // The C++ compiler is recorded even if the build never called it. If it is needed, the shim reports that.
         None => tool.name != "c++",
     };
     let lacking: Vec<&Identity> = wanted.iter().filter(is_lacking).collect();
@@ -31,7 +31,7 @@ pub(crate) fn lacks(wanted: &[Identity], found: &[Identity]) -> Option<Toolchain
             format!("  here:     {here}"),
             format!("  to get it: {}", cure(tool)),
         ];
-        // A statement is a stranger's text.
+        // The statement is untrusted, so its control characters must not reach the terminal.
         lines.map(|line| format!("\n{}", line.replace(char::is_control, " "))).concat()
     };
     let what =

@@ -1,11 +1,12 @@
-//! What every build on Windows starts from: a scrubbed environment, and a Python below the build's root.
+//! The variables that programs on Windows need, without any that the user added.
 
-use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, files};
+use camino::Utf8PathBuf;
+use spokeshave_host::Env;
+use spokeshave_recipe::Layout;
 
-use crate::{Interpreter, Layout, Result, sdk_view::names_in};
+use crate::error::Result;
 
-/// Where Windows keeps its own things. Without them sockets, cmd and vswhere fail in odd ways.
+/// The variables that name Windows' own folders. Without them sockets, cmd and vswhere fail in odd ways.
 const OF_THE_MACHINE: [&str; 8] = [
     "SystemDrive",
     "ProgramData",
@@ -46,7 +47,7 @@ pub(crate) fn system_program(env: &Env, name: &str) -> Utf8PathBuf {
     format!(r"{}\System32\{name}.exe", system_root(env)).into()
 }
 
-/// The user's folders are below the root, because compilers stumble over spaces and accents in a profile's name.
+/// A build's profile folders are below the build path, because compilers fail on spaces and accents in a user's name.
 pub(crate) fn build_env(user: &Env, layout: &Layout) -> Result<Env> {
     let mut env = system_env(user);
     let folders = [
@@ -65,53 +66,9 @@ pub(crate) fn build_env(user: &Env, layout: &Layout) -> Result<Env> {
     Ok(env)
 }
 
-/// Clones the base interpreter below the root, and points the cell's environment at the clone.
-///
-/// Its path reaches every compile and link, and torch turns the spaces of `C:\Program Files` into backslashes.
-pub(crate) fn bring_python(python: &Interpreter, layout: &Layout) -> Result<()> {
-    let clone = layout.outside(Layout::PYTHON);
-    fs_err::create_dir_all(clone.join("Lib"))?;
-    // Programs are copied, because Windows may refuse to remove a link to one that the user is running.
-    for name in names_in(&python.prefix)? {
-        let from = python.prefix.join(&name);
-        if from.extension().is_some_and(|ending| ["exe", "dll", "zip"].contains(&ending)) && from.is_file() {
-            fs_err::copy(from, clone.join(name))?;
-        }
-    }
-    // conda keeps the libraries of `ssl`, `zlib` and `ctypes` in the last.
-    for folder in ["DLLs", "libs", "Library/bin"].into_iter().filter(|folder| python.prefix.join(folder).is_dir()) {
-        files::copy_tree(python.prefix.join(folder), clone.join(folder))?;
-    }
-    let library = python.prefix.join("Lib");
-    for name in names_in(&library)?.iter().filter(|name| !["site-packages", "test", "idlelib"].contains(&name.as_str()))
-    {
-        let (from, to) = (library.join(name), clone.join("Lib").join(name));
-        if from.is_dir() { files::link_tree(from, to)? } else { files::link_or_copy(from, to)? }
-    }
-    if python.has_headers() {
-        files::link_tree(layout.outside(Layout::PYTHON_HEADERS), clone.join("include"))?;
-    }
-
-    // Both files are links into the store, so they are replaced and not written to.
-    let env = layout.outside(Layout::ENV);
-    let settings = rehomed(&fs_err::read_to_string(env.join("pyvenv.cfg"))?, &layout.inside(Layout::PYTHON));
-    files::write_atomic(env.join("pyvenv.cfg"), settings.as_bytes())?;
-    // uv's own launcher has the base's path built in. CPython's, renamed in 3.13, reads `pyvenv.cfg`.
-    let launchers = ["venvlauncher.exe", "python.exe"].map(|name| library.join("venv/scripts/nt").join(name));
-    if let Some(launcher) = launchers.iter().find(|launcher| launcher.is_file()) {
-        files::copy_atomic(launcher, env.join("Scripts/python.exe"))?;
-    }
-    Ok(())
-}
-
-fn rehomed(settings: &str, home: &Utf8Path) -> String {
-    let names_base = |line: &&str| ["home", "executable", "base-"].iter().any(|key| line.starts_with(key));
-    let others: String = settings.lines().filter(|line| !names_base(line)).map(|line| format!("{line}\n")).collect();
-    format!("home = {home}\n{others}")
-}
-
 #[cfg(test)]
 mod tests {
+    use spokeshave_host::files;
     use spokeshave_recipe::Os;
 
     use super::*;

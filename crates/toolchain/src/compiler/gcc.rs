@@ -1,0 +1,96 @@
+//! The system's C and C++ compilers on Linux.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Env, Host, Invocation, files};
+use spokeshave_recipe::{Identity, Layout, ToolKind};
+
+use crate::{
+    banner,
+    build_env::BuildEnv,
+    error::{Result, ToolchainError},
+    recorded,
+};
+
+/// The compilers on PATH. The identities also cover the linker and libc.
+#[derive(Debug, Clone)]
+pub(crate) struct Gcc {
+    c: Utf8PathBuf,
+    cxx: Option<Utf8PathBuf>,
+    pub(crate) identities: Vec<Identity>,
+}
+
+impl Gcc {
+    pub(crate) fn find(host: &Host, wanted: &[Identity]) -> Result<Self> {
+        let choose = |name: &str, programs: [&str; 2]| {
+            let recorded = recorded::named(wanted, name).and_then(|tool| recorded_on_path(&host.env, programs, tool));
+            recorded.or_else(|| on_path(&host.env, &programs).into_iter().next())
+        };
+        let recorded_c = recorded::named(wanted, "cc");
+        let c = choose("cc", ["gcc", "cc"]).ok_or_else(|| {
+            let cure = "install gcc and g++ (on Debian and Ubuntu, `build-essential`)";
+            let none = || ToolchainError::missing("no C compiler was found: neither `gcc` nor `cc` is on PATH", cure);
+            recorded_c.and_then(|tool| recorded::lacks(std::slice::from_ref(tool), &[])).unwrap_or_else(none)
+        })?;
+        // If the recorded build had no C++ compiler, hide ours: a build script may act differently when it finds one.
+        let had_none = recorded_c.is_some() && recorded::named(wanted, "c++").is_none();
+        let cxx = choose("c++", ["g++", "c++"]).filter(|_| !had_none);
+        let mut env = Env::case_sensitive();
+        env.set("PATH", format!("{}:/usr/bin:/bin", c.parent().unwrap_or(&c)));
+        let ask = |program: &Utf8Path, question: &str| Invocation::new(program, &env, "/").arg(question).read();
+
+        let mut identities = vec![banner::identity("cc", &ask(&c, "--version")?, Some(&c))?];
+        if let Some(cxx) = &cxx {
+            identities.push(banner::identity("c++", &ask(cxx, "--version")?, Some(cxx))?);
+        }
+        for (name, program, question) in [("ld", "ld", "--version"), ("libc", "getconf", "GNU_LIBC_VERSION")] {
+            if let Some(banner) = env.which(program).and_then(|program| ask(&program, question).ok()) {
+                identities.push(banner::identity(name, &banner, None)?);
+            }
+        }
+        Ok(Self { c, cxx, identities })
+    }
+
+    /// Without a compiler the shim still takes these names, so that the system's is never used by accident.
+    pub(crate) fn activate(found: Option<&Self>, build: &mut BuildEnv, layout: &Layout) {
+        let c = found.map(|found| found.c.as_path());
+        Self::put_behind_shim(c, found.and_then(|found| found.cxx.as_deref()), build, layout);
+    }
+
+    pub(crate) fn put_behind_shim(c: Option<&Utf8Path>, cxx: Option<&Utf8Path>, build: &mut BuildEnv, layout: &Layout) {
+        if let Some(folder) =
+            c.and_then(Utf8Path::parent).filter(|folder| !["/usr/bin", "/bin"].contains(&folder.as_str()))
+        {
+            build.env.prepend_path("PATH", folder);
+        }
+        let names =
+            [("CC", c, ["cc", "x86_64-linux-gnu-gcc", "gcc"]), ("CXX", cxx, ["c++", "x86_64-linux-gnu-g++", "g++"])];
+        for (variable, real, names) in names {
+            for name in names {
+                let called = build.add_tool(layout, format!("{}/{name}", Layout::SHIMS), ToolKind::Gcc, real);
+                build.env.set(variable, called);
+            }
+        }
+    }
+}
+
+/// The recorded compiler under any of its names, such as `gcc-12`, in any folder of PATH.
+fn recorded_on_path(env: &Env, programs: [&str; 2], wanted: &Identity) -> Option<Utf8PathBuf> {
+    let major: String = wanted.version.chars().take_while(char::is_ascii_digit).collect();
+    let numbered = format!("{}-{major}", programs[0]);
+    let mut clean = Env::case_sensitive();
+    clean.set("PATH", "/usr/bin:/bin");
+    let identify = |program: Utf8PathBuf| {
+        let banner = Invocation::new(&program, &clean, "/").arg("--version").read().ok()?;
+        Some((banner::identity(&wanted.name, &banner, Some(&program)).ok()?, program))
+    };
+    recorded::closest(wanted, on_path(env, &[programs[0], programs[1], &numbered]).into_iter().filter_map(identify))
+}
+
+/// Every program of these names on PATH, except links to ccache, which would hide the real compiler.
+fn on_path(env: &Env, names: &[&str]) -> Vec<Utf8PathBuf> {
+    let folders = || env.get("PATH").unwrap_or_default().split(':').filter(|folder| folder.starts_with('/'));
+    let candidates = names.iter().flat_map(|name| folders().map(move |folder| Utf8Path::new(folder).join(name)));
+    candidates
+        .filter(|path| files::canonicalize(path).is_ok_and(|real| real.is_file() && !real.as_str().ends_with("ccache")))
+        .collect()
+}

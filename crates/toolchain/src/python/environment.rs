@@ -1,0 +1,222 @@
+//! Python environments made from a lock. Each is made once in the store, and cloned for every use.
+
+use std::time::SystemTime;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::{KeyInput, ToKeyInput};
+use spokeshave_host::{Env, Invocation, files};
+use spokeshave_recipe::{CellPlan, Layout, LockedPackage, Os, Rules, SdkKind};
+
+use super::{
+    headers,
+    interpreter::Interpreter,
+    locked_files::{LockedFiles, gone},
+    uv::{self, Uv},
+    vendor_index::VendorIndex,
+};
+use crate::{
+    error::{Result, ToolchainError},
+    sdk::rocm_wheels,
+    store_key,
+};
+
+/// Part of every key. Raise it when the environments in users' stores must be made again.
+const REVISION: u32 = 2;
+const KIND: &str = "environments";
+/// A `.pth` line that takes the Python version out of `sys.path`, and so out of the header paths that compilers see.
+const VERSION_FREE_PATHS: &str = "import sys; sys.path[:] = [p.replace(sys.prefix + '/lib/python%d.%d/' % \
+    sys.version_info[:2], sys.prefix + '/lib/python/') for p in sys.path]\n";
+
+/// A virtual environment in the store, with a lock's packages installed.
+pub struct Environment {
+    key: String,
+    stored: Utf8PathBuf,
+    /// A file that was modified after this time was edited by a build.
+    opened: SystemTime,
+}
+
+impl Environment {
+    /// The folder in the store, which callers must not change.
+    pub fn path(&self) -> &Utf8Path {
+        &self.stored
+    }
+
+    /// A copy for one use, so that nothing which a build adds or removes reaches the next one.
+    pub fn clone_to(&self, folder: &Utf8Path) -> Result<()> {
+        Ok(files::link_tree(&self.stored, folder)?)
+    }
+}
+
+/// The store's Python environments.
+pub struct Environments {
+    uv: Uv,
+    files: LockedFiles,
+}
+
+fn key(python: &Interpreter, packages: &[LockedPackage], epoch: u64) -> String {
+    let inputs =
+        [REVISION.key_input(), KeyInput::text(&python.executable), python.identity().key_input(), packages.key_input()];
+    store_key::folder_name(inputs.into_iter().chain(store_key::changed_rule("epoch", epoch, Rules::ONE.epoch)))
+}
+
+impl Environments {
+    pub(crate) fn new(uv: &Uv, files: &LockedFiles) -> Self {
+        Self { uv: uv.clone(), files: files.clone() }
+    }
+
+    /// The stored environment that holds exactly these packages. It is made if it is absent or damaged.
+    pub fn get(
+        &self,
+        plan: &CellPlan,
+        python: &Interpreter,
+        packages: &[LockedPackage],
+        rules: &Rules,
+    ) -> Result<Environment> {
+        let key = key(python, packages, rules.epoch);
+        let stored = self.uv.host().store.stat_checked_entry(KIND, &key, |folder, was_damaged| {
+            if was_damaged {
+                self.evict_from_uv_cache(packages)?;
+            }
+            self.populate(&folder.join("e"), plan, python, packages, rules)
+        })?;
+        Ok(Environment { key, stored: stored.join("e"), opened: SystemTime::now() })
+    }
+
+    /// Fails if a build edited a file in place. A clone's files are hard links to the store and to uv's cache, so the
+    /// edit would reach every later build, and both copies are discarded.
+    ///
+    /// The store's own check cannot do this: it has one digest for all files, so it cannot name the edited one, and
+    /// it compares whole seconds, so it misses an edit of equal size in the second of the installation.
+    pub fn check_unedited(&self, environment: &Environment, packages: &[LockedPackage]) -> Result<()> {
+        let files = walkdir::WalkDir::new(&environment.stored)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        let is_edited = |entry: &walkdir::DirEntry| {
+            let modified = entry.metadata().ok().and_then(|metadata| metadata.modified().ok());
+            modified.is_some_and(|time| time > environment.opened)
+                && entry.path().extension().is_none_or(|ending| ending != "pyc")
+        };
+        let Some(edited) = files.into_iter().find(is_edited) else { return Ok(()) };
+        self.uv.host().store.discard(KIND, &environment.key)?;
+        self.evict_from_uv_cache(packages)?;
+        let file = edited.path().strip_prefix(&environment.stored).unwrap_or(edited.path()).display();
+        let cure = "a build must not edit a locked package: patch that out, or have it edit a copy";
+        Err(ToolchainError::mismatch(format!("the build edited `{file}` in its environment"), cure))
+    }
+
+    /// An environment's files are hard links into uv's cache, so damage to one is damage to both.
+    fn evict_from_uv_cache(&self, packages: &[LockedPackage]) -> Result<()> {
+        // Without a package name, uv would clear its whole cache.
+        if !packages.is_empty() {
+            let (scratch, names) = (self.uv.folder("")?, packages.iter().map(|package| &package.name));
+            let clean = self.uv.local(scratch.path())?.args(["cache", "clean"]).args(names);
+            uv::run(&clean, "clean uv's cache", "run `uv cache clean`")?;
+        }
+        Ok(())
+    }
+
+    /// Installs wheel files, and nothing that they require, into a clone of an environment.
+    pub fn install_wheels(&self, env: &Utf8Path, wheels: &[Utf8PathBuf]) -> Result<()> {
+        if !wheels.is_empty() {
+            let scratch = self.uv.folder("")?;
+            let install = self.uv.local(scratch.path())?.args([
+                "pip",
+                "install",
+                "--no-deps",
+                "--no-index",
+                "--no-cache",
+                "--reinstall",
+            ]);
+            let install = install
+                .args(["--link-mode", "copy", "--python", env.as_str()])
+                .args(wheels.iter().map(|wheel| wheel.as_str()));
+            uv::run(&install, "install the wheel", "check it with `spokeshave verify`")?;
+        }
+        Ok(())
+    }
+
+    fn populate(
+        &self,
+        env: &Utf8Path,
+        plan: &CellPlan,
+        python: &Interpreter,
+        packages: &[LockedPackage],
+        rules: &Rules,
+    ) -> Result<()> {
+        let scratch = self.uv.folder("")?;
+        let create = ["venv", "--relocatable", "--no-project", "--python", python.executable.as_str(), env.as_str()];
+        uv::run(&self.uv.local(scratch.path())?.args(create), "create an environment", "check that this Python works")?;
+
+        let vendor = VendorIndex::of(plan)?;
+        let private = VendorIndex::with_variables(vendor.as_ref(), self.uv.without_secrets(scratch.path())?);
+        // Wheels first, so that an sdist is built by the locked backend and not by whatever is newest.
+        let (wheels, sdists): (Vec<_>, Vec<_>) =
+            packages.iter().cloned().partition(|package| package.file.ends_with(".whl"));
+        // We download sdists ourselves, so that the uv which runs their code needs no index and no credentials.
+        let groups = [
+            (&wheels, self.files.all_stored(&wheels)?, "--no-build"),
+            (&sdists, Some(self.files.fetch(plan, &sdists, python)?), "--no-build-isolation"),
+        ];
+        for (group, stored, option) in groups.into_iter().filter(|(group, ..)| !group.is_empty()) {
+            let line = |package: &LockedPackage| {
+                format!("{}=={} --hash=sha256:{}\n", package.name, package.version, package.sha256)
+            };
+            fs_err::write(scratch.path().join("locked.txt"), group.iter().map(line).collect::<String>())?;
+            let install = if let Some(stored) = stored {
+                let links = scratch.path().join(option);
+                stored.iter().try_for_each(|(name, file)| files::link_or_copy(file, links.join(name)))?;
+                private.clone().env("UV_FIND_LINKS", links.as_str()).args(["pip", "install", "--no-index"])
+            } else {
+                VendorIndex::apply(vendor.as_ref(), self.uv.with_index(scratch.path())?).args(["pip", "install"])
+            };
+            let install = install.args(["--require-hashes", "--no-deps", "--link-mode", "hardlink", option]).args([
+                "--python",
+                env.as_str(),
+                "--requirements",
+                "locked.txt",
+            ]);
+            let help = "check that the package installs on this system, or lock another version of it";
+            uv::run(&install, "install the locked packages", help).map_err(gone)?;
+        }
+        if plan.cell.os == Os::Linux {
+            let versioned = env.join(format!("lib/python{}", plan.cell.python));
+            fs_err::rename(&versioned, env.join("lib/python"))?;
+            files::symlink(Utf8Path::new("python"), &versioned)?;
+            fs_err::write(env.join(Layout::site_packages(Os::Linux)).join("0-spokeshave.pth"), VERSION_FREE_PATHS)?;
+        }
+        if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmWheels) {
+            rocm_wheels::expand(env, plan.cell.os, &private.env)?;
+        }
+        compile_front_end(&private.env, env, plan.cell.os);
+        headers::set_times(env, rules.epoch)
+    }
+}
+
+/// Leaves bytecode for just the modules that builds import, which each build would otherwise compile again.
+fn compile_front_end(variables: &Env, env: &Utf8Path, os: Os) {
+    let python = env.join(Layout::scripts(os)).join(os.exe("python"));
+    // It only saves time, and a package that cannot be imported will say so in the build's log.
+    let _ = Invocation::new(python, variables, env).args(["-I", "-c", include_str!("import_front_end.py")]).output();
+}
+
+#[cfg(test)]
+mod tests {
+    use spokeshave_digest::Sha256;
+
+    use super::*;
+
+    #[test]
+    fn the_key_is_the_releases_until_the_epoch_changes() {
+        let python = r#"{"executable": "/bin/python", "prefix": "/", "include": "/include", "version": "3.12.1",
+            "build": "main", "settings": ["gcc"], "usable": true}"#;
+        let python: Interpreter = serde_json::from_str(python).unwrap();
+        let package = format!(r#"{{"name":"a","version":"1.0","file":"a.whl","sha256":"{}"}}"#, Sha256::of(""));
+        let settings = Sha256::of(r#"["gcc"]"#);
+        let identity = format!(r#"{{"name":"python","version":"3.12.1","description":"main","digest":"{settings}"}}"#);
+        let released = Sha256::of(format!(r#"[2,"/bin/python",{identity},[{package}]]"#));
+        let key = |epoch| key(&python, &[serde_json::from_str(&package).unwrap()], epoch);
+        assert_eq!(key(Rules::ONE.epoch), released.short(20));
+        assert_ne!(key(Rules::ONE.epoch + 1), released.short(20));
+    }
+}

@@ -1,0 +1,36 @@
+//! One Python interpreter.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+use spokeshave_digest::ToKeyInput;
+use spokeshave_host::{Host, Invocation};
+use spokeshave_recipe::Identity;
+
+/// A base CPython installation, as `probe_python.py` describes it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Interpreter {
+    pub executable: Utf8PathBuf,
+    pub prefix: Utf8PathBuf,
+    pub include: Utf8PathBuf,
+    pub version: String,
+    build: String,
+    settings: Vec<String>,
+    usable: bool,
+}
+
+impl Interpreter {
+    pub fn identity(&self) -> Identity {
+        Identity::new("python", &self.version, &self.build, Some(self.settings.key_input().digest()))
+    }
+
+    pub fn has_headers(&self) -> bool {
+        self.include.join("Python.h").is_file()
+    }
+
+    /// Runs the program. `None` unless it is a regular x86-64 CPython: not a debug or free-threaded build.
+    pub(crate) fn probe(host: &Host, program: &Utf8Path) -> Option<Self> {
+        let probe =
+            Invocation::new(program, &host.env, &host.cwd).args(["-I", "-"]).stdin(include_str!("probe_python.py"));
+        serde_json::from_str(&probe.read().ok()?).ok().filter(|found: &Self| found.usable)
+    }
+}

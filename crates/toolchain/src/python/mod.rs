@@ -1,0 +1,16 @@
+//! uv, interpreters, package indexes, locking, and the environments that are made from a lock.
+
+pub(crate) mod environment;
+pub(crate) mod headers;
+mod index;
+pub(crate) mod interpreter;
+pub(crate) mod interpreters;
+pub(crate) mod locked_files;
+mod pip;
+mod probe_cache;
+pub(crate) mod request;
+pub(crate) mod resolver;
+pub(crate) mod set_up;
+pub(crate) mod torch;
+pub(crate) mod uv;
+mod vendor_index;

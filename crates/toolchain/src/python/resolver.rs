@@ -1,0 +1,244 @@
+//! Turns requirements into files and digests, by asking uv.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use spokeshave_host::Invocation;
+use spokeshave_recipe::{
+    Backend, CellLock, CellPlan, LockedPackage, Os, Problem, PythonVersion, TorchVersion, Version,
+};
+
+use super::{
+    interpreter::Interpreter,
+    request::Request,
+    uv::{self, Uv},
+    vendor_index::VendorIndex,
+};
+use crate::error::{Result, ToolchainError};
+
+/// The parts of uv's `pylock.toml` output that we read.
+#[derive(Deserialize)]
+struct Pylock {
+    #[serde(default)]
+    packages: Vec<Resolved>,
+}
+
+#[derive(Deserialize)]
+struct Resolved {
+    name: String,
+    version: Option<Version>,
+    sdist: Option<RemoteFile>,
+    #[serde(default)]
+    wheels: Vec<RemoteFile>,
+}
+
+#[derive(Deserialize)]
+struct RemoteFile {
+    url: Option<String>,
+    path: Option<String>,
+    #[serde(default)]
+    hashes: BTreeMap<String, String>,
+}
+
+impl RemoteFile {
+    fn name(&self) -> String {
+        let address = self.url.as_ref().or(self.path.as_ref()).map_or("", String::as_str);
+        let last = address.split(['?', '#']).next().unwrap_or_default().rsplit(['/', '\\']).next().unwrap_or_default();
+        percent_encoding::percent_decode_str(last).decode_utf8_lossy().into_owned()
+    }
+}
+
+/// Asks the package indexes which files meet a requirement, and where they are.
+#[derive(Clone)]
+pub struct Resolver {
+    uv: Uv,
+}
+
+impl Resolver {
+    pub(crate) fn new(uv: &Uv) -> Self {
+        Self { uv: uv.clone() }
+    }
+
+    /// Locks a request's Python packages. The result's `conda` and `wheels` are empty.
+    pub(crate) fn lock(&self, request: &Request, interpreter: &Interpreter) -> Result<CellLock> {
+        let everything = [request.build.as_slice(), &request.verify].concat();
+        let mut verify = self.resolve(request, interpreter, &everything, &[])?;
+        let build = match request.verify.as_slice() {
+            [] => verify.clone(),
+            _ => self.resolve(request, interpreter, &request.build, &verify)?,
+        };
+        verify.retain(|package| !build.contains(package));
+        let lock = CellLock { request: request.digest(), build, verify, wheels: Vec::new(), conda: Vec::new() };
+        check_torch_backend(request.backend, lock.torch())?;
+        Ok(lock)
+    }
+
+    fn resolve(
+        &self,
+        request: &Request,
+        interpreter: &Interpreter,
+        requirements: &[String],
+        fixed: &[LockedPackage],
+    ) -> Result<Vec<LockedPackage>> {
+        if requirements.is_empty() {
+            return Ok(Vec::new());
+        }
+        let folder = self.uv.folder("")?;
+        let pins: String = fixed.iter().map(|package| format!("{}=={}\n", package.name, package.version)).collect();
+        fs_err::write(folder.path().join("fixed.txt"), pins)?;
+        let command = for_cell(compile(self.uv.with_index(folder.path())?, interpreter), request.os, request.python)
+            .args(["--constraints", "fixed.txt"])
+            .stdin(requirements.join("\n"));
+        let doing = format!("resolve the requirements for Python {} on {}", request.python, request.os);
+        let help = "correct the recipe's `requires` or `torch`, or exclude this cell from the matrix";
+        let text = uv::run(&VendorIndex::apply(request.vendor_index.as_ref(), command), &doing, help)?;
+        parse(&text)?.into_iter().map(|package| self.pin(package, folder.path())).collect()
+    }
+
+    fn pin(&self, package: Resolved, cwd: &camino::Utf8Path) -> Result<LockedPackage> {
+        let best = package.wheels.into_iter().max_by_key(|wheel| preference(&wheel.name())).or(package.sdist);
+        let (Some(file), Some(version)) = (best, package.version) else {
+            let message = format!("`{}` does not come from an index, so it cannot be locked", package.name);
+            return Err(Problem::new(message, "list released versions in the recipe's `build.requires`").into());
+        };
+        let sha256 = match file.hashes.get("sha256") {
+            Some(published) => {
+                published.parse().map_err(|reason: String| ToolchainError::mismatch(reason, "check the index"))?
+            }
+            // Some vendors' pages carry no digests.
+            None if self.uv.is_offline() && !self.address(&file, cwd).starts_with("file:") => {
+                let what = format!("`{}` must be downloaded for its digest, and we are offline", file.name());
+                return Err(ToolchainError::missing(what, "run once without `--offline`"));
+            }
+            None => self.uv.host().download(&self.address(&file, cwd), &|_, _| ())?.digest().clone(),
+        };
+        Ok(LockedPackage { name: package.name, version, file: file.name(), sha256 })
+    }
+
+    fn address(&self, file: &RemoteFile, cwd: &camino::Utf8Path) -> String {
+        let local = || url::Url::from_file_path(cwd.join(file.path.as_ref()?)).ok().map(String::from);
+        file.url.as_ref().map(|url| self.uv.indexes().authorize(url)).or_else(local).unwrap_or_default()
+    }
+
+    /// Where each locked file is now. `None` for one that its index no longer lists.
+    pub(super) fn addresses(
+        &self,
+        plan: &CellPlan,
+        packages: &[LockedPackage],
+        interpreter: &Interpreter,
+    ) -> Result<Vec<Option<String>>> {
+        if packages.is_empty() {
+            return Ok(Vec::new());
+        }
+        let folder = self.uv.folder(
+            &packages.iter().map(|package| stated_metadata(&package.name, Some(&package.version))).collect::<String>(),
+        )?;
+        let pins: String = packages.iter().map(|package| format!("{}=={}\n", package.name, package.version)).collect();
+        let command =
+            for_cell(compile(self.uv.with_index(folder.path())?, interpreter), plan.cell.os, plan.cell.python)
+                .arg("--no-deps")
+                .stdin(pins);
+        let text = uv::run(&VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), command), "find the locked files", "")?;
+        let listed: Vec<RemoteFile> =
+            parse(&text)?.into_iter().flat_map(|package| package.wheels.into_iter().chain(package.sdist)).collect();
+        let address = |package: &LockedPackage| {
+            listed.iter().find(|file| file.name() == package.file).map(|file| self.address(file, folder.path()))
+        };
+        Ok(packages.iter().map(address).collect())
+    }
+
+    /// A release's version and the address of its sdist, by default for the latest release that has one.
+    ///
+    /// No code of the package runs. Releases that need a newer Python than `newest` are not found.
+    pub fn sdist(
+        &self,
+        name: &str,
+        version: Option<&Version>,
+        newest: PythonVersion,
+        interpreter: &Interpreter,
+    ) -> Result<(Version, String)> {
+        let folder = self.uv.folder(&stated_metadata(name, version))?;
+        let wanted = version.map_or(name.to_owned(), |version| format!("{name}=={version}"));
+        let command = compile(self.uv.with_index(folder.path())?, interpreter)
+            .args(["--no-deps", "--no-binary", ":all:", "--python-version", &newest.to_string()])
+            .stdin(wanted.clone());
+        let (wanted, help) = (
+            wanted.replace("==", " "),
+            "check the name and version; a release without an sdist needs a `git` or `url` source",
+        );
+        let text = uv::run(&command, &format!("find the sdist of {wanted}"), help)?;
+        let found = parse(&text)?.into_iter().find_map(|package| package.version.zip(package.sdist));
+        let (version, sdist) = found.ok_or_else(|| Problem::new(format!("{wanted} has no sdist"), help))?;
+        Ok((version, self.address(&sdist, folder.path())))
+    }
+}
+
+/// A uv setting that declares a package's metadata, so that uv does not run its build backend to get it.
+fn stated_metadata(name: &str, version: Option<&Version>) -> String {
+    let version = version.map(|version| format!("version = \"{version}\"\n")).unwrap_or_default();
+    format!("[[dependency-metadata]]\nname = \"{name}\"\n{version}")
+}
+
+fn for_cell(compile: Invocation, os: Os, python: PythonVersion) -> Invocation {
+    let platform = match os {
+        Os::Linux => "x86_64-manylinux_2_28",
+        Os::Windows => "x86_64-pc-windows-msvc",
+    };
+    compile.args(["--python-platform", platform, "--python-version", &python.to_string()])
+}
+
+fn compile(uv: Invocation, interpreter: &Interpreter) -> Invocation {
+    uv.args([
+        "pip",
+        "compile",
+        "-",
+        "--no-header",
+        "--format",
+        "pylock.toml",
+        "--python",
+        interpreter.executable.as_str(),
+    ])
+}
+
+fn parse(pylock: &str) -> Result<Vec<Resolved>> {
+    toml::from_str::<Pylock>(pylock).map(|lock| lock.packages).map_err(|error| {
+        ToolchainError::missing(format!("uv's answer cannot be read: {}", error.message()), "take this uv off PATH")
+    })
+}
+
+/// Ranks compatible wheels as installers do: by ABI (exact, abi3, none), then native before pure, then newest glibc.
+fn preference(file: &str) -> (u8, bool, u32, String) {
+    let mut tags = file.trim_end_matches(".whl").rsplit('-');
+    let (platform, abi) = (tags.next().unwrap_or_default(), tags.next().unwrap_or_default());
+    let glibc = platform.split('.').filter_map(|tag| tag.strip_prefix("manylinux_2_")?.split('_').next()?.parse().ok());
+    let abi = match abi {
+        "none" => 0,
+        "abi3" => 1,
+        _ => 2,
+    };
+    (abi, platform != "any", glibc.filter(|minor| *minor <= 28).max().unwrap_or(0), file.to_owned())
+}
+
+fn check_torch_backend(wanted: Backend, torch: Option<TorchVersion>) -> Result<()> {
+    let Some(torch) = torch.filter(|_| wanted != Backend::Cpu) else { return Ok(()) };
+    if torch.backend().map_or(Backend::Cuda, |(backend, _)| backend) == wanted {
+        return Ok(());
+    }
+    let message = format!("the index gave torch `{torch}`, which is not a {wanted} build");
+    Err(Problem::new(message, "name torch with its label, or use a toolchain whose index has that build").into())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn prefers_the_wheel_that_an_installer_would() {
+        let ascending = [
+            "a-1-py3-none-any.whl",
+            "a-1-py3-none-manylinux_2_28_x86_64.whl",
+            "a-1-cp39-abi3-manylinux_2_28_x86_64.whl",
+            "a-1-cp312-cp312-manylinux2014_x86_64.manylinux_2_17_x86_64.whl",
+            "a-1-cp312-cp312-manylinux_2_28_x86_64.whl",
+        ];
+        assert!(ascending.is_sorted_by_key(|file| super::preference(file)));
+    }
+}

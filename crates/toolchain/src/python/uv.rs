@@ -1,0 +1,215 @@
+//! Finds or installs uv, and runs it with the user's index.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
+use spokeshave_host::{Env, Host, Invocation, TempFolder, files};
+use spokeshave_recipe::{LockedPackage, Os, Problem, Version};
+
+use super::{index::Indexes, pip};
+use crate::{
+    error::{Result, ToolchainError},
+    windows,
+};
+
+const PIN: &str = include_str!("../../../../toolchains/uv.txt");
+/// An older uv on PATH lacks options that we use, and is ignored.
+const OLDEST: [u64; 2] = [0, 11];
+/// The user's variables that are removed, because they change which packages uv picks or where it installs them.
+const UNWANTED: &str = "VIRTUAL_ENV CONDA_PREFIX PYTHONHOME PYTHONPATH UV_PYTHON UV_SYSTEM_PYTHON UV_COMPILE_BYTECODE \
+    UV_CONSTRAINT UV_OVERRIDE UV_EXCLUDE UV_TORCH_BACKEND UV_LINK_MODE UV_VENV_SEED UV_NO_VERIFY_HASHES \
+    UV_REQUIRE_HASHES UV_NO_CONFIG UV_WORKING_DIR UV_PROJECT";
+
+/// Runs uv. The program is located on first use, because a build with nothing to do never needs it.
+///
+/// Clones share what was located. [`Toolbox`](crate::Toolbox) holds the types that use it to do their work.
+#[derive(Clone)]
+pub struct Uv(Arc<Shared>);
+
+struct Shared {
+    host: Host,
+    offline: bool,
+    program: Mutex<Option<Utf8PathBuf>>,
+    indexes: OnceLock<Indexes>,
+}
+
+impl Uv {
+    pub fn new(host: &Host, offline: bool) -> Self {
+        Self(Arc::new(Shared { host: host.clone(), offline, program: Mutex::default(), indexes: OnceLock::new() }))
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        &self.0.host
+    }
+
+    pub(crate) fn is_offline(&self) -> bool {
+        self.0.offline
+    }
+
+    pub fn version(&self) -> Result<String> {
+        Ok(self.local(&self.host().cwd)?.arg("--version").read()?)
+    }
+
+    /// `uv pip install` into an environment that has no pip, from the user's index.
+    pub fn installer_for(&self, python: &Utf8Path) -> Result<Invocation> {
+        Ok(self.with_index(&self.host().cwd)?.args([
+            "pip",
+            "install",
+            "--link-mode",
+            "copy",
+            "--python",
+            python.as_str(),
+        ]))
+    }
+
+    pub(super) fn indexes(&self) -> &Indexes {
+        self.0.indexes.get_or_init(|| Indexes::find(self.host()))
+    }
+
+    /// An empty folder to run uv in. Its `uv.toml` keeps uv from reading some enclosing project's.
+    pub(super) fn folder(&self, settings: &str) -> Result<TempFolder> {
+        let folder = self.host().store.temp_dir()?;
+        fs_err::write(folder.path().join("uv.toml"), settings)?;
+        Ok(folder)
+    }
+
+    /// uv, for work that needs no index.
+    pub(super) fn local(&self, cwd: &Utf8Path) -> Result<Invocation> {
+        let mut env = self.env();
+        if env.get("UV_CACHE_DIR").is_none() {
+            env.set("UV_CACHE_DIR", self.host().store.root().join("uv-cache"));
+        }
+        env.set("UV_NO_PROGRESS", "1");
+        env.set("UV_NO_WRAP", "1");
+        env.set("NO_COLOR", "1");
+        if self.is_offline() {
+            env.set("UV_OFFLINE", "1");
+        } else {
+            // Only when online: with this set, uv refuses to start on a system that has no certificates.
+            env.set("UV_SYSTEM_CERTS", "1");
+        }
+        Ok(Invocation::new(self.program()?, &env, cwd))
+    }
+
+    /// uv, for work that runs a package's code: it gets none of the user's variables, and so no credentials.
+    pub(super) fn without_secrets(&self, cwd: &Utf8Path) -> Result<Invocation> {
+        let mut command = self.local(cwd)?;
+        let mut env = if Os::NATIVE == Os::Windows { windows::system_env(&command.env) } else { Env::native() };
+        let harmless = "PATH HOME TMPDIR TEMP TMP USERPROFILE LOCALAPPDATA APPDATA LANG LD_LIBRARY_PATH \
+            UV_CACHE_DIR UV_NO_PROGRESS UV_NO_WRAP NO_COLOR";
+        windows::inherit(&mut env, &command.env, &harmless.split(' ').collect::<Vec<_>>());
+        command.env = env;
+        Ok(command.env("UV_OFFLINE", "1"))
+    }
+
+    /// uv, for work that needs the user's index.
+    pub(super) fn with_index(&self, cwd: &Utf8Path) -> Result<Invocation> {
+        let mut command = self.local(cwd)?;
+        self.indexes().apply(&mut command.env);
+        Ok(command)
+    }
+
+    fn env(&self) -> Env {
+        let mut env = self.host().env.clone();
+        UNWANTED.split_whitespace().for_each(|name| env.remove(name));
+        env
+    }
+
+    fn program(&self) -> Result<Utf8PathBuf> {
+        let mut known = self.0.program.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = &*known {
+            return Ok(program.clone());
+        }
+        let program = match self.host().env.which("uv").filter(|program| self.is_recent(program)) {
+            Some(program) => program,
+            None => self.install()?,
+        };
+        Ok(known.insert(program).clone())
+    }
+
+    fn is_recent(&self, program: &Utf8Path) -> bool {
+        let answer = Invocation::new(program, &self.host().env, &self.host().cwd).arg("--version").read();
+        let version = answer.ok().and_then(|text| text.split_whitespace().nth(1)?.parse::<Version>().ok());
+        version.is_some_and(|version| version >= Version::new(OLDEST))
+    }
+
+    fn install(&self) -> Result<Utf8PathBuf> {
+        const CURE: &str = "put uv 0.11 or later on PATH, or install Python with pip so that it can be fetched";
+        let name = Os::NATIVE.exe("uv");
+        let key = Sha256::of(PIN);
+        let folder = self.host().store.stat_checked_entry("uv", key.short(16), |folder, _| {
+            if let Some(wheel) = self.host().store.find_blob(&pinned(Os::NATIVE)?.sha256)? {
+                return unpack_program(&wheel, &folder.join(&name));
+            }
+            if self.is_offline() {
+                return Err(ToolchainError::missing("uv is not installed, and `--offline` forbids fetching it", CURE));
+            }
+            let scratch = self.host().store.temp_dir()?;
+            let pip = pip::command(self.host())
+                .ok_or_else(|| ToolchainError::missing("neither uv nor pip was found", CURE))?;
+            fs_err::write(scratch.path().join("uv.txt"), PIN)?;
+            let mut pip = pip
+                .args(["install", "--quiet", "--require-hashes", "--no-deps", "--only-binary", ":all:", "--no-user"])
+                .args(["--target", scratch.path().join("target").as_str()])
+                .args(["--requirement", scratch.path().join("uv.txt").as_str()])
+                .env("PIP_REQUIRE_VIRTUALENV", "0");
+            self.indexes().lend_to_pip(&mut pip.env);
+            let output = pip.output()?;
+            if !output.success() {
+                let what = format!("pip could not install uv:\n{}", output.stderr_end());
+                return Err(ToolchainError::missing(what, "check the network and pip's index, or put uv on PATH"));
+            }
+            let found = ["bin", "Scripts"].map(|bin| scratch.path().join("target").join(bin).join(&name));
+            let program = found.iter().find(|path| path.is_file());
+            let program = program.ok_or_else(|| ToolchainError::missing("pip installed no `uv` program", CURE))?;
+            Ok(fs_err::rename(program, folder.join(&name))?)
+        })?;
+        Ok(folder.join(name))
+    }
+}
+
+/// The pinned uv as a locked package. The pin lists the Linux wheel's digest first.
+pub(crate) fn pinned(os: Os) -> Result<LockedPackage> {
+    let (index, platform) =
+        if os == Os::Linux { (0, "manylinux2014_x86_64.manylinux_2_17_x86_64") } else { (1, "win_amd64") };
+    let version: Option<Version> = PIN.split_whitespace().find_map(|word| word.strip_prefix("uv==")?.parse().ok());
+    let sha256 = PIN.split_whitespace().filter_map(|word| word.strip_prefix("--hash=")?.parse().ok()).nth(index);
+    let (version, sha256) =
+        version.zip(sha256).ok_or_else(|| Problem::new("`toolchains/uv.txt` is malformed", "restore it"))?;
+    Ok(LockedPackage { name: "uv".to_owned(), file: format!("uv-{version}-py3-none-{platform}.whl"), version, sha256 })
+}
+
+/// Takes the program out of a vendored uv wheel, which needs neither pip nor Python.
+fn unpack_program(wheel: &Utf8Path, program: &Utf8Path) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel)?).map_err(std::io::Error::from)?;
+    let member = format!("uv-{}.data/scripts/{}", pinned(Os::NATIVE)?.version, Os::NATIVE.exe("uv"));
+    std::io::copy(&mut archive.by_name(&member).map_err(std::io::Error::from)?, &mut fs_err::File::create(program)?)?;
+    Ok(files::make_executable(program)?)
+}
+
+/// Runs uv and returns its stdout. Failures of the network, of a digest and of the disk get their own advice. Any
+/// other failure, such as a package that the index lacks, is an input error with the advice `otherwise`.
+pub(super) fn run(command: &Invocation, doing: &str, otherwise: &str) -> Result<String> {
+    let output = command.output()?;
+    if output.success() {
+        return Ok(output.stdout_text().to_string());
+    }
+    let text = output.stderr_end();
+    let what = format!("could not {doing}:\n{text}");
+    let has = |signs: &[&str]| signs.iter().any(|sign| text.to_lowercase().contains(sign));
+    Err(if has(&["network connectivity is disabled", "network was disabled", "not found in the cache"]) {
+        ToolchainError::missing(what, "run once without `--offline`")
+    } else if has(&["error sending request", "dns error", "timed out", "request failed after", "server error"]) {
+        ToolchainError::missing(what, "the index cannot be reached: check the network, proxy and index settings")
+    } else if has(&["hash mismatch"]) {
+        ToolchainError::mismatch(
+            what,
+            "the index serves other bytes than were locked: find out why before locking again",
+        )
+    } else if has(&["no space left", "not enough space"]) {
+        ToolchainError::missing(what, "free some disk space, or point `SPOKESHAVE_HOME` at a larger disk")
+    } else {
+        Problem::new(what, otherwise).into()
+    })
+}

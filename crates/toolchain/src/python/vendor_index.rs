@@ -1,0 +1,58 @@
+//! The index of a GPU vendor, which a toolchain file names as a channel.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use spokeshave_digest::{KeyInput, ToKeyInput, key_table};
+use spokeshave_host::Invocation;
+use spokeshave_recipe::{CellPlan, Problem};
+
+use super::index::SDK_MIRROR;
+
+/// A channel with its placeholders filled in for one cell.
+#[derive(Debug, Clone, Serialize)]
+pub(super) struct VendorIndex {
+    pub(super) url: String,
+    pub(super) flat: bool,
+    pub(super) env: BTreeMap<String, String>,
+}
+
+impl VendorIndex {
+    pub(super) fn of(plan: &CellPlan) -> Result<Option<Self>, Problem> {
+        let Some(channel) = &plan.channel else { return Ok(None) };
+        let values = plan.values(None);
+        let env = channel.env.iter().map(|(name, value)| Ok((name.clone(), value.expand(&values)?)));
+        Ok(Some(Self {
+            url: channel.index.expand(&values)?,
+            flat: channel.flat,
+            env: env.collect::<Result<_, Problem>>()?,
+        }))
+    }
+
+    /// Adds the channel's variables to a command, but not its address.
+    pub(super) fn with_variables(index: Option<&Self>, command: Invocation) -> Invocation {
+        index.iter().flat_map(|index| &index.env).fold(command, |command, (name, value)| command.env(name, value))
+    }
+
+    /// Makes uv search this index before the user's.
+    pub(super) fn apply(index: Option<&Self>, command: Invocation) -> Invocation {
+        let Some(index) = index else { return command };
+        // A mirror has the vendor's folders below its own address.
+        let path = index.url.splitn(4, '/').nth(3).unwrap_or_default();
+        let mirrored =
+            command.env.non_empty(SDK_MIRROR).map(|mirror| format!("{}/{path}", mirror.trim_end_matches('/')));
+        let url = mirrored.unwrap_or_else(|| index.url.clone());
+        let variable = if index.flat { "UV_FIND_LINKS" } else { "UV_INDEX" };
+        let others = command.env.get(variable).map(|others| format!("{}{others}", if index.flat { "," } else { " " }));
+        let command = Self::with_variables(Some(index), command);
+        // Vendors mirror a few common packages in old versions, so the user's index must be searched too.
+        command.env(variable, url + &others.unwrap_or_default()).env("UV_INDEX_STRATEGY", "unsafe-first-match")
+    }
+}
+
+impl ToKeyInput for VendorIndex {
+    fn key_input(&self) -> KeyInput {
+        let Self { url, flat, env } = self;
+        key_table!["url" => url, "flat" => flat, "env" => env]
+    }
+}

@@ -1,0 +1,27 @@
+//! Where a toolchain's run-time libraries are, for importing a wheel that was built with it.
+
+use camino::Utf8PathBuf;
+use spokeshave_host::Host;
+use spokeshave_recipe::{CellPlan, Layout, Os, SdkKind};
+
+use super::rocm_system::SystemRocm;
+use crate::listing::names_in;
+
+/// The folders that hold the SDK's shared libraries. The cell's Python environment must be in `layout` already.
+pub fn runtime_folders(host: &Host, plan: &CellPlan, layout: &Layout) -> Vec<Utf8PathBuf> {
+    let packages = format!("{}/{}", Layout::ENV, Layout::site_packages(layout.os));
+    let (parent, start) = match plan.sdk.as_ref().map(|sdk| sdk.kind) {
+        None => return Vec::new(),
+        Some(SdkKind::RocmSystem) => return SystemRocm::roots(host).iter().map(|root| root.join("lib")).collect(),
+        Some(SdkKind::RocmWheels) => (packages, "_rocm_sdk_devel"),
+        Some(SdkKind::CudaWheels) => (format!("{packages}/nvidia"), "cu1"),
+    };
+    let folders: &[&str] = if layout.os == Os::Windows { &["bin", "bin/x86_64"] } else { &["lib"] };
+    let mut sdks = names_in(&layout.outside(&parent)).unwrap_or_default();
+    sdks.retain(|name| name.starts_with(start));
+    sdks.iter()
+        .flat_map(|sdk| {
+            folders.iter().map(|folder| layout.inside(&format!("{parent}/{sdk}/{folder}"))).collect::<Vec<_>>()
+        })
+        .collect()
+}

@@ -1,0 +1,105 @@
+//! The one value through which a run reaches uv, interpreters, indexes, environments and conda.
+
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use spokeshave_host::Host;
+use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, LockedPackage, Rules};
+
+use crate::{
+    compiler::conda::{CondaChannel, CondaPrefixes},
+    error::{Result, ToolchainError},
+    python::{
+        environment::Environments,
+        interpreter::Interpreter,
+        interpreters::Interpreters,
+        locked_files::LockedFiles,
+        request::Request,
+        resolver::Resolver,
+        uv::{self, Uv},
+    },
+    recorded,
+};
+
+/// Everything that finds, locks and installs packages. Make one for a whole run, since its parts cache their answers.
+///
+/// Its own methods are those that need both the Python indexes and conda.
+#[non_exhaustive]
+pub struct Toolbox {
+    pub uv: Uv,
+    pub interpreters: Interpreters,
+    pub resolver: Resolver,
+    pub environments: Environments,
+    pub conda: CondaPrefixes,
+    conda_channel: Arc<CondaChannel>,
+    locked_files: LockedFiles,
+}
+
+impl Toolbox {
+    /// Runs no program and reads no file.
+    pub fn new(host: &Host, offline: bool) -> Self {
+        Self::with_uv(Uv::new(host, offline))
+    }
+
+    pub(crate) fn with_uv(uv: Uv) -> Self {
+        let resolver = Resolver::new(&uv);
+        let locked_files = LockedFiles::new(&uv, &resolver);
+        let conda_channel = Arc::new(CondaChannel::new(uv.host(), uv.is_offline()));
+        Self {
+            interpreters: Interpreters::new(&uv),
+            environments: Environments::new(&uv, &locked_files),
+            conda: CondaPrefixes::new(&uv.host().store, &conda_channel),
+            uv,
+            resolver,
+            conda_channel,
+            locked_files,
+        }
+    }
+
+    /// Locks a cell for any system and Python. `interpreter` need not be the cell's: it only runs uv's helpers.
+    pub fn lock(&self, request: &Request, interpreter: &Interpreter) -> Result<CellLock> {
+        let conda = request.conda.as_ref().map(|conda| self.conda_channel.lock(conda, request.python)).transpose()?;
+        Ok(CellLock { conda: conda.unwrap_or_default(), ..self.resolver.lock(request, interpreter)? })
+    }
+
+    /// The interpreter that a cell builds with: its locked conda Python, the one in `wanted`, or any of its series.
+    pub fn interpreter(
+        &self,
+        plan: &CellPlan,
+        lock: &CellLock,
+        wanted: &[Identity],
+        rules: &Rules,
+    ) -> Result<Interpreter> {
+        if plan.platform.compiler == Compiler::Conda {
+            let program = self.conda.get(&lock.conda, rules)?.join("bin/python3");
+            return Interpreter::probe(self.uv.host(), &program).ok_or_else(|| {
+                let cure = "run it to see why; it needs x86-64 Linux with glibc 2.28 or later";
+                ToolchainError::missing(format!("conda-forge's Python at `{program}` does not run here"), cure)
+            });
+        }
+        let series = plan.cell.python;
+        let recorded = recorded::named(wanted, "python").map(|tool| self.interpreters.recorded(series, tool));
+        recorded.transpose()?.flatten().map_or_else(|| self.interpreters.find_or_download(series), Ok)
+    }
+
+    /// Whether the cell can be built without uv downloading an interpreter.
+    pub fn has_python(&self, plan: &CellPlan) -> Result<bool> {
+        Ok(plan.platform.compiler == Compiler::Conda || self.interpreters.installed(Some(plan.cell.python))?.is_some())
+    }
+
+    /// The name and path of each file that the cell needs on a machine with no network: its conda packages, its
+    /// Python packages, `extra`, and uv.
+    pub fn files_to_vendor(
+        &self,
+        plan: &CellPlan,
+        lock: &CellLock,
+        extra: &[LockedPackage],
+        python: &Interpreter,
+    ) -> Result<Vec<(String, Utf8PathBuf)>> {
+        let packages = [&lock.build, extra, &[uv::pinned(plan.cell.os)?]].concat();
+        let names = lock.conda.iter().map(|package| package.file.clone());
+        let mut found: Vec<_> = names.zip(self.conda_channel.files(&lock.conda)?).collect();
+        found.extend(self.locked_files.fetch(plan, &packages, python)?);
+        Ok(found)
+    }
+}
