@@ -3,13 +3,14 @@
 use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_wheel::{Normalize, Wheel, normalize};
+use spokeshave_recipe::Rules;
+use spokeshave_wheel::{Normalize, Wheel, normalize_under};
 use zip::write::SimpleFileOptions;
 
 use crate::repository::{Repository, Result};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The first day that ZIP can hold.
+/// 1980-01-01, the earliest time that ZIP can hold.
 const EPOCH: u64 = 315_532_800;
 
 #[derive(clap::Args)]
@@ -44,11 +45,11 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
         epoch: EPOCH,
         threads: host.cores,
     };
-    println!("{}", normalize(&raw, &options, &out)?.path);
+    println!("{}", normalize_under(Rules::NEWEST, &raw, &options, &out)?.path);
     Ok(())
 }
 
-/// Normalising fills in RECORD, and the tag that the program's symbols earn.
+/// Writes a raw wheel. Normalising then fills in RECORD, and the manylinux tag that the program's symbols allow.
 fn pack(program: &Utf8Path, folder: &Utf8Path) -> Result<Utf8PathBuf> {
     let tag = if cfg!(windows) { "py3-none-win_amd64" } else { "py3-none-linux_x86_64" };
     let (stem, name) = (format!("spokeshave-{VERSION}"), program.file_name().unwrap_or_default());

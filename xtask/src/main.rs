@@ -7,6 +7,7 @@ mod dist;
 mod fuzz;
 mod imports;
 mod lint;
+mod releases;
 mod repository;
 mod test;
 mod windows;
@@ -23,7 +24,7 @@ use crate::repository::{Repository, Result};
 enum Chore {
     /// Run the tests
     Test(test::Args),
-    /// Run rustfmt, clippy, ruff and mypy, and check imports and what `codegen` writes
+    /// Run rustfmt, clippy, ruff and mypy, and check imports, generated files and the released interface
     Lint(lint::Args),
     /// Write the schemas, and the manual's tables of keys and options
     Codegen(codegen::Args),

@@ -5,6 +5,7 @@ use spokeshave_host::{Host, Invocation};
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// The checkout that xtask was built in.
 pub(crate) struct Repository {
     pub(crate) host: Host,
     pub(crate) top: Utf8PathBuf,
@@ -15,7 +16,7 @@ pub(crate) struct Repository {
 impl Repository {
     pub(crate) fn find() -> Result<Self> {
         let mut host = Host::capture()?;
-        // `cargo run` describes xtask's own package in these, and build scripts that watch them would run again.
+        // `cargo run` sets these variables for xtask. If a nested cargo saw them, it would rerun some build scripts.
         let own = |name: &&str| ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.starts_with(start));
         let names: Vec<String> = host.env.iter().map(|(name, _)| name).filter(own).map(Into::into).collect();
         names.iter().for_each(|name| host.env.remove(name));

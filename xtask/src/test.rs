@@ -65,6 +65,6 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
         return Ok(());
     }
     labs.iter().try_for_each(|lab| repository.set_up(lab).map(drop))?;
-    // In one run, so that no core waits for the last test of a suite.
+    // All suites share one `cargo test`, so that no core idles while a suite's last test finishes.
     repository::run(&test.args(["--tests", "--no-fail-fast", "--", "--ignored"]).args(modules))
 }

@@ -18,14 +18,14 @@ pub(crate) fn run(repository: &Repository, native_tests: &Invocation) -> Result 
     };
     let mut cargo = in_prefix("cargo")?;
     cross_compile(&mut cargo.env, &lab);
-    // A folder of its own has a lock of its own, so that a native build need not wait for this one.
+    // Cargo locks a target folder, so a separate one lets a native build run at the same time.
     let scope = ["--locked", "--workspace", "--target", TARGET, "--target-dir", "target/windows"];
     let unit_tests = cargo.clone().arg("test").args(scope).args(["--tests", "--no-fail-fast"]);
     // This also builds `spokeshave.exe`.
     repository::run(&unit_tests.clone().arg("--no-run"))?;
     repository::run(&cargo.arg("clippy").args(scope).args(["--", "-D", "warnings"]))?;
 
-    // Wine's services outlive whatever starts them and keep its pipes open, so no test may be the one.
+    // Start Wine's services now. They keep the pipes of whatever starts them open, which would hang a test.
     let server = in_prefix("wineserver")?;
     server.clone().arg("--persistent").passthrough()?;
     let tested = repository::run(&in_prefix("wine")?.args(["cmd", "/c", "exit"]))
@@ -41,6 +41,6 @@ fn cross_compile(env: &mut Env, lab: &Utf8Path) {
     env.set(format!("CC_{name}"), lab.join("cc"));
     env.set(format!("CARGO_TARGET_{}_RUSTFLAGS", name.to_uppercase()), format!("--sysroot {lab}/sysroot"));
     env.set(format!("CARGO_TARGET_{}_RUNNER", name.to_uppercase()), "wine");
-    // It would take the place of the target's own.
+    // Cargo would use `RUSTFLAGS` in place of the target's flags above.
     env.remove("RUSTFLAGS");
 }

@@ -1,6 +1,8 @@
+//! `inspect` against `auditwheel show`, and its memory on a very large wheel.
+
 use spokeshave_host::Invocation;
 
-use super::{Bench, race};
+use super::measure::{Bench, race};
 use crate::repository::Result;
 
 pub(super) fn run(bench: &Bench) -> Result {

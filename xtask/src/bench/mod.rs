@@ -2,6 +2,7 @@
 #![expect(clippy::print_stdout, reason = "the figures are the result")]
 
 mod inspect;
+mod measure;
 mod normalise;
 mod pythons;
 mod reproducibility;
@@ -9,12 +10,10 @@ mod scale;
 mod shop;
 mod small;
 
-use std::time::Instant;
-
 use camino::Utf8PathBuf;
 use clap::ValueEnum;
-use spokeshave_host::Invocation;
 
+use self::measure::Bench;
 use crate::repository::{self, Repository, Result};
 
 #[derive(clap::Args)]
@@ -72,44 +71,4 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
         Benchmark::Inspect => inspect::run(&bench),
         Benchmark::Reproducibility => reproducibility::run(&bench, &args.only),
     })
-}
-
-struct Bench<'a> {
-    repository: &'a Repository,
-    program: Utf8PathBuf,
-}
-
-impl Bench<'_> {
-    fn spokeshave(&self) -> Invocation {
-        Invocation::new(&self.program, &self.repository.host.env, &self.repository.top)
-    }
-
-    /// The peak resident memory of a command, in MB, as the kernel counted it.
-    fn peak_memory(&self, command: &Invocation) -> Result<u64> {
-        let measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); \
-                       print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 // 10**6)";
-        Ok(self
-            .repository
-            .command("python3")?
-            .args(["-c", measure, command.program.as_str()])
-            .args(&command.args)
-            .read()?
-            .parse()?)
-    }
-}
-
-/// Each command's median time in seconds. They take turns, so that a busy moment hits all alike.
-fn race<const N: usize>(commands: [&Invocation; N], rounds: usize) -> Result<[f64; N]> {
-    let mut times = [(); N].map(|()| Vec::new());
-    for _ in 0..rounds {
-        for (command, times) in commands.iter().zip(&mut times) {
-            let started = Instant::now();
-            command.read()?;
-            times.push(started.elapsed().as_secs_f64());
-        }
-    }
-    Ok(times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[rounds / 2]
-    }))
 }

@@ -1,4 +1,6 @@
-use super::{Bench, race};
+//! Normalising a large wheel, against `wheel unpack` and `wheel pack`.
+
+use super::measure::{Bench, race};
 use crate::repository::Result;
 
 pub(super) fn run(bench: &Bench) -> Result {

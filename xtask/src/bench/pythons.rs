@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use spokeshave_host::Invocation;
 
-use super::{Bench, shop::Shop};
+use super::{measure::Bench, shop::Shop};
 use crate::repository::Result;
 
 const PYTHONS: [&str; 4] = ["3.10", "3.11", "3.12", "3.13"];
@@ -42,7 +42,7 @@ pub(super) fn of_causal_conv1d(bench: &Bench) -> Result {
 fn compare(bench: &Bench, name: &str, recipe: &str) -> Result<Shop> {
     bench.repository.set_up("sandbox")?;
     let [downloads, one, four] = [(); 3].map(|()| Shop::new(bench, recipe)?.with_rocm(bench));
-    // It installs every cell's packages, and so fills uv's cache.
+    // `doctor` installs every cell's packages, which fills uv's cache before anything is timed.
     downloads?.spokeshave("doctor").read()?;
     let (one, four) = (one?, four?);
     let (alone, single) = timed(&one.spokeshave("build --json --python 3.12"))?;

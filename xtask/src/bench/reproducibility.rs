@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Invocation, files};
 
-use super::Bench;
+use super::measure::Bench;
 use crate::repository::Result;
 
 const SDISTS: &str = include_str!("sdists.txt");
@@ -54,7 +54,7 @@ fn with_spokeshave(bench: &Bench, sdist: &Sdist, scratch: &Utf8Path) -> Result<S
     compare(bench, &wheels)
 }
 
-/// The peer gets the kindest conditions: `SOURCE_DATE_EPOCH` is set, and nothing differs but the source's folder.
+/// `uv build` gets the easiest conditions: `SOURCE_DATE_EPOCH` is set, and nothing differs but the source's folder.
 fn with_uv(bench: &Bench, sdist: &Sdist, scratch: &Utf8Path) -> Result<String> {
     let archive = scratch.join("one/store/blobs").join(sdist.sha256);
     let mut wheels = Vec::new();
@@ -81,7 +81,7 @@ fn with_uv(bench: &Bench, sdist: &Sdist, scratch: &Utf8Path) -> Result<String> {
     compare(bench, &wheels)
 }
 
-/// Several of these fall back to pure Python when a compile fails, which would be no test.
+/// The native wheel. Several sdists fall back to pure Python when a compile fails, and that must not count.
 fn wheel_in(folder: &Utf8Path) -> Result<Utf8PathBuf> {
     let mut files = folder.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
     Ok(files

@@ -2,11 +2,14 @@
 
 use spokeshave_host::files;
 
-use super::{Bench, race, shop::Shop};
+use super::{
+    measure::{Bench, race},
+    shop::Shop,
+};
 use crate::repository::Result;
 
 const CELLS: usize = 20;
-/// It needs no packages, so that hundreds of cells are soon built.
+/// A `setup.py` that needs no packages, so that hundreds of cells build quickly.
 const SETUP: &str = include_str!("../../../crates/spokeshave/tests/projects/plain/setup.py");
 
 pub(super) fn run(bench: &Bench) -> Result {

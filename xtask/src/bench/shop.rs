@@ -1,18 +1,19 @@
-//! A root and a store of a benchmark's own, with one recipe.
+//! A temporary project for one benchmark.
 
 use camino::Utf8PathBuf;
 use spokeshave_host::{Invocation, TempFolder, files};
 
-use super::Bench;
+use super::measure::Bench;
 use crate::repository::Result;
 
+/// A project root with one recipe, and an empty store of its own.
 pub(super) struct Shop {
     pub(super) folder: TempFolder,
     program: Invocation,
 }
 
 impl Shop {
-    /// All shops share uv's downloads, as the peers do, so that no figure is the network's.
+    /// All shops share one uv cache, as the compared tools do, so that no figure measures the network.
     pub(super) fn new(bench: &Bench, recipe: &str) -> Result<Self> {
         let (repository, folder) = (bench.repository, bench.repository.host.store.temp_dir()?);
         files::write_atomic(folder.path().join("recipes/bench.toml"), recipe.as_bytes())?;
@@ -27,14 +28,14 @@ impl Shop {
         Ok(Self { program: self.program.env("ROCM_PATH", bench.repository.set_up("hip")?.join("rocm")), ..self })
     }
 
-    /// `line` is a command and its options, which get the recipe.
-    pub(super) fn spokeshave(&self, line: &str) -> Invocation {
-        self.program.clone().args(line.split(' ')).args(["--recipe", "bench"])
+    /// `words` is a spokeshave command and its options. `--recipe` is added.
+    pub(super) fn spokeshave(&self, words: &str) -> Invocation {
+        self.program.clone().args(words.split(' ')).args(["--recipe", "bench"])
     }
 
-    /// A shell line in the shop's folder and environment.
-    pub(super) fn shell(&self, line: &str) -> Invocation {
-        Invocation::new("sh", &self.program.env, self.folder.path()).args(["-ec", line])
+    /// A shell script in the shop's folder and environment.
+    pub(super) fn shell(&self, script: &str) -> Invocation {
+        Invocation::new("sh", &self.program.env, self.folder.path()).args(["-ec", script])
     }
 
     /// The recipe's sdist, once it is fetched, under a name that the peers accept.

@@ -1,6 +1,9 @@
 //! A small C sdist, where all the time is overhead.
 
-use super::{Bench, race, shop::Shop};
+use super::{
+    measure::{Bench, race},
+    shop::Shop,
+};
 use crate::repository::Result;
 
 const SHA256: &str = "2e9ad7dd851bf45fab9f75cbff4cb493fee9979e8d8c7c9c3ee119022518edd6";
@@ -21,7 +24,7 @@ pub(super) fn run(bench: &Bench) -> Result {
     println!("build --no-cache {fresh:.2} s, uv build {uv:.2} s: {:.2} times as long", fresh / uv);
     println!("nothing to do {idle:.4} s: {:.0} times as fast as uv build", uv / idle);
 
-    // fromager's first run builds setuptools and the rest from source, and later ones keep those.
+    // fromager's first run builds setuptools and the rest from source, and later runs reuse them.
     let peers = bench.repository.lab.join("bench/peers/bin");
     let others = [
         (
