@@ -8,7 +8,7 @@ mod compat;
 mod download;
 mod env;
 mod error;
-pub mod files;
+mod file_operations;
 mod host;
 mod lock;
 mod memory;
@@ -44,6 +44,13 @@ pub use spokeshave_digest::Sha256;
 pub use store::{Blob, Store};
 pub use temp::TempFolder;
 pub use workspace::Workspace;
+
+/// File operations that behave alike on every OS, and whose errors name the path.
+pub mod files {
+    #[allow(deprecated)]
+    pub use crate::compat::{copy_hashing, sha256_bytes, sha256_file};
+    pub use crate::file_operations::*;
+}
 
 /// Call once, first thing in `main`: fixes the umask at 022 and keeps orphaned descendants within reach of [`cancel`].
 pub fn prepare_process() {

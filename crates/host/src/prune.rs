@@ -65,7 +65,7 @@ impl Store {
             if left <= limit {
                 break;
             }
-            // Rename first, so that no half-deleted entry keeps its name. A rename within a folder works on a full disk.
+            // Rename first, so that no half-deleted entry keeps its name. This works on a full disk too.
             let path = files::utf8(piece.path)?;
             let doomed = format!("{path}.pruned");
             files::remove_tree(&doomed)?;

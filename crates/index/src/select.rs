@@ -93,7 +93,7 @@ impl Manifest {
     }
 }
 
-/// Among the wheels that fit, prefers the newest release, then one built for exactly this GPU, then the highest revision.
+/// Of the wheels that fit, prefers the newest release, then one built for exactly this GPU, then the highest revision.
 pub fn select<'a>(
     manifest: &'a Manifest,
     name: &str,

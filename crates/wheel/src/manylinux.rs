@@ -58,7 +58,7 @@ pub(crate) fn promised(tag: &str) -> Option<u64> {
 }
 
 impl Inspection {
-    /// The policy that the most demanding symbol version needs (`None` if no policy has it), that version, and its module.
+    /// The policy that the most demanding symbol version needs, if any has it; that version; and its module.
     pub(crate) fn manylinux_need(&self) -> Option<(Option<u64>, &str, &str)> {
         let is_shipped = |library: &str| self.modules.iter().any(|module| module.file_name() == library);
         let needs = self.modules.iter().flat_map(|module| {

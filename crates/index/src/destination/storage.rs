@@ -9,7 +9,7 @@ use crate::{Candidate, Result};
 /// Text by its path below the index's top.
 pub(crate) type Pages = BTreeMap<String, String>;
 
-/// Identifies the manifest's version, for a conditional write: a digest, ETag or commit. `None` if there is no manifest.
+/// The manifest's version, for a conditional write: a digest, ETag or commit. `None` if there is no manifest.
 pub(crate) type State = Option<String>;
 
 pub(super) trait Storage {

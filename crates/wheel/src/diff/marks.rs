@@ -74,7 +74,7 @@ impl Marks {
         let example = |(cause, ours): (&Cause, &BTreeSet<String>)| {
             let theirs = other.0.get(cause)?;
             let (was, now) = (ours.difference(theirs).next(), theirs.difference(ours).next());
-            // Both files also name the compiler that built the C runtime's start-up code, so one side may have no extra.
+            // Both files name the compiler of the C runtime's start-up code, so only one may name another.
             let (was, now) = match cause {
                 Cause::CompilerVersion if was.or(now).is_some() => (was.or(ours.first())?, now.or(theirs.first())?),
                 _ => (was?, now?),

@@ -1,4 +1,4 @@
-//! File operations that behave alike on every OS, and whose errors name the path.
+//! The functions of [`crate::files`].
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -8,8 +8,6 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::{Hasher, Sha256};
 use walkdir::WalkDir;
 
-#[allow(deprecated)]
-pub use crate::compat::{copy_hashing, sha256_bytes, sha256_file};
 use crate::{HostError, cancel, sys};
 
 /// Reads one byte more than `limit` at most, so that the caller can refuse a larger file without holding it.
@@ -265,6 +263,8 @@ pub(crate) fn naming(action: &str, path: impl AsRef<Path>) -> impl FnOnce(io::Er
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
+    #[allow(deprecated)]
+    use crate::files::{sha256_bytes, sha256_file};
 
     pub(crate) fn scratch() -> (tempfile::TempDir, Utf8PathBuf) {
         let guard = tempfile::tempdir().unwrap();
