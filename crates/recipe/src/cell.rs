@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{List, Os, PythonVersion, TargetSet, TorchVersion};
+use crate::{List, Os, PythonVersion, Rules, TargetSet, TorchVersion};
 
+/// One combination of system, Python, torch and GPU targets. Each cell gives one wheel.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cell {
     /// The cell's one name, in filters, logs, locks and CI jobs.
@@ -17,15 +18,30 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(os: Os, python: PythonVersion, torch: Option<TorchVersion>, targets: TargetSet) -> Self {
+        Self::under(Rules::NEWEST, os, python, torch, targets)
+    }
+
+    pub(crate) fn under(
+        rules: &Rules,
+        os: Os,
+        python: PythonVersion,
+        torch: Option<TorchVersion>,
+        targets: TargetSet,
+    ) -> Self {
         let mut parts = vec![os.to_string(), python.tag()];
         if let Some(torch) = &torch {
             parts.push(format!("torch{}", torch.public()));
             parts.extend(torch.local());
         }
         if !targets.is_empty() {
-            parts.push(targets.label());
+            parts.push(targets.label_under(rules));
         }
         Self { id: parts.join("-"), os, python, torch, targets }
+    }
+
+    /// The targets as the id spells them, so that a recorded cell keeps its label after a GPU family has changed.
+    pub(crate) fn targets_label(&self) -> &str {
+        if self.targets.is_empty() { "" } else { self.id.rsplit('-').next().unwrap_or_default() }
     }
 }
 

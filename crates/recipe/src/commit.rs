@@ -28,4 +28,4 @@ impl fmt::Display for CommitId {
     }
 }
 
-crate::serde_as_text!(CommitId, "a commit id in quotes", { "type": "string", "pattern": "[0-9a-fA-F]{40}" });
+crate::text_value::serde_as_text!(CommitId, "a commit id in quotes", { "type": "string", "pattern": "[0-9a-fA-F]{40}" });

@@ -1,12 +1,14 @@
 //! Text files as people save them, and problems that point into them.
 
-use std::{fmt, marker::PhantomData, ops::Range, str::FromStr};
+use std::ops::Range;
 
 use miette::{Diagnostic, NamedSource, SourceSpan};
-use serde::de;
 
 /// The only format number that recipes, toolchain files and locks have had.
 pub(crate) const FORMAT: u32 = 1;
+
+/// How many faults of one kind are reported for one file.
+pub const MOST_FAULTS: usize = 50;
 
 /// A fault in a file that the user wrote.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -48,17 +50,10 @@ impl Document {
         if bytes.len() > Self::MAX_BYTES {
             return Err(Problem::new(format!("`{name}` is larger than 16 MiB"), "check that this is the right file"));
         }
-        let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-            let units: Vec<u16> = rest.as_chunks::<2>().0.iter().copied().map(unit).collect();
-            String::from_utf16(&units).ok()
-        };
-        let text = match bytes {
-            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-        };
-        let text = text
-            .filter(|text| !text.contains('\0'))
+        // A byte-order mark switches this to UTF-16.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        let text = Some(text)
+            .filter(|text| !is_malformed && !text.contains('\0'))
             .ok_or_else(|| Problem::new(format!("`{name}` is not UTF-8 or UTF-16 text"), "save it as UTF-8"))?;
         Ok(Self { name: name.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
     }
@@ -152,39 +147,5 @@ pub fn nearest<'a>(found: &str, known: impl IntoIterator<Item = &'a str>) -> Str
         Some((distance, word)) if distance <= 2.max(found.len() / 3) => format!("did you mean `{word}`?"),
         Some(_) => format!("use one of `{}`", known.join("`, `")),
         None => "remove it".to_owned(),
-    }
-}
-
-pub(crate) struct TextVisitor<T> {
-    expecting: &'static str,
-    value: PhantomData<T>,
-}
-
-impl<T> TextVisitor<T> {
-    pub(crate) fn new(expecting: &'static str) -> Self {
-        Self { expecting, value: PhantomData }
-    }
-}
-
-impl<T: FromStr<Err: fmt::Display>> de::Visitor<'_> for TextVisitor<T> {
-    type Value = T;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.expecting)
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        text.parse().map_err(E::custom)
-    }
-
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_f64<E: de::Error>(self, _: f64) -> Result<T, E> {
-        Err(E::custom(format!(
-            "without quotes this is a number, in which 3.10 and 3.1 are the same; put it in quotes, as {}",
-            self.expecting
-        )))
     }
 }

@@ -7,17 +7,18 @@
 use spokeshave_digest::{KeyInput, ToKeyInput, key_table};
 
 use crate::{
+    backend::Backend,
     cell::Cell,
+    cell_plan::CellPlan,
     commit::CommitId,
     list::List,
     lock::{CellLock, CondaPackage, CondaRole, LockedPackage, LockedWheel},
-    plan::CellPlan,
     platform::{Os, PythonVersion},
-    recipe::{Build, FlagRule, Method, Package, Verify},
+    settings::{Build, FlagRule, Method, Package, Verify},
     source::{Origin, Source},
     target::{GpuTarget, TargetSet},
     template::Template,
-    toolchain::{Backend, Channel, Compiler, Conda, HostToolchain, Identity, Platform, Sdk, SdkKind},
+    toolchain::{Channel, Compiler, Conda, HostToolchain, Identity, Platform, Sdk, SdkKind},
     torch::TorchVersion,
 };
 

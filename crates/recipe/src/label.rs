@@ -1,4 +1,4 @@
-//! What a cell's wheel says of the cell: a label after upstream's version, and the torch that it requires.
+//! A wheel's version label, which names its cell, and its requirement on torch.
 
 use crate::{Backend, CellPlan, Problem, TorchVersion, Version};
 
@@ -49,7 +49,7 @@ impl CellPlan {
         }
         parts.extend(torch.map(|torch| format!("torch.{}", torch.public())));
         if !self.cell.targets.is_empty() {
-            parts.push(self.cell.targets.label());
+            parts.push(self.cell.targets_label().to_owned());
         }
         parts.push(format!("rev.{}", self.package.revision));
         parts.join(".")

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Document, Problem, Sha256, TorchVersion, Version, document::FORMAT};
 
+/// One wheel or sdist of a Python index.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LockedPackage {
@@ -55,13 +56,14 @@ pub struct LockedWheel {
     pub inputs: Sha256,
 }
 
+/// The exact packages that one cell is built and checked with.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CellLock {
     /// The digest of what was asked for. When the recipe asks for something else, the cell is locked again.
     pub request: Sha256,
     /// The build's environment.
     pub build: Vec<LockedPackage>,
-    /// What the imports need besides.
+    /// Further packages that `verify.imports` needs.
     pub verify: Vec<LockedPackage>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wheels: Vec<LockedWheel>,
@@ -70,6 +72,7 @@ pub struct CellLock {
     pub conda: Vec<CondaPackage>,
 }
 
+/// A package that was added, removed or changed between two locks.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Move {
     pub name: String,
@@ -109,6 +112,7 @@ impl CellLock {
     }
 }
 
+/// A recipe's lock file, by cell id.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Lock {
     pub cells: BTreeMap<String, CellLock>,

@@ -22,7 +22,7 @@ impl Outline {
             values.filter_map(Value::as_str).map(|text| text.trim().replace('\\', "/")).collect()
         };
         let mut patches = [texts("source", "patches"), texts("override", "patches")].concat();
-        // A path that leaves its folder is a fault of its own, and is not to be read.
+        // A patch path that leaves its folder is reported elsewhere, and must not be opened.
         patches.retain(|path| crate::source::inner_path(&Document::default(), &[], path).is_ok());
         Self { toolchain: texts("build", "toolchain").pop(), patches, wheels: texts("build", "wheels") }
     }

@@ -8,15 +8,17 @@ use toml::{
     de::{DeTable, DeValue, Deserializer, Error},
 };
 
-use crate::{Document, Problem, document::FORMAT};
+use crate::{
+    Document, Problem, Rules,
+    document::{FORMAT, MOST_FAULTS},
+    target::expand_families,
+};
 
-/// Below these keys, spaces are meant.
+/// Values below these keys are taken as written, with their spaces.
 const VERBATIM: [&str; 5] = ["env", "runtime-env", "steps", "config-settings", "add"];
 const PATH_GLOBS: [&str; 2] = ["files", "members"];
-/// Of a file that people write. Parsing takes up to a hundred times as much memory.
+/// The size limit for recipes and toolchain files. Parsing takes up to a hundred times as much memory.
 const MAX_BYTES: usize = 256 << 10;
-/// Of one kind in one file.
-pub const MOST_FAULTS: usize = 50;
 const MOST_LEAVES: usize = 2_000;
 
 type Table<'a> = Spanned<DeTable<'a>>;
@@ -24,6 +26,13 @@ type Table<'a> = Spanned<DeTable<'a>>;
 impl Document {
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         read(self.table()?).map_err(|error| self.toml_problem(&error))
+    }
+
+    /// Serde cannot be told which rules apply, so GPU families are replaced by their targets before it runs.
+    pub(crate) fn parse_under<T: DeserializeOwned>(&self, rules: &Rules) -> Result<T, Problem> {
+        let mut table = self.table()?;
+        expand_in_table(rules, table.get_mut(), false);
+        read(table).map_err(|error| self.toml_problem(&error))
     }
 
     pub(crate) fn refuse_if_long(&self) -> Result<(), Problem> {
@@ -83,6 +92,33 @@ fn read<T: DeserializeOwned>(table: Table) -> Result<T, Error> {
     T::deserialize(Deserializer::from(table))
 }
 
+/// `channels` is skipped because its keys are the user's own names, and it holds no targets.
+fn expand_in_table(rules: &Rules, table: &mut DeTable, holds_targets: bool) {
+    for (key, value) in table.iter_mut() {
+        let key = key.get_ref().as_ref();
+        if holds_targets || (!VERBATIM.contains(&key) && key != "channels") {
+            expand_in_value(
+                rules,
+                value.get_mut(),
+                holds_targets || ["gfx", "sm", "targets", "families"].contains(&key),
+            );
+        }
+    }
+}
+
+fn expand_in_value(rules: &Rules, value: &mut DeValue, holds_targets: bool) {
+    match value {
+        DeValue::String(text) if holds_targets => {
+            *text = expand_families(rules, text).collect::<Vec<_>>().join(" ").into()
+        }
+        DeValue::Array(items) => {
+            items.iter_mut().for_each(|item| expand_in_value(rules, item.get_mut(), holds_targets))
+        }
+        DeValue::Table(table) => expand_in_table(rules, table, holds_targets),
+        _ => {}
+    }
+}
+
 fn tidy_table(table: &mut DeTable) {
     for (key, value) in table.iter_mut().filter(|(key, _)| !VERBATIM.contains(&key.get_ref().as_ref())) {
         tidy(key.get_ref(), value.get_mut());
@@ -93,7 +129,7 @@ fn tidy(key: &str, value: &mut DeValue) {
     match value {
         DeValue::String(text) if PATH_GLOBS.contains(&key) => *text = text.trim().replace('\\', "/").into(),
         DeValue::String(text) if text.trim() != text => *text = text.trim().to_owned().into(),
-        // Unlike in a Python version, no digit of `9.0` is lost: it has just one after the point.
+        // `sm = 9.0` is safe to read as text. A Python version is not, since 3.10 and 3.1 are the same number.
         DeValue::Float(number) if key == "sm" => *value = DeValue::String(number.as_str().to_owned().into()),
         DeValue::Array(items) => items.iter_mut().for_each(|item| tidy(key, item.get_mut())),
         DeValue::Table(table) => tidy_table(table),
@@ -101,7 +137,7 @@ fn tidy(key: &str, value: &mut DeValue) {
     }
 }
 
-/// One copy of the value for each of its innermost values, holding only the way there.
+/// For each innermost value, a copy of the tree that holds only that value and its parents.
 fn leaves<'a>(value: &Spanned<DeValue<'a>>) -> Vec<Spanned<DeValue<'a>>> {
     let holders: Vec<DeValue> = match value.get_ref() {
         DeValue::Array(items) if !items.is_empty() => items

@@ -2,35 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
-use crate::{
-    Backend, Build, Cell, Channel, Compiler, Conda, GpuTarget, Os, Package, Platform, Problem, Recipe, Sdk, SdkKind,
-    Source, TargetSet, Toolchain, TorchVersion, Values, Verify, Version, VersionSpecifiers,
-};
+use crate::{Backend, Cell, CellPlan, Compiler, Os, Problem, Recipe, TargetSet, Toolchain, TorchVersion};
 
 const MAX_CELLS: usize = 20_000;
 /// Each cell holds a copy of the settings, so this bounds the memory: cells times the bytes of both files.
 const MAX_CELL_BYTES: usize = 128 << 20;
 const DEFAULT_CHANNEL: &str = "stable";
-
-/// All that the recipe and toolchain file say about one cell, with overrides applied.
-#[derive(Debug, Clone, Serialize)]
-pub struct CellPlan {
-    pub cell: Cell,
-    pub package: Package,
-    pub source: Source,
-    pub build: Build,
-    /// Build requirements from overrides, on top of the recipe's or the source's own.
-    pub added_requires: Vec<String>,
-    pub verify: Verify,
-    pub platform: Platform,
-    pub sdk: Option<Sdk>,
-    pub channel: Option<Channel>,
-    /// Only locking needs it. The lock then stands for it in the cell's keys, and in provenance.
-    #[serde(skip)]
-    pub conda: Option<Conda>,
-}
 
 /// Every cell of the matrix, for every system.
 pub fn plan(recipe: &Recipe, toolchain: &Toolchain) -> Result<Vec<CellPlan>, Problem> {
@@ -76,8 +53,12 @@ fn cells(recipe: &Recipe, toolchain: &Toolchain) -> Result<Vec<Cell>, Problem> {
     for &os in &systems {
         for torch in &torches {
             for targets in &target_sets {
-                cells
-                    .extend(matrix.python.iter().map(|&python| Cell::new(os, python, torch.cloned(), targets.clone())));
+                cells.extend(
+                    matrix
+                        .python
+                        .iter()
+                        .map(|&python| Cell::under(recipe.rules, os, python, torch.cloned(), targets.clone())),
+                );
             }
         }
     }
@@ -165,70 +146,4 @@ fn plan_cell(recipe: &Recipe, toolchain: &Toolchain, cell: Cell) -> Result<CellP
         plan.verify.requires.0.extend_from_slice(&entry.verify_requires);
     }
     Ok(plan)
-}
-
-impl CellPlan {
-    pub fn backend(&self) -> Backend {
-        self.sdk.as_ref().map_or(Backend::Cpu, |sdk| sdk.kind.backend())
-    }
-
-    /// The SDK version to ask for. `None` leaves it to torch's own requirements.
-    pub fn sdk_version(&self) -> Option<String> {
-        let from_torch = self.cell.torch.as_ref().and_then(TorchVersion::backend).map(|(_, version)| version);
-        let default = self.sdk.as_ref().and_then(|sdk| sdk.version.as_ref()).filter(|_| self.cell.torch.is_none());
-        self.build.sdk.as_ref().map(ToString::to_string).or(from_torch).or(default.map(ToString::to_string))
-    }
-
-    /// The MSVC toolsets that go with this version of the SDK.
-    pub fn msvc_range(&self, sdk_version: Option<&Version>) -> Option<&VersionSpecifiers> {
-        let mut special = self.platform.msvc_for_sdk.iter();
-        let special = special.find(|(sdks, _)| sdk_version.is_some_and(|version| sdks.contains(version)));
-        special.map(|(_, toolsets)| toolsets).or(self.platform.msvc.as_ref())
-    }
-
-    /// The one family that holds all of the cell's targets. A target in none is a family of its own.
-    fn family(&self) -> Option<String> {
-        let targets = &self.cell.targets;
-        let named =
-            self.sdk.iter().flat_map(|sdk| &sdk.families).find(|(_, members)| targets.within(members) == *targets);
-        named.map(|(name, _)| name.clone()).or((targets.iter().count() == 1).then(|| targets.to_string()))
-    }
-
-    /// The placeholders that are known before a build starts.
-    pub fn values(&self, torch: Option<&TorchVersion>) -> Values {
-        let targets = &self.cell.targets;
-        let spelt = |spell: &dyn Fn(&GpuTarget) -> String| targets.iter().map(spell).collect();
-        let mut values = Values::default();
-        values.set("os", self.cell.os);
-        values.set("python", self.cell.python);
-        values.set("version", &self.package.version);
-        values.set("revision", self.package.revision);
-        if let Some(torch) = torch.or(self.cell.torch.as_ref()) {
-            values.set("torch", torch.public());
-            if let Some(label) = torch.local() {
-                values.set("torch-label", label);
-            }
-        }
-        match self.backend() {
-            Backend::Cpu => return values,
-            Backend::Rocm => {
-                values.set_list("gfx", spelt(&GpuTarget::bare));
-                values.set_list("device-extras", spelt(&|target| format!("device-{target}")));
-                targets.iter().take(1).for_each(|first| values.set("first-gfx", first));
-                self.family().into_iter().for_each(|family| values.set("family", family));
-            }
-            Backend::Cuda => {
-                values.set_list("sm", spelt(&GpuTarget::bare));
-                values.set_list("sm-dotted", spelt(&GpuTarget::dotted));
-            }
-        }
-        values.set("targets", targets.label());
-        values.set("sdk-specifier", "");
-        if let Some(version) = self.sdk_version() {
-            let is_series = self.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::CudaWheels);
-            values.set("sdk-specifier", format!("=={version}{}", if is_series { ".*" } else { "" }));
-            values.set("sdk-version", version);
-        }
-        values
-    }
 }

@@ -79,5 +79,5 @@ impl fmt::Display for PythonVersion {
     }
 }
 
-crate::serde_as_text!(Os, "\"linux\" or \"windows\"", { "enum": ["linux", "windows"] });
-crate::serde_as_text!(PythonVersion, "\"3.10\"", { "type": "string", "examples": ["3.12"] });
+crate::text_value::serde_as_text!(Os, "\"linux\" or \"windows\"", { "enum": ["linux", "windows"] });
+crate::text_value::serde_as_text!(PythonVersion, "\"3.10\"", { "type": "string", "examples": ["3.12"] });

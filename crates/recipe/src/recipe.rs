@@ -1,15 +1,18 @@
 //! A recipe file as written.
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU32};
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Document, List, Os, Problem, PythonVersion, Selector, Source, TargetSet, Template, TorchVersion, Version,
+    Document, List, Os, Problem, Rules, Source,
+    settings::{Build, Matrix, Override, Package, Verify},
     source::{SourceTable, inner_path},
+    validate,
 };
 
+/// One package's source, matrix and build settings, parsed and checked.
 #[derive(Debug, Clone)]
 pub struct Recipe {
     /// The file's name without `.toml`.
@@ -22,6 +25,8 @@ pub struct Recipe {
     pub verify: Verify,
     pub(crate) overrides: Vec<Override>,
     pub status: BTreeMap<Os, Status>,
+    /// The rules whose GPU families it was read with.
+    pub(crate) rules: &'static Rules,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,185 +57,6 @@ struct RecipeFile {
     status: BTreeMap<Os, Status>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Package {
-    /// The distribution that the source builds. The build fails if the wheel disagrees
-    pub name: String,
-    /// The version that the source builds, without a `+label`
-    #[schemars(with = "String")]
-    pub version: Version,
-    /// The packaging's revision, `1` by default. Raise it when the same version gets new bytes
-    #[serde(default = "first_revision")]
-    pub revision: NonZeroU32,
-    /// An SPDX expression for the SBOM. With it, a source that has no licence file fails the build
-    pub license: Option<String>,
-    /// Another distribution name for the wheel. Import names do not change
-    pub rename: Option<String>,
-    /// Added to `Requires-Dist`, replacing upstream's entries for the same distributions outside extras
-    #[serde(default)]
-    pub requires: List<String>,
-    /// A template for the version's label, or `"none"`. By default it names the SDK, torch, targets and revision
-    pub label: Option<Template>,
-    /// A table of variables that users must set. It is copied into the wheel's record
-    #[serde(default)]
-    pub runtime_env: BTreeMap<String, String>,
-}
-
-fn first_revision() -> NonZeroU32 {
-    NonZeroU32::MIN
-}
-
-impl Package {
-    /// The name that the wheel is published under.
-    pub fn distribution(&self) -> &str {
-        self.rename.as_deref().unwrap_or(&self.name)
-    }
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Matrix {
-    /// `"linux"`, `"windows"`. By default, every system that the toolchain has
-    pub(crate) os: Option<List<Os>>,
-    /// CPython series from `"3.8"` on, in quotes
-    pub(crate) python: List<PythonVersion>,
-    /// `"2.13.0"`, `"2.13.0+rocm10.0.0"`, or a series such as `"2.14.*"`, which the lock resolves
-    #[serde(default)]
-    pub(crate) torch: List<TorchVersion>,
-    /// AMD targets such as `"gfx1201"`, or the families `gfx101x`, `gfx103x`, `gfx110x`, `gfx115x`, `gfx120x`
-    #[serde(default)]
-    pub(crate) gfx: List<TargetSet>,
-    /// NVIDIA targets: `90`, `9.0` or `"sm_90"`, with suffix `a` from 90 or `f` from 100
-    #[serde(default)]
-    pub(crate) sm: List<TargetSet>,
-    /// Selectors for cells to drop
-    #[serde(default)]
-    pub(crate) exclude: List<Selector>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
-pub struct Build {
-    /// A toolchain's name, `"cc"` by default
-    pub toolchain: String,
-    /// `"manylinux"` takes Python and the host compiler of Linux cells from conda-forge
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub host: Option<crate::HostToolchain>,
-    /// `"pip"`, the default, runs `pip wheel`; `"setup.py"` runs `setup.py bdist_wheel`
-    pub method: Method,
-    /// Build requirements, in place of those that the source declares
-    pub requires: Option<List<String>>,
-    /// Variables for the build. They win over the toolchain's
-    pub env: BTreeMap<String, Template>,
-    /// Commands to run first, in the project's folder, without a shell: `[["cmake", "-S", "{src}", "-B", "b"]]`
-    pub steps: Vec<Vec<Template>>,
-    /// A table, passed to pip as `--config-settings`. Only for method `pip`
-    pub config_settings: BTreeMap<String, Template>,
-    /// `false` turns off the compiler shim, and rules out `flags`
-    pub shim: bool,
-    /// Flag rules
-    pub flags: List<FlagRule>,
-    /// The version of the SDK to fetch. By default torch decides, or else the toolchain
-    #[schemars(with = "Option<String>")]
-    pub sdk: Option<Version>,
-    /// Which of the toolchain's indexes to use. The default is `"stable"`, if there is one
-    pub channel: Option<String>,
-    /// Other recipes. The cell of each that fits is locked by its inputs digest, built, installed for the build,
-    /// delivered too, and required at its exact version
-    pub wheels: List<String>,
-}
-
-impl Default for Build {
-    fn default() -> Self {
-        Self {
-            toolchain: "cc".to_owned(),
-            host: None,
-            method: Method::Pip,
-            requires: None,
-            env: BTreeMap::new(),
-            steps: Vec::new(),
-            config_settings: BTreeMap::new(),
-            shim: true,
-            flags: List::default(),
-            sdk: None,
-            channel: None,
-            wheels: List::default(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Method {
-    #[serde(rename = "pip")]
-    Pip,
-    #[serde(rename = "setup.py")]
-    SetupPy,
-}
-
-/// Changes that the compiler shim makes for some files.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FlagRule {
-    /// Globs for a compile's source or a link's output, from the source's top. `*` also matches `/`
-    pub files: List<String>,
-    /// Arguments to put last
-    #[serde(default)]
-    pub add: List<String>,
-    /// Globs for whole arguments to drop. An option with a separate value is matched as `OPTION VALUE`
-    #[serde(default)]
-    pub remove: List<String>,
-    /// Compile these files only for the cell's targets that are also listed here; if none is, for the listed ones
-    pub targets: Option<TargetSet>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
-pub struct Verify {
-    /// Modules that must import
-    pub imports: List<String>,
-    /// Packages that those imports need. They are locked, and kept out of the build's environment
-    pub requires: List<String>,
-    /// Globs, with placeholders. Each must match a member of the wheel
-    pub members: List<Template>,
-    /// A table from a module's glob to the targets, of the cell's, that it holds. Other GPU modules hold all
-    pub targets: BTreeMap<String, TargetSet>,
-    /// Globs for outside libraries that modules may need, besides the toolchain's
-    pub libraries: List<String>,
-    /// `false` for a GPU cell whose kernels are compiled at run time
-    pub gpu_code: Option<bool>,
-    /// A Python script beside the recipe, run when a matching GPU is present. The last line that it prints is recorded
-    pub gpu_test: Option<String>,
-    /// `true` runs the imports and the GPU test only with `--all-checks`
-    pub opt_in: bool,
-}
-
-/// Settings for some cells only. Lists are added to the recipe's, and variables replace the recipe's.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Override {
-    /// A selector for the cells that get these settings
-    pub(crate) when: Selector,
-    /// Applied after `source.patches`
-    #[serde(default)]
-    pub(crate) patches: List<String>,
-    /// Added to the build's requirements
-    #[serde(default)]
-    pub(crate) requires: List<String>,
-    /// Added to `verify.requires`
-    #[serde(default)]
-    pub(crate) verify_requires: List<String>,
-    /// Added to `build.env`, replacing variables of the same name
-    #[serde(default)]
-    pub(crate) env: BTreeMap<String, Template>,
-    /// Run after `build.steps`
-    #[serde(default)]
-    pub(crate) steps: Vec<Vec<Template>>,
-    /// Applied after `build.flags`
-    #[serde(default)]
-    pub(crate) flags: List<FlagRule>,
-}
-
 /// How far a recipe has been proven on one system.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -252,8 +78,17 @@ impl fmt::Display for Status {
 
 impl Recipe {
     pub fn parse(name: &str, file: Document) -> Result<Self, Problem> {
-        let recipe = Self::read(name, file)?;
-        recipe.broken_rules().into_iter().next().map_or(Ok(recipe), Err)
+        Self::parse_under(Rules::NEWEST, name, file)
+    }
+
+    /// Reads GPU family names as `rules` define them.
+    pub fn parse_under(rules: &'static Rules, name: &str, file: Document) -> Result<Self, Problem> {
+        let recipe = Self::read(rules, name, file)?;
+        recipe.invalid_settings().into_iter().next().map_or(Ok(recipe), Err)
+    }
+
+    fn invalid_settings(&self) -> Vec<Problem> {
+        validate::settings(&self.file, &self.package, &self.build, &self.verify, &self.overrides)
     }
 
     /// All that [`Recipe::parse`] would refuse, and not just the first.
@@ -266,13 +101,13 @@ impl Recipe {
         struct OnlySource {
             source: SourceTable,
         }
-        let first = match Self::read(name, file.clone()) {
-            Ok(recipe) => return recipe.broken_rules(),
+        let first = match Self::read(Rules::NEWEST, name, file.clone()) {
+            Ok(recipe) => return recipe.invalid_settings(),
             Err(first) if file.refuse_if_long().is_err() => return vec![first],
             Err(first) => first,
         };
         let mut faults = file.faults::<RecipeFile>();
-        faults.extend(file.parse().into_iter().flat_map(|OnlyPackage { package }| package.broken_rules(file)));
+        faults.extend(file.parse().into_iter().flat_map(|OnlyPackage { package }| validate::package(file, &package)));
         faults.extend(file.parse().ok().and_then(|OnlySource { source }| source.resolve(file).err()));
         if !faults.iter().any(|fault| fault.message == first.message) {
             faults.push(first);
@@ -281,22 +116,23 @@ impl Recipe {
     }
 
     pub fn schema() -> schemars::Schema {
-        crate::schema::<RecipeFile>()
+        crate::text_value::schema::<RecipeFile>()
     }
 
-    fn read(name: &str, file: Document) -> Result<Self, Problem> {
-        // It names folders of the store.
+    fn read(rules: &'static Rules, name: &str, file: Document) -> Result<Self, Problem> {
+        // A recipe's name becomes the name of folders in the store.
         if name.trim_matches(['.', ' ']).is_empty() {
             return Err(Problem::new(format!("`{}` gives the recipe no name", file.name), "name the file `NAME.toml`"));
         }
         file.refuse_if_long()?;
-        let RecipeFile { package, source, matrix, build, mut verify, overrides, status, .. } = file.parse()?;
+        let RecipeFile { package, source, matrix, build, mut verify, overrides, status, .. } =
+            file.parse_under(rules)?;
         let source = source.resolve(&file)?;
         verify.gpu_test = verify.gpu_test.map(|path| inner_path(&file, &["verify", "gpu-test"], &path)).transpose()?;
         let mut overrides = overrides.0;
         for patch in overrides.iter_mut().flat_map(|entry| &mut entry.patches.0) {
             *patch = inner_path(&file, &["override"], patch)?;
         }
-        Ok(Self { name: name.to_owned(), file, package, source, matrix, build, verify, overrides, status })
+        Ok(Self { name: name.to_owned(), file, package, source, matrix, build, verify, overrides, status, rules })
     }
 }

@@ -99,3 +99,33 @@ impl Rules {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Document, Recipe, TargetSet};
+
+    /// A later set, in which one family has gained a card.
+    const LATER: &Rules =
+        &Rules { number: 99, gpu_families: &[("gfx120x", &["gfx1200", "gfx1201", "gfx1250"])], ..*Rules::NEWEST };
+
+    #[test]
+    fn a_family_grows_only_under_the_rules_that_say_so_and_both_sets_keep_its_name() {
+        let text = "format = 1\npackage = { name = 'a', version = '1' }\nsource.path = 'a'\n\
+                    matrix = { python = '3.12', gfx = 'gfx120x' }";
+        let targets = |rules| {
+            let file = Document { name: "a.toml".to_owned(), text: text.to_owned() };
+            Recipe::parse_under(rules, "a", file).unwrap().matrix.gfx[0].clone()
+        };
+        let [old, new] = [Rules::ONE, LATER].map(targets);
+        assert_eq!([&old, &new].map(TargetSet::to_string), ["gfx1200, gfx1201", "gfx1200, gfx1201, gfx1250"]);
+        assert_eq!([&old, &new].map(|set| set.label_under(LATER)), ["gfx120x"; 2]);
+        assert_eq!(new.label_under(Rules::ONE), "gfx1200.gfx1201.gfx1250");
+    }
+
+    #[test]
+    fn a_later_set_asks_for_an_upgrade() {
+        assert_eq!(Rules::numbered(1).unwrap().number, 1);
+        assert_eq!(Rules::numbered(Rules::NEWEST.number + 1).unwrap_err().help, "upgrade spokeshave");
+    }
+}

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CommitId, Document, List, Problem, Sha256, Version};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case")]
+/// Where a source comes from, and what pins it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", rename_all_fields = "kebab-case")]
 pub enum Origin {
     /// `submodules` of `None` means all of them.
     Git {
@@ -30,7 +31,9 @@ pub enum Origin {
     },
 }
 
-#[derive(Debug, Clone, Serialize)]
+/// The `[source]` table, after its keys were checked against each other.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Source {
     pub origin: Origin,
     /// The project's folder inside the source.

@@ -4,21 +4,16 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, List, Sha256};
+use crate::{Backend, List, Rules, Sha256};
 
-const FAMILIES: [(&str, &[&str]); 5] = [
-    ("gfx101x", &["gfx1010", "gfx1011", "gfx1012"]),
-    ("gfx103x", &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
-    ("gfx110x", &["gfx1100", "gfx1101", "gfx1102", "gfx1103"]),
-    ("gfx115x", &["gfx1150", "gfx1151", "gfx1152", "gfx1153"]),
-    ("gfx120x", &["gfx1200", "gfx1201"]),
-];
+/// The AMD targets that are in no family.
 const OTHER_GFX: &str = "gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx940 gfx941 gfx942 gfx950 gfx1013 \
     gfx1250 gfx1251 gfx9-generic gfx9-4-generic gfx10-1-generic gfx10-3-generic gfx11-generic gfx12-generic";
 const CAPABILITIES: [u16; 20] = [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121];
 /// A longer spelling of several targets becomes a digest, to keep file names inside Windows' limits.
 const LONGEST_LABEL: usize = 32;
 
+/// A GPU architecture that code is compiled for, such as `gfx1201` or `sm_90a`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GpuTarget {
     Gfx(String),
@@ -60,7 +55,11 @@ impl GpuTarget {
 
     /// The family that holds it, such as `gfx120x`.
     pub fn family(&self) -> Option<&'static str> {
-        FAMILIES.iter().find(|(_, members)| members.contains(&self.to_string().as_str())).map(|(family, _)| *family)
+        Rules::NEWEST
+            .gpu_families
+            .iter()
+            .find(|(_, members)| members.contains(&self.to_string().as_str()))
+            .map(|(family, _)| *family)
     }
 
     /// Equal, taking `sm_90` and `sm_90a` as one: projects and tools choose between the two on their own.
@@ -73,7 +72,7 @@ impl GpuTarget {
 }
 
 fn gfx_names() -> impl Iterator<Item = &'static str> {
-    FAMILIES.iter().flat_map(|(_, members)| members.iter().copied()).chain(OTHER_GFX.split(' '))
+    Rules::NEWEST.gpu_families.iter().flat_map(|(_, members)| members.iter().copied()).chain(OTHER_GFX.split(' '))
 }
 
 impl FromStr for GpuTarget {
@@ -140,8 +139,15 @@ impl TargetSet {
 
     /// The spelling in ids and versions: a family, the targets joined by dots, or a short digest.
     pub fn label(&self) -> String {
+        self.label_under(Rules::NEWEST)
+    }
+
+    /// A set that was a whole family under earlier rules keeps that name, so its published wheels keep theirs.
+    pub(crate) fn label_under(&self, rules: &Rules) -> String {
+        let earlier = Rules::ALL.iter().filter(|other| other.number < rules.number);
+        let mut families = earlier.flat_map(|other| other.gpu_families).chain(rules.gpu_families);
         let joined = self.join(GpuTarget::bare, ".");
-        if let Some((family, _)) = FAMILIES.iter().find(|(_, members)| members.join(".") == joined) {
+        if let Some((family, _)) = families.find(|(_, members)| members.join(".") == joined) {
             return (*family).to_owned();
         }
         let nvidia = self.iter().any(|target| target.backend() == Backend::Cuda);
@@ -159,19 +165,20 @@ impl FromIterator<GpuTarget> for TargetSet {
     }
 }
 
-/// Reads targets and families, separated by `;`, `,` or spaces.
+/// The words of a list that is separated by `;`, `,` or spaces, with each family replaced by its targets.
+pub(crate) fn expand_families<'a>(rules: &Rules, text: &'a str) -> impl Iterator<Item = &'a str> {
+    text.split([';', ',', ' ']).filter(|word| !word.is_empty()).flat_map(|word| {
+        let lower = word.to_ascii_lowercase();
+        let family = rules.gpu_families.iter().find(|(family, _)| *family == lower.trim_end_matches("-all"));
+        family.map_or_else(|| vec![word], |(_, members)| members.to_vec())
+    })
+}
+
 impl FromStr for TargetSet {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut targets = BTreeSet::new();
-        for word in text.split([';', ',', ' ']).filter(|word| !word.is_empty()) {
-            let lower = word.to_ascii_lowercase();
-            match FAMILIES.iter().find(|(family, _)| *family == lower.trim_end_matches("-all")) {
-                Some((_, members)) => targets.extend(members.iter().map(|name| GpuTarget::Gfx((*name).to_owned()))),
-                None => drop(targets.insert(word.parse()?)),
-            }
-        }
+        let targets = expand_families(Rules::NEWEST, text).map(str::parse).collect::<Result<BTreeSet<_>, _>>()?;
         if targets.is_empty() {
             Err("no GPU target is named; write one, such as `gfx1201`".into())
         } else {
@@ -201,11 +208,11 @@ impl<'de> Deserialize<'de> for TargetSet {
         struct Entry(TargetSet);
         impl<'de> Deserialize<'de> for Entry {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_any(crate::document::TextVisitor::new("\"9.0\"")).map(Self)
+                deserializer.deserialize_any(crate::text_value::TextVisitor::new("\"9.0\"")).map(Self)
             }
         }
         Ok(List::<Entry>::deserialize(deserializer)?.0.into_iter().flat_map(|entry| entry.0.0).collect())
     }
 }
 
-crate::serde_as_text!(GpuTarget, "\"9.0\"", { "type": ["string", "number"], "examples": ["gfx1201", "sm_90"] });
+crate::text_value::serde_as_text!(GpuTarget, "\"9.0\"", { "type": ["string", "number"], "examples": ["gfx1201", "sm_90"] });

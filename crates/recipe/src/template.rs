@@ -27,6 +27,7 @@ const SINGLE: [&str; 18] = [
     "jobs",
 ];
 
+/// Text from a recipe that may hold placeholders such as `{gfx}`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Template(String);
 
@@ -106,4 +107,4 @@ impl fmt::Display for Template {
     }
 }
 
-crate::serde_as_text!(Template, "text", { "type": ["string", "integer"] });
+crate::text_value::serde_as_text!(Template, "text", { "type": ["string", "integer"] });

@@ -1,11 +1,11 @@
 //! A toolchain file: which compilers and SDK a recipe builds with, and where the SDK comes from.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Document, List, Os, Problem, Sha256, TargetSet, Template, Version, VersionSpecifiers};
+use crate::{Backend, Document, List, Os, Problem, Rules, Sha256, TargetSet, Template, Version, VersionSpecifiers};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -27,14 +27,6 @@ pub struct Toolchain {
     linux: Option<Platform>,
     /// The toolchain on Windows. Leave it out if there is none
     windows: Option<Platform>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Backend {
-    Cpu,
-    Rocm,
-    Cuda,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -135,7 +127,7 @@ pub enum Compiler {
     ClangCl,
 }
 
-/// One part of a machine that decides a wheel's bytes. It names no path, so it holds on another machine.
+/// A tool that decides a wheel's bytes, such as Python or a compiler. It names no path, so two machines can be compared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     pub name: String,
@@ -152,8 +144,13 @@ impl Identity {
 
 impl Toolchain {
     pub fn parse(file: Document) -> Result<Self, Problem> {
+        Self::parse_under(Rules::NEWEST, file)
+    }
+
+    /// Reads GPU family names as `rules` define them.
+    pub fn parse_under(rules: &Rules, file: Document) -> Result<Self, Problem> {
         file.refuse_if_long()?;
-        let parsed: Self = file.parse()?;
+        let parsed: Self = file.parse_under(rules)?;
         Ok(Self { file, ..parsed })
     }
 
@@ -163,7 +160,7 @@ impl Toolchain {
     }
 
     pub fn schema() -> schemars::Schema {
-        crate::schema::<Self>()
+        crate::text_value::schema::<Self>()
     }
 
     pub fn platform(&self, os: Os) -> Option<&Platform> {
@@ -180,15 +177,5 @@ impl SdkKind {
             Self::RocmWheels | Self::RocmSystem => Backend::Rocm,
             Self::CudaWheels => Backend::Cuda,
         }
-    }
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Cpu => "CPU",
-            Self::Rocm => "ROCm",
-            Self::Cuda => "CUDA",
-        })
     }
 }

@@ -76,4 +76,4 @@ impl fmt::Display for TorchVersion {
     }
 }
 
-crate::serde_as_text!(TorchVersion, "\"2.10.0\"", { "type": "string", "examples": ["2.13.0+rocm10.0.0", "2.14.*"] });
+crate::text_value::serde_as_text!(TorchVersion, "\"2.10.0\"", { "type": "string", "examples": ["2.13.0+rocm10.0.0", "2.14.*"] });

@@ -1,92 +1,80 @@
 //! What a recipe must hold beyond the types of its values.
 
-use crate::{Document, Method, Package, Problem, Recipe, VersionSpecifiers};
+use crate::{
+    Document, Problem,
+    requirement::{is_distribution_name, is_requirement},
+    settings::{Build, Method, Override, Package, Verify},
+};
 
-impl Recipe {
-    pub(crate) fn broken_rules(&self) -> Vec<Problem> {
-        let Self { package, build, verify, overrides, .. } = self;
-        let mut problems = package.broken_rules(&self.file);
-        let mut refuse = |keys: &[&str], message: &str, help: &str| {
-            if problems.len() < crate::MOST_FAULTS {
-                problems.push(self.file.problem(keys, message, help));
-            }
-        };
-        let mut requirements =
-            vec![(["package", "requires"], &package.requires), (["verify", "requires"], &verify.requires)];
-        requirements.extend(build.requires.iter().map(|list| (["build", "requires"], list)));
-        requirements.extend(overrides.iter().map(|entry| (["override", "requires"], &entry.requires)));
-        requirements.extend(overrides.iter().map(|entry| (["override", "verify-requires"], &entry.verify_requires)));
-        for (keys, list) in requirements {
-            for bad in list.iter().filter(|text| !is_requirement(text)) {
-                refuse(&keys, &format!("{bad:?} is not a requirement on an index"), "write it as `name>=1.0`");
-            }
+pub(crate) fn settings(
+    file: &Document,
+    package: &Package,
+    build: &Build,
+    verify: &Verify,
+    overrides: &[Override],
+) -> Vec<Problem> {
+    let mut problems = self::package(file, package);
+    let mut refuse = |keys: &[&str], message: &str, help: &str| {
+        if problems.len() < crate::MOST_FAULTS {
+            problems.push(file.problem(keys, message, help));
         }
-        for bad in verify.imports.iter().filter(|name| !is_module(name)) {
-            refuse(&["verify", "imports"], &format!("`{bad}` is not a module's name"), "write `package.module`");
+    };
+    let mut requirements =
+        vec![(["package", "requires"], &package.requires), (["verify", "requires"], &verify.requires)];
+    requirements.extend(build.requires.iter().map(|list| (["build", "requires"], list)));
+    requirements.extend(overrides.iter().map(|entry| (["override", "requires"], &entry.requires)));
+    requirements.extend(overrides.iter().map(|entry| (["override", "verify-requires"], &entry.verify_requires)));
+    for (keys, list) in requirements {
+        for bad in list.iter().filter(|text| !is_requirement(text)) {
+            refuse(&keys, &format!("{bad:?} is not a requirement on an index"), "write it as `name>=1.0`");
         }
-        if overrides.iter().flat_map(|entry| &entry.steps).chain(&build.steps).any(Vec::is_empty) {
-            refuse(&["build", "steps"], "a step is empty", "write a program and its arguments");
-        }
-        let variables = overrides.iter().flat_map(|entry| entry.env.keys()).chain(build.env.keys());
-        for bad in variables.filter(|name| name.is_empty() || name.contains(|c: char| c == '=' || c.is_control())) {
-            refuse(&["build", "env"], &format!("{bad:?} is not a variable's name"), "write `NAME = \"value\"`");
-        }
-        let rules: Vec<_> = overrides.iter().flat_map(|entry| entry.flags.iter()).chain(build.flags.iter()).collect();
-        if !rules.is_empty() && !build.shim {
-            refuse(&["build", "shim"], "`flags` needs the shim, which is off", "remove one of the two");
-        }
-        if !build.config_settings.is_empty() && build.method == Method::SetupPy {
-            refuse(&["build", "method"], "`config-settings` needs `pip`", "remove one of the two");
-        }
-        let of_flags = rules.iter().flat_map(|rule| rule.files.iter().chain(rule.remove.iter()));
-        let globs = (of_flags.map(|glob| (["build", "flags"], glob.clone())))
-            .chain(verify.members.iter().map(|glob| (["verify", "members"], glob.to_string())))
-            .chain(verify.libraries.iter().map(|glob| (["verify", "libraries"], glob.clone())))
-            .chain(verify.targets.keys().map(|glob| (["verify", "targets"], glob.clone())));
-        for (keys, pattern) in globs {
-            if let Err(error) = glob::Pattern::new(&pattern) {
-                refuse(&keys, &format!("`{pattern}` is not a glob: {}", error.msg), "correct it; `*` also matches `/`");
-            }
-        }
-        problems
     }
+    for bad in verify.imports.iter().filter(|name| !is_module(name)) {
+        refuse(&["verify", "imports"], &format!("`{bad}` is not a module's name"), "write `package.module`");
+    }
+    if overrides.iter().flat_map(|entry| &entry.steps).chain(&build.steps).any(Vec::is_empty) {
+        refuse(&["build", "steps"], "a step is empty", "write a program and its arguments");
+    }
+    let variables = overrides.iter().flat_map(|entry| entry.env.keys()).chain(build.env.keys());
+    for bad in variables.filter(|name| name.is_empty() || name.contains(|c: char| c == '=' || c.is_control())) {
+        refuse(&["build", "env"], &format!("{bad:?} is not a variable's name"), "write `NAME = \"value\"`");
+    }
+    let rules: Vec<_> = overrides.iter().flat_map(|entry| entry.flags.iter()).chain(build.flags.iter()).collect();
+    if !rules.is_empty() && !build.shim {
+        refuse(&["build", "shim"], "`flags` needs the shim, which is off", "remove one of the two");
+    }
+    if !build.config_settings.is_empty() && build.method == Method::SetupPy {
+        refuse(&["build", "method"], "`config-settings` needs `pip`", "remove one of the two");
+    }
+    let of_flags = rules.iter().flat_map(|rule| rule.files.iter().chain(rule.remove.iter()));
+    let globs = (of_flags.map(|glob| (["build", "flags"], glob.clone())))
+        .chain(verify.members.iter().map(|glob| (["verify", "members"], glob.to_string())))
+        .chain(verify.libraries.iter().map(|glob| (["verify", "libraries"], glob.clone())))
+        .chain(verify.targets.keys().map(|glob| (["verify", "targets"], glob.clone())));
+    for (keys, pattern) in globs {
+        if let Err(error) = glob::Pattern::new(&pattern) {
+            refuse(&keys, &format!("`{pattern}` is not a glob: {}", error.msg), "correct it; `*` also matches `/`");
+        }
+    }
+    problems
 }
 
-impl Package {
-    pub(crate) fn broken_rules(&self, file: &Document) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        let mut refuse = |keys: &[&str], message: &str, help: &str| problems.push(file.problem(keys, message, help));
-        for (key, name) in [("name", Some(&self.name)), ("rename", self.rename.as_ref())] {
-            if let Some(name) = name.filter(|name| !is_distribution_name(name)) {
-                let help = "use letters, digits, `-`, `_` and `.`";
-                refuse(&["package", key], &format!("`{name}` is not a distribution's name"), help);
-            }
+pub(crate) fn package(file: &Document, package: &Package) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut refuse = |keys: &[&str], message: &str, help: &str| problems.push(file.problem(keys, message, help));
+    for (key, name) in [("name", Some(&package.name)), ("rename", package.rename.as_ref())] {
+        if let Some(name) = name.filter(|name| !is_distribution_name(name)) {
+            let help = "use letters, digits, `-`, `_` and `.`";
+            refuse(&["package", key], &format!("`{name}` is not a distribution's name"), help);
         }
-        if self.version.is_local() {
-            let help = "remove what follows the `+`; the cell's label goes there";
-            refuse(&["package", "version"], "the version has a label of its own", help);
-        }
-        problems
     }
-}
-
-/// Whether it is one line that is a requirement on an index. Anything else would be read as an option by
-/// the resolver, or as another header in METADATA. Markers are left to installers.
-pub fn is_requirement(text: &str) -> bool {
-    let (name, rest) =
-        text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).unwrap_or(text.len()));
-    let specifiers = rest.split(';').next().unwrap_or_default().trim_start();
-    let after_extras = specifiers.strip_prefix('[').map_or(Some(specifiers), |extras| Some(extras.split_once(']')?.1));
-    is_distribution_name(name)
-        && !rest.contains(|c: char| c.is_control() || c == '@')
-        && after_extras.is_some_and(|text| text.trim_matches([' ', '(', ')']).parse::<VersionSpecifiers>().is_ok())
+    if package.version.is_local() {
+        let help = "remove what follows the `+`; the cell's label goes there";
+        refuse(&["package", "version"], "the version has a label of its own", help);
+    }
+    problems
 }
 
 fn is_module(name: &str) -> bool {
     name.split('.').all(|part| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_'))
-}
-
-pub fn is_distribution_name(name: &str) -> bool {
-    let edge = |c: char| c.is_ascii_alphanumeric();
-    name.starts_with(edge) && name.ends_with(edge) && name.chars().all(|c| edge(c) || "-_.".contains(c))
 }
