@@ -5,7 +5,7 @@ use std::{error::Error, fmt::Write, path::Path};
 fn main() -> Result<(), Box<dyn Error>> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let mut table = String::from("&[\n");
-    for folder in ["patches", "recipes", "toolchains"] {
+    for folder in ["patches", "recipes", "toolchains", "crates/build/released-toolchains"] {
         println!("cargo::rerun-if-changed=../../{folder}");
         for entry in walkdir::WalkDir::new(top.join(folder)).sort_by_file_name() {
             let entry = entry?;

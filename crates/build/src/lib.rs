@@ -1,62 +1,38 @@
-//! The pipeline from recipe to wheel, and the compiler shim.
+//! The pipeline from recipe to wheel.
+//!
+//! ```text
+//! LoadedRecipe -> CellPlan -> ResolvedCell -> BuildDir -> BuiltWheel -> StoredWheel -> the output folder
+//! ```
+//!
+//! A folder imports only those that come before it here, which `cargo xtask lint` checks:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `session` | What one run shares: options, events, errors, the sandbox, the budget |
+//! | `catalogue` | Finds and reads recipes, toolchain files, locks and patches |
+//! | `build_dir` | Lays out the folder that a build runs in, and explains its log |
+//! | `resolve` | Fetches sources, locks packages, finds tools, and computes a cell's keys |
+//! | `stages` | Compiles, normalises and checks one resolved cell, and writes its statement |
+//! | `store` | Keeps finished wheels, delivers them, and says why one is stale |
+//! | `run` | The commands that drive the stages: `build`, `reproduce`, `verify` |
+//! | `authoring` | The commands for recipes' authors: `new`, `check`, `shell`, `patch`, `doctor` |
 
 pub mod authoring;
+mod build_dir;
 mod catalogue;
-mod cell;
-mod compile;
-mod dependencies;
-mod diagnose;
-mod dist;
-pub mod doctor;
-mod error;
-mod event;
-mod fetch;
-mod freshness;
-mod gate;
-mod group;
-mod job;
-pub mod keys;
-mod log;
-mod outcome;
-mod parts;
-mod pins;
-mod pipeline;
-mod preflight;
-mod project;
-mod published;
-mod recorded;
-mod reproduce;
-mod requirements;
-mod resources;
-mod schedule;
+mod compat;
+mod resolve;
+mod run;
 mod session;
-mod sharing;
-pub mod shim;
-mod signatures;
-mod site;
-mod store_folders;
-mod unit;
-mod vendor;
+mod stages;
+mod store;
 
-pub use catalogue::Catalogue;
-pub use error::BuildError;
-pub use event::{Event, Reporter};
-pub use freshness::{Freshness, freshness, was_built};
-pub use gate::{Verification, refusal, verify, verify_installed};
-pub use outcome::{Delivered, Outcome};
-pub use pins::{Pins, Relock};
-pub use project::Project;
-pub use published::Published;
-pub use reproduce::{Reproduction, reproduce};
-pub use schedule::{build, kernel_groups};
-pub use session::{Options, Session};
-pub use sharing::{Shard, SharedCache};
-pub use store_folders::STORE_FOLDERS;
-pub use unit::{Compiles, Unit};
-pub use vendor::{Manifest, Vendored, vendor};
-
-/// The set of rules that decide a wheel's bytes: the build path, the environment, the shim's flags and the container.
-/// Provenance records the number, and a release that changes any of them must keep this set beside the new one.
-const RULES: u32 = 1;
-
-type Result<T, E = BuildError> = std::result::Result<T, E>;
+pub use authoring::doctor;
+pub use catalogue::{Catalogue, LoadedRecipe, kernel_groups};
+pub use compat::*;
+pub use resolve::{RecipeGraph, Relock, vendor_cells, vendor_wheel};
+pub use run::{Reproduction, build, reproduce_wheel, verify_wheel};
+pub use session::{BuildError, Delivered, Event, Manifest, Options, Outcome, Reporter, Session, Vendored};
+pub use spokeshave_shim::protocol::{CompileReport, Compiles, Setback, Shard, SharedCache};
+pub use spokeshave_verify::Verification;
+pub use store::{Freshness, STORE_FOLDERS, freshness, was_built};

@@ -21,7 +21,7 @@ enum Node {
     Text(String),
     List(Vec<KeyInput>),
     Table(Vec<(String, KeyInput)>),
-    Digested(Box<KeyInput>),
+    Digested(Sha256, Box<KeyInput>),
     Named { name: String, version: String, input: Box<KeyInput> },
 }
 
@@ -41,7 +41,7 @@ impl KeyInput {
 
     /// Stands in its parent as its own digest.
     pub fn digested(self) -> Self {
-        Self(Node::Digested(self.into()))
+        Self(Node::Digested(self.digest(), self.into()))
     }
 
     /// Names this input for messages such as "the source changed". The name is not digested.
@@ -62,7 +62,7 @@ impl KeyInput {
     pub(crate) fn for_each_named<'a>(&'a self, visit: &mut impl FnMut(&'a str, &'a str, &'a Self)) {
         match &self.0 {
             Node::Named { name, version, input } => visit(name, version, input),
-            Node::Digested(input) => input.for_each_named(visit),
+            Node::Digested(_, input) => input.for_each_named(visit),
             Node::List(items) => items.iter().for_each(|item| item.for_each_named(visit)),
             Node::Table(entries) => entries.iter().for_each(|(_, value)| value.for_each_named(visit)),
             Node::Absent | Node::Flag(_) | Node::Number(_) | Node::Text(_) => {}
@@ -73,7 +73,7 @@ impl KeyInput {
     pub fn is_all_named(&self) -> bool {
         match &self.0 {
             Node::Named { .. } => true,
-            Node::Digested(input) => input.is_all_named(),
+            Node::Digested(_, input) => input.is_all_named(),
             Node::List(items) => items.iter().all(Self::is_all_named),
             Node::Table(entries) => entries.iter().all(|(_, value)| value.is_all_named()),
             Node::Absent | Node::Flag(_) | Node::Number(_) | Node::Text(_) => false,
@@ -90,7 +90,7 @@ impl Serialize for KeyInput {
             Node::Text(text) => serializer.serialize_str(text),
             Node::List(items) => serializer.collect_seq(items),
             Node::Table(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
-            Node::Digested(input) => input.digest().serialize(serializer),
+            Node::Digested(digest, _) => digest.serialize(serializer),
             Node::Named { input, .. } => input.serialize(serializer),
         }
     }

@@ -22,6 +22,7 @@ pub struct Candidate {
     pub(crate) entry: Entry,
     /// The files that go beside the wheel: each one's suffix after the wheel's name, and its contents.
     pub(crate) sidecars: Vec<(String, Vec<u8>)>,
+    earlier_digests: Vec<Sha256>,
 }
 
 /// Every wheel in or below `folder`, since CI puts each job's artifacts in a subfolder.
@@ -48,7 +49,15 @@ impl Candidate {
         let entry = describe(&wheel, &statement, [&metadata, &provenance].map(Sha256::of), bundle.is_some())?;
         let mut sidecars = vec![(".metadata".to_owned(), metadata), (statement_name(""), provenance)];
         sidecars.extend(bundle.map(|bundle| (bundle_name(""), bundle)));
-        Ok(Self { path: path.to_owned(), entry, sidecars })
+        Ok(Self { path: path.to_owned(), entry, sidecars, earlier_digests: statement.earlier_digests().to_vec() })
+    }
+
+    /// Whether `published` was built from the same recipe, patches and lock, and only spokeshave's rules or built-in
+    /// files have changed since. Its bytes may then differ through no doing of the publisher's.
+    pub(crate) fn differs_only_by_an_upgrade_from(&self, published: &Entry) -> bool {
+        let has_other_rules = self.entry.origin.rules != published.origin.rules;
+        (has_other_rules && !self.entry.inputs.is_disjoint(&published.inputs))
+            || self.earlier_digests.iter().any(|digest| published.inputs.contains(digest))
     }
 
     /// Each file's name and contents. The wheel is last, so that it is never there without the others.
@@ -107,6 +116,7 @@ fn describe(wheel: &Wheel, statement: &Statement, [metadata, provenance]: [Sha25
             toolchain: record.toolchain,
             tools: conditions.tools.iter().map(|tool| (tool.name.clone(), tool.version.clone())).collect(),
             checks: conditions.checks.iter().map(|check| (check.name.clone(), check.status.to_string())).collect(),
+            rules: conditions.rules,
         },
         torch: record.torch,
         targets: record.targets,

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use spokeshave_recipe::{Backend, GpuTarget, Os, Problem, PythonVersion, Sha256, TargetSet, TorchVersion, Version};
+use spokeshave_recipe::{
+    Backend, GpuTarget, Os, Problem, PythonVersion, Rules, Sha256, TargetSet, TorchVersion, Version,
+};
 use spokeshave_wheel::WheelName;
 
 const FORMAT: u32 = 1;
@@ -83,6 +85,14 @@ pub struct Origin {
     pub tools: BTreeMap<String, String>,
     /// Results by name.
     pub checks: BTreeMap<String, String>,
+    /// The set of rules that it was built under.
+    #[serde(default = "first_rules")]
+    pub rules: u32,
+}
+
+/// Release 0.1.0 did not write the number.
+fn first_rules() -> u32 {
+    Rules::ONE.number
 }
 
 pub fn schema() -> schemars::Schema {

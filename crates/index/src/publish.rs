@@ -80,6 +80,15 @@ impl Publisher<'_> {
                     manifest.wheels.insert(position, Entry { url: self.upload(number)?, serial, ..new.clone() });
                     Change::Published
                 }
+                // `refuse_conflicts` has allowed these other bytes.
+                Ok(position) if manifest.wheels[position].sha256 != new.sha256 => {
+                    (self.say)(&format!(
+                        "note: another release of spokeshave built `{}` from the same inputs, to other bytes; the \
+                         published wheel stays",
+                        new.file
+                    ));
+                    Change::Unchanged
+                }
                 Ok(position) => {
                     let old = &mut manifest.wheels[position];
                     let gains_signature = new.signed && !old.signed && new.provenance_sha256 == old.provenance_sha256;
@@ -110,7 +119,8 @@ impl Publisher<'_> {
                 let what = format!("`{}` and `{}` have one name, and other bytes", first.path, candidate.path);
                 return Err(IndexError::failed(what, "remove one of them; `spokeshave diff` says how they differ"));
             }
-            if let Some(old) = manifest.get(file).filter(|old| old.sha256 != *sha256) {
+            let clashes = |old: &&Entry| old.sha256 != *sha256 && !candidate.differs_only_by_an_upgrade_from(old);
+            if let Some(old) = manifest.get(file).filter(clashes) {
                 let what = format!(
                     "`{file}` is published already, with other bytes:\npublished {}\nthis one  {sha256}",
                     old.sha256

@@ -1,16 +1,21 @@
 //! What is said about a wheel: a small record inside it, and a full statement beside it.
 
+mod compat;
+mod file;
 mod record;
+mod resolution;
 mod sbom;
 mod signing;
 mod statement;
 
+pub use file::File;
 pub use record::{PatchDigest, Record, SourceRecord};
+pub use resolution::{PlatformTag, Resolution};
 pub use sbom::Sbom;
 pub use signing::{PrivateKey, PublicKey, SignatureError};
-pub use statement::{Conditions, File, Inputs, Run, Statement};
+pub use statement::{Conditions, Inputs, Run, Statement};
 
-/// The format number of the record and of the statement's parameters.
+/// The format number of a statement's parameters.
 pub const FORMAT: u32 = 1;
 
 /// The name of the statement that lies beside a wheel.

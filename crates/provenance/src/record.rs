@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use spokeshave_recipe::{CellPlan, Identity, Origin, TargetSet, TorchVersion};
+use spokeshave_recipe::{CellPlan, Identity, Origin, Problem, Rules, Sha256, TargetSet, TorchVersion};
 
+/// `spokeshave.json` in a wheel's `.dist-info`. Its JSON is part of the wheel's bytes, so it changes only with the rules.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Record {
@@ -21,6 +22,7 @@ pub struct Record {
     pub runtime_env: BTreeMap<String, String>,
 }
 
+/// The pins of the source that a wheel was built from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct SourceRecord {
@@ -56,6 +58,11 @@ impl SourceRecord {
         };
         Self { location, commit, sha256, tree_sha256: tree_sha256.to_owned(), submodules }
     }
+
+    pub fn tree_digest(&self) -> Result<Sha256, Problem> {
+        let damaged = |_| Problem::new("the source's tree digest is damaged in the provenance", "fetch it again");
+        self.tree_sha256.parse().map_err(damaged)
+    }
 }
 
 impl Record {
@@ -63,9 +70,15 @@ impl Record {
     pub const FILE: &str = "spokeshave.json";
 
     /// The record of a pure-Python wheel.
-    pub fn new(plan: &CellPlan, torch: Option<TorchVersion>, source: SourceRecord, patches: Vec<PatchDigest>) -> Self {
+    pub fn pure(
+        rules: &Rules,
+        plan: &CellPlan,
+        torch: Option<TorchVersion>,
+        source: SourceRecord,
+        patches: Vec<PatchDigest>,
+    ) -> Self {
         Self {
-            format: crate::FORMAT,
+            format: rules.record_format,
             source,
             patches,
             cell: None,
@@ -77,10 +90,9 @@ impl Record {
         }
     }
 
-    /// The same for a wheel with native code.
-    pub fn native(self, cell: &str, identities: &[Identity]) -> Self {
-        // Neither Python's patch release nor an unused C++ compiler should make equal modules into different wheels.
-        let deciding = identities.iter().filter(|tool| !["python", "c++"].contains(&tool.name.as_str()));
+    /// Adds what a wheel with native code also records: its cell and its tools.
+    pub fn with_tools(self, rules: &Rules, cell: &str, identities: &[Identity]) -> Self {
+        let deciding = identities.iter().filter(|tool| !rules.unrecorded_tools.contains(&tool.name.as_str()));
         let tools = deciding.map(|tool| (tool.name.clone(), tool.version.clone())).collect();
         Self { cell: Some(cell.to_owned()), tools, ..self }
     }

@@ -7,6 +7,7 @@ use spokeshave_recipe::{LockedPackage, Package, Version, normalize_name};
 
 use crate::Record;
 
+/// What a bill of materials is written from.
 pub struct Sbom<'a> {
     pub package: &'a Package,
     pub version: &'a Version,

@@ -2,16 +2,18 @@
 
 use std::{collections::BTreeMap, time::SystemTime};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
-use spokeshave_recipe::{Cell, CellLock, Check, Document, Identity, Problem, Sha256};
+use spokeshave_recipe::{
+    Cell, CellLock, CellPlan, Check, Document, Identity, Problem, Recipe, Rules, Sha256, Toolchain, plan,
+};
 
-use crate::{FORMAT, SourceRecord};
+use crate::{FORMAT, File, PlatformTag, Resolution, SourceRecord, resolution::RecordedResolution};
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE: &str = "https://slsa.dev/provenance/v1";
 const BUILD_TYPE: &str = "urn:spokeshave:build:v1";
 
+/// A wheel's provenance: its digest, every input of its build, and the tools that ran.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Statement {
@@ -34,8 +36,20 @@ struct Predicate {
 struct Definition {
     build_type: String,
     external_parameters: Inputs,
-    internal_parameters: Conditions,
+    internal_parameters: Internal,
     resolved_dependencies: Vec<Resource>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Internal {
+    #[serde(flatten)]
+    conditions: Conditions,
+    /// Release 0.1.0 did not write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    resolved_cell: Option<RecordedResolution>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    earlier_digests: Vec<Sha256>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -102,47 +116,13 @@ pub struct Conditions {
     pub checks: Vec<Check>,
 }
 
-/// One run of the pipeline.
+/// The wheel that one build made, and when.
 pub struct Run {
     pub wheel_file: String,
     pub wheel_sha256: String,
     pub recipe_commit: Option<String>,
     pub started: SystemTime,
     pub finished: SystemTime,
-}
-
-/// A file in full: as text where it is UTF-8, so that people can read it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct File {
-    pub name: String,
-    #[serde(flatten)]
-    content: Content,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Content {
-    Text(String),
-    Base64(String),
-}
-
-impl File {
-    pub fn new(name: &str, bytes: &[u8]) -> Self {
-        let content = match str::from_utf8(bytes) {
-            Ok(text) => Content::Text(text.to_owned()),
-            Err(_) => Content::Base64(BASE64_STANDARD.encode(bytes)),
-        };
-        Self { name: name.to_owned(), content }
-    }
-
-    pub fn bytes(&self) -> Result<Vec<u8>, Problem> {
-        match &self.content {
-            Content::Text(text) => Ok(text.clone().into_bytes()),
-            Content::Base64(encoded) => BASE64_STANDARD
-                .decode(encoded)
-                .map_err(|_| Problem::new(format!("{:?} is damaged in the provenance", self.name), "fetch it again")),
-        }
-    }
 }
 
 fn resource(name: &str, uri: Option<String>, digests: &[(&str, Option<&str>)]) -> Resource {
@@ -169,7 +149,7 @@ impl Statement {
         );
         let time = |time| humantime::format_rfc3339_seconds(time).to_string();
         let run_details = Details {
-            // SLSA wants another builder id wherever the isolation differs.
+            // SLSA asks for a separate builder id for each level of isolation.
             builder: Builder {
                 id: format!("urn:spokeshave:builder:sandbox-{}", conditions.sandbox),
                 version: [("spokeshave".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into(),
@@ -179,7 +159,7 @@ impl Statement {
         let build_definition = Definition {
             build_type: BUILD_TYPE.to_owned(),
             external_parameters: inputs,
-            internal_parameters: conditions,
+            internal_parameters: Internal { conditions, resolved_cell: None, earlier_digests: Vec::new() },
             resolved_dependencies: dependencies,
         };
         Self {
@@ -210,7 +190,7 @@ impl Statement {
     }
 
     pub fn add_check(&mut self, check: Check) {
-        self.predicate.build_definition.internal_parameters.checks.push(check);
+        self.predicate.build_definition.internal_parameters.conditions.checks.push(check);
     }
 
     pub fn wheel_file(&self) -> &str {
@@ -226,6 +206,69 @@ impl Statement {
     }
 
     pub fn conditions(&self) -> &Conditions {
-        &self.predicate.build_definition.internal_parameters
+        &self.predicate.build_definition.internal_parameters.conditions
+    }
+
+    /// Records the resolved cell, which later rebuilds start from, and the [`Statement::earlier_digests`].
+    pub fn with_resolution(mut self, resolution: &Resolution, earlier_digests: Vec<Sha256>) -> Self {
+        let internal = &mut self.predicate.build_definition.internal_parameters;
+        internal.resolved_cell = Some(RecordedResolution::new(resolution));
+        internal.earlier_digests = earlier_digests;
+        self
+    }
+
+    /// The inputs digests that the same recipe, patches and lock had under earlier releases' built-in files.
+    pub fn earlier_digests(&self) -> &[Sha256] {
+        &self.predicate.build_definition.internal_parameters.earlier_digests
+    }
+
+    pub fn describes(&self, wheel: &Sha256) -> bool {
+        self.wheel_sha256() == wheel.as_str()
+    }
+
+    pub fn rules(&self) -> Result<&'static Rules, Problem> {
+        Rules::numbered(self.conditions().rules)
+    }
+
+    /// The cell as it was built. A statement of release 0.1.0 does not record it, so its recipe is planned again under
+    /// its rules.
+    pub fn resolution(&self) -> Result<Resolution, Problem> {
+        let (rules, inputs) = (self.rules()?, self.inputs());
+        // The name becomes a folder's in the store.
+        let name = &inputs.recipe.name;
+        if name.trim_matches(['.', ' ']).is_empty() || name.contains(['/', '\\']) {
+            return Err(Problem::new(format!("{name:?} in the provenance is not a recipe's name"), "fetch it again"));
+        }
+        match &self.predicate.build_definition.internal_parameters.resolved_cell {
+            Some(recorded) => recorded.read(rules, &inputs.cell),
+            None => {
+                let named_tag = self.wheel_file().trim_end_matches(".whl").rsplit('-').next().unwrap_or_default();
+                let platform_tag = PlatformTag::OfFileName(named_tag.to_owned());
+                Ok(Resolution::new(rules, self.plan_again()?, Some(&inputs.lock))?.with_platform_tag(platform_tag))
+            }
+        }
+    }
+
+    /// How the recorded cell differs from what the statement's recipe and toolchain file say. People read those files,
+    /// and a rebuild follows the recorded cell, so they must be told of a difference.
+    pub fn disagreement(&self, resolution: &Resolution) -> Option<String> {
+        let planned =
+            self.plan_again().and_then(|plan| Resolution::new(resolution.rules, plan, Some(&self.inputs().lock)));
+        let differences = planned.map_or_else(|problem| vec![problem.message], |own| resolution.changes_since(&own));
+        (!differences.is_empty()).then(|| {
+            let differences = differences.join(", ");
+            format!("the provenance's resolved cell is not what its recipe and toolchain file give: {differences}")
+        })
+    }
+
+    fn plan_again(&self) -> Result<CellPlan, Problem> {
+        let (rules, Inputs { recipe, toolchain, cell, .. }) = (self.rules()?, self.inputs());
+        let recipe =
+            Recipe::parse_under(rules, &recipe.name, recipe.document(&format!("recipes/{}.toml", recipe.name))?)?;
+        let toolchain =
+            Toolchain::parse_under(rules, toolchain.document(&format!("toolchains/{}.toml", toolchain.name))?)?;
+        let found = plan(&recipe, &toolchain)?.into_iter().find(|plan| plan.cell == *cell);
+        found
+            .ok_or_else(|| Problem::new("the provenance's recipe does not have its cell", "fetch the provenance again"))
     }
 }

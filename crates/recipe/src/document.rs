@@ -11,7 +11,7 @@ pub(crate) const FORMAT: u32 = 1;
 pub const MOST_FAULTS: usize = 50;
 
 /// A fault in a file that the user wrote.
-#[derive(Debug, thiserror::Error, Diagnostic)]
+#[derive(Debug, Clone, thiserror::Error, Diagnostic)]
 #[error("{message}")]
 #[diagnostic(code(input::file))]
 pub struct Problem {

@@ -4,6 +4,7 @@
 //! a new field does not compile until it is listed here. List it last and through [`if_set`], so that the digests of
 //! recipes that do not use it stay the same.
 
+use pep440_rs::VersionSpecifiers;
 use spokeshave_digest::{KeyInput, ToKeyInput, key_table};
 
 use crate::{
@@ -29,6 +30,11 @@ fn if_set(key: &'static str, value: Option<impl ToKeyInput>) -> Option<(&'static
 
 fn optional_text(value: Option<impl std::fmt::Display>) -> Option<KeyInput> {
     value.map(KeyInput::text)
+}
+
+/// Without the space that `Display` puts after each comma.
+fn range(specifiers: &VersionSpecifiers) -> String {
+    specifiers.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
 }
 
 macro_rules! spelt_as_displayed {
@@ -177,9 +183,9 @@ impl ToKeyInput for Platform {
         let Self { compiler, msvc, msvc_for_sdk, windows_sdk, libraries, env } = self;
         key_table![
             "compiler" => compiler,
-            "msvc" => optional_text(msvc.as_ref()),
-            "msvc-for-sdk" => KeyInput::table(msvc_for_sdk.iter().map(|(sdks, range)| (sdks, KeyInput::text(range)))),
-            "windows-sdk" => optional_text(windows_sdk.as_ref()),
+            "msvc" => msvc.as_ref().map(range),
+            "msvc-for-sdk" => KeyInput::table(msvc_for_sdk.iter().map(|(sdks, toolsets)| (range(sdks), range(toolsets)))),
+            "windows-sdk" => windows_sdk.as_ref().map(range),
             "libraries" => libraries,
             "env" => env,
         ]

@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use spokeshave_build::{Compiles, Outcome, Unit};
+use spokeshave_build::{CompileReport, Compiles, Outcome};
 
 use crate::amounts::{show_seconds, show_size};
 
 const SHOWN: usize = 3;
 
 pub(crate) fn lines(outcomes: &[Outcome]) -> Vec<String> {
-    let units: Vec<Unit> = outcomes.iter().flat_map(|outcome| outcome.units.clone()).collect();
+    let units: Vec<CompileReport> = outcomes.iter().flat_map(|outcome| outcome.units.clone()).collect();
     if units.is_empty() {
         return Vec::new();
     }
     let Compiles { run, cached } = Compiles::count(&units);
     let mut lines = vec![format!("objects: {run} compiled, {cached} from the cache")];
-    let compiled: Vec<&Unit> = units.iter().filter(|unit| unit.miss.is_some()).collect();
-    let mut rank = |title: &str, amount: &dyn Fn(&Unit) -> f64, show: &dyn Fn(f64) -> String| {
+    let compiled: Vec<&CompileReport> = units.iter().filter(|unit| unit.miss.is_some()).collect();
+    let mut rank = |title: &str, amount: &dyn Fn(&CompileReport) -> f64, show: &dyn Fn(f64) -> String| {
         let mut most: BTreeMap<&str, f64> = BTreeMap::new();
         for unit in compiled.iter().filter(|unit| amount(unit) > 0.0) {
             most.entry(&unit.file).and_modify(|most| *most = most.max(amount(unit))).or_insert(amount(unit));
@@ -37,7 +37,8 @@ pub(crate) fn lines(outcomes: &[Outcome]) -> Vec<String> {
     misses.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     lines.extend(misses.iter().take(2 * SHOWN).map(|(reason, count)| format!("  {count} missed: {reason}")));
 
-    let repeated: Vec<_> = compiled.iter().filter(|unit| unit.miss.as_deref() == Some(Unit::WOULD_HIT)).collect();
+    let repeated: Vec<_> =
+        compiled.iter().filter(|unit| unit.miss.as_deref() == Some(CompileReport::WOULD_HIT)).collect();
     if !repeated.is_empty() {
         let time = show_seconds(repeated.iter().map(|unit| unit.seconds).sum());
         lines.push(format!(

@@ -6,7 +6,9 @@ use miette::{Diagnostic, SourceSpan};
 use serde_json::{Value, json};
 
 pub(crate) type Failure = Box<dyn Diagnostic + Send + Sync>;
+pub(crate) type Result<T = Exit> = std::result::Result<T, Failure>;
 
+/// The exit code. Where several errors occur, the first in this order wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Exit {
     Done,
@@ -15,7 +17,7 @@ pub(crate) enum Exit {
     MachineLacks,
     Deferred,
     Interrupted,
-    /// That of a command which we ran for the user.
+    /// The exit code of a command that ran for the user.
     Passed(u8),
 }
 

@@ -1,9 +1,10 @@
 //! The command line. It is the only crate that prints.
-#![expect(clippy::print_stderr, reason = "this crate is the program's voice")]
+#![expect(clippy::print_stderr, reason = "only this crate prints")]
 
 mod amounts;
 mod commands;
 mod compile_report;
+mod context;
 mod examples;
 mod failure;
 mod jobs;
@@ -17,10 +18,11 @@ use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
 use clap::{CommandFactory, FromArgMatches, Parser};
-use spokeshave_build::{Catalogue, shim::Shim};
+use spokeshave_build::Catalogue;
 use spokeshave_host::Host;
+use spokeshave_shim::Shim;
 
-use crate::{commands::Command, failure::Exit};
+use crate::{commands::Command, context::Context, failure::Exit};
 
 /// Builds reproducible GPU wheels from TOML recipes.
 #[derive(Parser)]
@@ -34,13 +36,6 @@ struct Cli {
     /// The folder that holds `recipes/` [default: the nearest one upwards, or the current one]
     #[arg(long, global = true, value_name = "DIR")]
     root: Option<Utf8PathBuf>,
-}
-
-/// What every command gets.
-struct Context {
-    host: Host,
-    catalogue: Catalogue,
-    json: bool,
 }
 
 /// The commands and their options, for parsing, help, completions and the manual.
@@ -65,7 +60,7 @@ pub fn main() -> ExitCode {
     let parsed = Cli::from_arg_matches(&command_line().get_matches());
     let Cli { command, json, root } = parsed.unwrap_or_else(|error| error.exit());
     spokeshave_host::prepare_process();
-    let context = Context { catalogue: Catalogue::find(&host, root.as_deref()), host, json };
+    let context = Context { catalogue: Catalogue::find(&host, root.as_deref()), host, json, command_line };
     match signals::until_interrupted(move || command.run(context)) {
         Ok(exit) => exit,
         Err(_) if spokeshave_host::is_cancelled() => {

@@ -2,9 +2,11 @@
 
 use std::io::Write;
 
-use spokeshave_build::{Project, authoring::unsaved_edits};
+use spokeshave_build::{LoadedRecipe, authoring::unsaved_edits};
 
-/// A reader that has left, as `head` does, is no reason to fail. Text from a wheel must not steer the terminal.
+use crate::context::Context;
+
+/// A closed pipe, as after `head`, is no error. Control characters are replaced, since the text may be a wheel's.
 pub(crate) fn line(text: &str) {
     let text = text.replace(|c: char| c.is_control() && c != '\n', "?");
     let _ = writeln!(std::io::stdout(), "{text}");
@@ -15,14 +17,14 @@ pub(crate) fn json(document: &serde_json::Value) {
 }
 
 /// The options that name a recipe, for a command that the user will paste.
-pub(crate) fn recipe_options(context: &crate::Context, recipe: &str) -> String {
+pub(crate) fn recipe_options(context: &Context, recipe: &str) -> String {
     let root = context.catalogue.chosen_root().map(|root| format!(" --root {}", word(root.as_str())));
     format!("--recipe {}{}", word(recipe), root.unwrap_or_default())
 }
 
 /// Builds and locks do not see edits from `shell` until they are a patch, which is easy to forget.
-pub(crate) fn unsaved_edits_note(context: &crate::Context, project: &Project, recipe: &str) -> Option<String> {
-    let (diff, recipe) = (unsaved_edits(&context.host, project)?, recipe_options(context, recipe));
+pub(crate) fn unsaved_edits_note(context: &Context, loaded: &LoadedRecipe, recipe: &str) -> Option<String> {
+    let (diff, recipe) = (unsaved_edits(&context.host, loaded)?, recipe_options(context, recipe));
     Some(format!("note: the edits in `{diff}` are not used until you save them: spokeshave patch {recipe} NAME"))
 }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use spokeshave_build::{Event, Reporter, shim::Setback};
+use spokeshave_build::{Event, Reporter, Setback};
 use spokeshave_host::Host;
 
 use crate::amounts::{show_seconds, show_size};
@@ -53,7 +53,7 @@ impl Progress {
         Self { live: None }
     }
 
-    /// A line that stays.
+    /// Prints a line that stays on the screen.
     pub(crate) fn say(&self, text: &str) {
         match &self.live {
             Some(live) => live.all.suspend(|| eprintln!("{text}")),

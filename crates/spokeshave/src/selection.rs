@@ -4,11 +4,11 @@ use std::num::NonZeroUsize;
 
 use camino::Utf8PathBuf;
 use glob::{MatchOptions, Pattern};
-use spokeshave_build::{BuildError, Options, Project, Vendored};
+use spokeshave_build::{BuildError, LoadedRecipe, Options, Vendored};
 use spokeshave_host::{Host, Sandbox};
 use spokeshave_recipe::{CellPlan, List, Os, Problem, PythonVersion, Selector, TargetSet, TorchVersion};
 
-use crate::{Context, amounts};
+use crate::{amounts, context::Context};
 
 const IDS_SHOWN: usize = 12;
 
@@ -102,9 +102,9 @@ impl Several {
     }
 
     /// Filters must match in a recipe that was named alone.
-    pub(crate) fn cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, Problem> {
+    pub(crate) fn cells<'a>(&self, loaded: &'a LoadedRecipe) -> Result<Vec<&'a CellPlan>, Problem> {
         let is_alone = matches!(self.recipe.as_slice(), [name] if !name.is_empty());
-        self.filters.cells(project).or_else(|none| if is_alone { Err(none) } else { Ok(Vec::new()) })
+        self.filters.cells(loaded).or_else(|none| if is_alone { Err(none) } else { Ok(Vec::new()) })
     }
 }
 
@@ -144,18 +144,18 @@ impl Selection {
         &self.recipe
     }
 
-    pub(crate) fn project(&self, context: &Context) -> Result<Project, BuildError> {
-        Project::open(&context.host, &context.catalogue, &self.recipe)
+    pub(crate) fn load(&self, context: &Context) -> Result<LoadedRecipe, BuildError> {
+        LoadedRecipe::open(&context.host, &context.catalogue, &self.recipe)
     }
 
-    pub(crate) fn cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, Problem> {
-        self.filters.cells(project)
+    pub(crate) fn cells<'a>(&self, loaded: &'a LoadedRecipe) -> Result<Vec<&'a CellPlan>, Problem> {
+        self.filters.cells(loaded)
     }
 
     /// The picked cells that this machine can build.
-    pub(crate) fn native_cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, BuildError> {
+    pub(crate) fn native_cells<'a>(&self, loaded: &'a LoadedRecipe) -> Result<Vec<&'a CellPlan>, BuildError> {
         let (native, others): (Vec<_>, Vec<_>) =
-            self.cells(project)?.into_iter().partition(|plan| plan.cell.os == Os::NATIVE);
+            self.cells(loaded)?.into_iter().partition(|plan| plan.cell.os == Os::NATIVE);
         match others.first().filter(|_| native.is_empty()) {
             None => Ok(native),
             Some(other) => Err(BuildError::missing(
@@ -167,7 +167,7 @@ impl Selection {
 }
 
 impl Filters {
-    fn cells<'a>(&self, project: &'a Project) -> Result<Vec<&'a CellPlan>, Problem> {
+    fn cells<'a>(&self, loaded: &'a LoadedRecipe) -> Result<Vec<&'a CellPlan>, Problem> {
         let merged = |sets: &[TargetSet]| sets.iter().flat_map(TargetSet::iter).cloned().collect();
         let selector = Selector {
             os: List(self.os.clone()),
@@ -179,15 +179,15 @@ impl Filters {
         let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
         let named = |id: &str| self.only.is_empty() || self.only.iter().any(|glob| glob.matches_with(id, any_case));
         let picked: Vec<_> =
-            project.plans.iter().filter(|plan| selector.matches(&plan.cell) && named(&plan.cell.id)).collect();
+            loaded.plans.iter().filter(|plan| selector.matches(&plan.cell) && named(&plan.cell.id)).collect();
         if picked.is_empty() {
-            let ids: Vec<&str> = project.plans.iter().take(IDS_SHOWN).map(|plan| plan.cell.id.as_str()).collect();
-            let more = if project.plans.len() > IDS_SHOWN { "\nand more, which `plan` lists" } else { "" };
+            let ids: Vec<&str> = loaded.plans.iter().take(IDS_SHOWN).map(|plan| plan.cell.id.as_str()).collect();
+            let more = if loaded.plans.len() > IDS_SHOWN { "\nand more, which `plan` lists" } else { "" };
             let help = format!(
                 "filters pick among the matrix's cells; add yours to the recipe, or pick from\n{}{more}",
                 ids.join("\n")
             );
-            return Err(Problem::new(format!("no cell of `{}` matches the filters", project.recipe.name), help));
+            return Err(Problem::new(format!("no cell of `{}` matches the filters", loaded.recipe.name), help));
         }
         Ok(picked)
     }

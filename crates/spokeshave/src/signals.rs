@@ -8,7 +8,7 @@ use crate::failure::Failure;
 
 static IS_HANDED_OVER: AtomicBool = AtomicBool::new(false);
 
-/// From here on, Ctrl-C and a closing terminal are for the user's own command. We outlive it, to keep its edits.
+/// From here on, Ctrl-C and a closing terminal end only the user's command, so that spokeshave can save its edits.
 pub(crate) fn hand_over_terminal() {
     IS_HANDED_OVER.store(true, Ordering::SeqCst);
     #[cfg(unix)]

@@ -1,9 +1,13 @@
-//! From a source as people name it to the keys that pin it.
+//! Turns a source's address into the recipe keys that pin it.
 
 use spokeshave_recipe::{Problem, PythonVersion, Version, is_distribution_name};
 
-use crate::{Catalogue, Result, Session};
+use crate::{
+    catalogue::Catalogue,
+    session::{Result, Session},
+};
 
+/// A source as a user names it on the command line.
 pub enum Address {
     /// Without a revision, the default branch.
     Git {
@@ -24,7 +28,7 @@ pub enum Address {
 }
 
 pub(super) struct Pinned {
-    /// Of `[source]`.
+    /// The keys of `[source]`, with their values.
     pub(super) keys: Vec<(&'static str, String)>,
     /// What the tag or release suggests. A project that takes its version from git gets this one.
     pub(super) version: Option<Version>,
@@ -33,7 +37,7 @@ pub(super) struct Pinned {
 impl Address {
     /// `python` is the newest that the release must support.
     pub(super) fn pin(&self, session: &Session, catalogue: &Catalogue, python: PythonVersion) -> Result<Pinned> {
-        let digest = |url: &str| session.fetching("source", |fetch| Ok(fetch.archive_digest(url)?));
+        let digest = |url: &str| session.fetching("source", |fetch| Ok(fetch.download_archive(url)?.to_string()));
         Ok(match self {
             Self::Git { url, revision } => {
                 let revision = revision.as_deref().unwrap_or("HEAD").trim();
@@ -51,7 +55,8 @@ impl Address {
                     let help = "write `NAME` or `NAME==VERSION`";
                     return Err(Problem::new(format!("`{given}` is not one release"), help).into());
                 };
-                let (version, url) = session.uv.sdist(name, wanted.as_ref(), python, &session.any_python(python)?)?;
+                let (version, url) =
+                    session.toolbox.resolver.sdist(name, wanted.as_ref(), python, &session.any_python(python)?)?;
                 let keys = vec![("pypi", format!("{name}=={version}")), ("sha256", digest(&url)?)];
                 Pinned { keys, version: Some(version.without_local()) }
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use camino::Utf8Path;
 use spokeshave_recipe::requirement_name;
 
-use crate::{Result, requirements::Declared};
+use crate::{resolve::Declared, session::Result};
 
 const COMPILED_ENDINGS: [&str; 8] = ["c", "cc", "cpp", "cxx", "cu", "hip", "pyx", "rs"];
 /// Modules that a `setup.py` often imports without declaring them, and their distributions.
@@ -15,7 +15,7 @@ const COMMON_IMPORTS: [(&str, &str); 10] = [
     ("ninja", "ninja"),
     ("numpy", "numpy"),
     ("packaging", "packaging"),
-    // A limit is added even to a declared package.
+    // An entry with a version limit is added even if the package is declared.
     ("pkg_resources", "setuptools<81"),
     ("psutil", "psutil"),
     ("pybind11", "pybind11"),
@@ -73,7 +73,7 @@ impl Hints {
     }
 }
 
-/// An indented import is most often an optional one.
+/// Indented imports are left out, since they are most often optional.
 fn top_level_imports(line: &str) -> Vec<&str> {
     let modules = match (line.strip_prefix("import "), line.strip_prefix("from ")) {
         (Some(list), _) => list.split(',').collect(),

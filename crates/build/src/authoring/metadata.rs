@@ -5,12 +5,13 @@ use spokeshave_recipe::{CellPlan, Os, Problem, Version};
 use spokeshave_wheel::Headers;
 
 use crate::{
-    Pins, Result,
-    cell::{self, Trace},
-    requirements::{Declared, ask_for_metadata},
+    build_dir::PatchedSource,
+    resolve::{Declared, RecipeGraph, ask_for_metadata},
+    run::{Trace, resolve_with_dependencies},
+    session::Result,
 };
 
-/// SPDX identifiers, and what projects write for them where any text is allowed.
+/// What projects write in free text for an SPDX licence, besides its identifier.
 const LICENCE_NAMES: [(&str, &[&str]); 8] = [
     ("MIT", &["mit license", "the mit license"]),
     (
@@ -35,13 +36,13 @@ const LICENCE_NAMES: [(&str, &[&str]); 8] = [
 pub(super) struct Metadata {
     pub(super) name: String,
     pub(super) version: Version,
-    /// Only an SPDX expression: `BSD` or a licence's whole text is none.
+    /// An SPDX expression. `None` if the source gives only a vague name such as `BSD`, or a licence's whole text.
     pub(super) license: Option<String>,
 }
 
 impl Metadata {
-    pub(super) fn of(pins: &Pins, plan: &CellPlan) -> Result<Self> {
-        let (_scratch, folder) = pins.patched_source(plan)?;
+    pub(super) fn of(graph: &RecipeGraph, plan: &CellPlan, patched: &PatchedSource) -> Result<Self> {
+        let folder = patched.project()?;
         let in_sdist = || Self::from_headers(&fs_err::read_to_string(folder.join("PKG-INFO")).ok()?);
         if let Some(stated) = Self::from_pyproject(&folder).or_else(in_sdist) {
             return Ok(stated);
@@ -53,9 +54,10 @@ impl Metadata {
         if plan.cell.os != Os::NATIVE {
             return Err(unknown(&format!("its build must run, and the recipe has no cell for {}", Os::NATIVE)).into());
         }
-        pins.session.stage(&plan.cell.id, "asking the build backend for the name and version");
-        let job = cell::resolve(pins, plan, &mut Trace::default())?;
-        let text = ask_for_metadata(pins, &job, &Declared::read(&folder)?)?.map_err(|reason| unknown(&reason))?;
+        graph.session.stage(&plan.cell.id, "asking the build backend for the name and version");
+        let (cell, _) = resolve_with_dependencies(graph, plan, &mut Trace::default())?;
+        let text = ask_for_metadata(graph.session, &cell.build_inputs(None), &Declared::read(&folder)?)?
+            .map_err(|reason| unknown(&reason))?;
         Ok(Self::from_headers(&text).ok_or_else(|| unknown("its metadata has none"))?)
     }
 
@@ -65,14 +67,14 @@ impl Metadata {
         let license = project.get("license");
         let classifiers = project.get("classifiers").and_then(toml::Value::as_array).into_iter().flatten();
         let mut texts = license.and_then(|license| license.get("text")).into_iter().chain(classifiers);
-        let license = license.and_then(toml::Value::as_str).or_else(|| texts.find_map(|text| spdx(text.as_str()?)));
+        let license = license.and_then(toml::Value::as_str).or_else(|| texts.find_map(|text| spdx_id(text.as_str()?)));
         Self::new(project.get("name")?.as_str()?, project.get("version")?.as_str()?, license)
     }
 
     fn from_headers(text: &str) -> Option<Self> {
         let headers = Headers::parse(text);
         let mut texts = headers.get_all("License").chain(headers.get_all("Classifier"));
-        let license = headers.get("License-Expression").or_else(|| texts.find_map(spdx));
+        let license = headers.get("License-Expression").or_else(|| texts.find_map(spdx_id));
         Self::new(headers.get("Name")?, headers.get("Version")?, license)
     }
 
@@ -82,9 +84,11 @@ impl Metadata {
     }
 }
 
-fn spdx(text: &str) -> Option<&str> {
-    let text = text.trim().trim_start_matches("License :: OSI Approved :: ").to_lowercase();
-    let found =
-        LICENCE_NAMES.iter().find(|(id, names)| id.eq_ignore_ascii_case(&text) || names.contains(&text.as_str()));
-    found.map(|(id, _)| *id)
+/// The identifier for a licence's name. The `spdx` crate's own loose names are not used, since they guess at `BSD`.
+fn spdx_id(text: &str) -> Option<&str> {
+    let text = text.trim().trim_start_matches("License :: OSI Approved :: ");
+    let lower = text.to_lowercase();
+    let named =
+        LICENCE_NAMES.iter().find(|(id, names)| id.eq_ignore_ascii_case(text) || names.contains(&lower.as_str()));
+    named.map(|(id, _)| *id).or_else(|| Some(spdx::license_id(text)?.name).filter(|id| *id == text))
 }

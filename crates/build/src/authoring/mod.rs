@@ -1,6 +1,7 @@
-//! Writing recipes: starting one, moving its pin, editing its source, and finding its faults.
+//! Writing recipes: starting one, moving its pin, editing its source, and finding its faults and the machine's.
 
 mod address;
+pub mod doctor;
 mod hints;
 mod metadata;
 mod patching;

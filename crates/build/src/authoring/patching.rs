@@ -2,27 +2,27 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{FileLock, Host, files};
-use spokeshave_recipe::{CellPlan, Problem, Sha256, normalize_name};
+use spokeshave_recipe::{CellPlan, Layout, Problem, Sha256, normalize_name};
 use spokeshave_source::{Edits, Patch, SourceError};
-use spokeshave_toolchain::Layout;
 
+use super::stale::TriedPatches;
 use crate::{
-    BuildError, Pins, Project, Result, Session,
-    cell::{self, Trace},
-    dist::take_turn,
-    job::Job,
-    site::Site,
+    build_dir::{BuildDir, PatchedSource},
+    catalogue::LoadedRecipe,
+    resolve::{RecipeGraph, ResolvedCell},
+    run::{Trace, resolve_with_dependencies},
+    session::{BuildError, Result, Session},
 };
 
 /// A cell that is laid out as for its build.
 pub struct Shell<'a> {
-    pins: &'a Pins<'a>,
-    job: Job,
-    site: Site,
-    _turn: FileLock,
+    graph: &'a RecipeGraph<'a>,
+    cell: ResolvedCell,
+    build_dir: BuildDir,
+    _edits_lock: FileLock,
 }
 
-/// What a visit left.
+/// How a shell ended, and what was edited in it.
 pub struct Visit {
     /// `None` if a signal ended the command.
     pub code: Option<i32>,
@@ -31,57 +31,58 @@ pub struct Visit {
 
 impl<'a> Shell<'a> {
     /// Leaves out patches that no longer apply, since this is where they are mended.
-    pub fn open(pins: &'a Pins<'a>, plan: &CellPlan) -> Result<Self> {
-        let session = pins.session;
-        let (waiting, turn) = claim_edits(session, &pins.project)?;
-        let (plan, stale) = pins.without_stale_patches(plan)?;
+    pub fn open(graph: &'a RecipeGraph<'a>, plan: &CellPlan) -> Result<Self> {
+        let session = graph.session;
+        let (waiting, edits_lock) = claim_edits(session, graph.recipe())?;
+        let TriedPatches { plan, stale, .. } = TriedPatches::of(graph, plan)?;
         for error in stale {
-            let folder = format!("patches/{}", pins.project.recipe.name);
+            let folder = format!("patches/{}", graph.recipe().recipe.name);
             session.note(&format!("left out: {error}\nredo it from `{folder}`, and take the old one out of `patches`"));
         }
-        let job = cell::resolve(pins, &plan, &mut Trace::default())?;
-        let site = Site::open(pins, &job)?;
-        if let Some(edits) = waiting_edits(&waiting, &pins.project)? {
-            let applied = edits.apply(&site.layout.outside(Layout::SOURCE));
-            applied.map_err(|error| unusable(&waiting, &pins.project, &error))?;
+        let (cell, _) = resolve_with_dependencies(graph, &plan, &mut Trace::default())?;
+        let build_dir = BuildDir::open(session, &cell.build_inputs(None))?;
+        if let Some(edits) = waiting_edits(&waiting, graph.recipe())? {
+            let applied = edits.apply(&build_dir.layout.outside(Layout::SOURCE));
+            applied.map_err(|error| unusable(&waiting, graph.recipe(), &error))?;
         }
-        Ok(Self { pins, job, site, _turn: turn })
+        Ok(Self { graph, cell, build_dir, _edits_lock: edits_lock })
     }
 
     /// The source, for an editor outside the sandbox.
     pub fn source(&self) -> Utf8PathBuf {
-        self.site.layout.outside(Layout::SOURCE)
+        self.build_dir.layout.outside(Layout::SOURCE)
     }
 
     /// Runs a program with our terminal, and then keeps the edits. `program` is absolute, or on the build's PATH.
     pub fn run(self, program: &str, args: &[String]) -> Result<Visit> {
-        let Self { pins, job, site, .. } = &self;
-        let host = pins.session.host;
-        let mut command = site.program(program)?.args(args).with_our_stdin();
+        let Self { graph, cell, build_dir, .. } = &self;
+        let host = graph.session.host;
+        let mut command = build_dir.program(program)?.args(args).with_our_stdin();
         host.env.get("TERM").into_iter().for_each(|terminal| command.env.set("TERM", terminal));
-        let code = site.workspace.wrap(command).passthrough()?;
+        let code = build_dir.workspace.wrap(command).passthrough()?;
 
-        let (scratch, _) = pins.patched_source(&job.plan)?;
-        let edits = Edits::between(&scratch.path().join("s"), &self.source(), &scratch.path().join("git"))?;
-        let waiting = edits_file(host, &pins.project);
+        let (before, scratch) =
+            (PatchedSource::new(host, &cell.source, &cell.pinned.patches, cell.plan())?, host.store.temp_dir()?);
+        let edits = Edits::between(&before.top, &self.source(), &scratch.path().join("git"))?;
+        let waiting = edits_file(host, graph.recipe());
         if edits.files.is_empty() {
             files::remove_tree(&waiting)?;
         } else {
             files::write_atomic(&waiting, &edits.patch)?;
         }
-        pins.session.uv.check_unedited(&site.environment, &job.lock.build)?;
+        graph.session.toolbox.environments.check_unedited(&build_dir.python_env, &cell.pinned.lock.build)?;
         Ok(Visit { code, edits })
     }
 }
 
 /// Adds the waiting edits to `source.patches`, and returns the patch's path below the root.
-pub fn save_patch(session: &Session, project: &Project, title: &str, message: Option<&str>) -> Result<String> {
-    let (waiting, _turn) = claim_edits(session, project)?;
-    let edits = waiting_edits(&waiting, project)?.ok_or_else(|| no_edits(project))?;
+pub fn save_patch(session: &Session, loaded: &LoadedRecipe, title: &str, message: Option<&str>) -> Result<String> {
+    let (waiting, _edits_lock) = claim_edits(session, loaded)?;
+    let edits = waiting_edits(&waiting, loaded)?.ok_or_else(|| no_edits(loaded))?;
     // The recipe may have been edited while we waited.
-    let file = project.catalogue.document(&project.recipe.file.name)?.unwrap_or(project.recipe.file.clone());
-    let project = &Project::from_file(project.catalogue.clone(), file)?;
-    let Project { catalogue, recipe, plans, .. } = project;
+    let file = loaded.catalogue.document(&loaded.recipe.file.name)?.unwrap_or(loaded.recipe.file.clone());
+    let loaded = &LoadedRecipe::from_file(loaded.catalogue.clone(), file)?;
+    let LoadedRecipe { catalogue, recipe, plans, .. } = loaded;
 
     let folder = format!("patches/{}", recipe.name);
     let on_disk = catalogue.root.join(&folder).read_dir_utf8().into_iter().flatten().flatten();
@@ -98,8 +99,8 @@ pub fn save_patch(session: &Session, project: &Project, title: &str, message: Op
     }) {
         return Err(Problem::new("a line of the message would be read as part of the diff", "indent it").into());
     }
-    project.write(session, &path, &text)?;
-    project.write(session, &recipe.file.name, recipe.file.with_patch(&name)?.text.as_bytes())?;
+    loaded.write(session, &path, &text)?;
+    loaded.write(session, &recipe.file.name, recipe.file.with_patch(&name)?.text.as_bytes())?;
     files::remove_tree(&waiting)?;
     if plans.iter().any(|plan| plan.source.patches != recipe.source.patches) {
         session.note("it applies before the overrides' patches; `spokeshave check --fetch` tries them together");
@@ -107,21 +108,22 @@ pub fn save_patch(session: &Session, project: &Project, title: &str, message: Op
     Ok(path)
 }
 
-pub fn discard_edits(session: &Session, project: &Project) -> Result<()> {
-    let (waiting, _turn) = claim_edits(session, project)?;
+/// Throws the waiting edits away.
+pub fn discard_edits(session: &Session, loaded: &LoadedRecipe) -> Result<()> {
+    let (waiting, _edits_lock) = claim_edits(session, loaded)?;
     if !waiting.exists() {
-        return Err(no_edits(project));
+        return Err(no_edits(loaded));
     }
     Ok(files::remove_tree(waiting)?)
 }
 
 /// The diff of edits that are not yet a patch, if there are any.
-pub fn unsaved_edits(host: &Host, project: &Project) -> Option<Utf8PathBuf> {
-    Some(edits_file(host, project)).filter(|file| file.exists())
+pub fn unsaved_edits(host: &Host, loaded: &LoadedRecipe) -> Option<Utf8PathBuf> {
+    Some(edits_file(host, loaded)).filter(|file| file.exists())
 }
 
-fn no_edits(project: &Project) -> BuildError {
-    let name = &project.recipe.name;
+fn no_edits(loaded: &LoadedRecipe) -> BuildError {
+    let name = &loaded.recipe.name;
     let help = format!(
         "edit the source in `spokeshave shell --recipe {name}`, and leave the shell; \
         those of a root that has moved are in the store's `edits` folder"
@@ -129,19 +131,19 @@ fn no_edits(project: &Project) -> BuildError {
     Problem::new(format!("no edits of `{name}` are waiting"), help).into()
 }
 
-fn edits_file(host: &Host, project: &Project) -> Utf8PathBuf {
-    let root = files::canonicalize(&project.catalogue.root).unwrap_or(project.catalogue.root.clone());
-    let name = format!("{}-{}.patch", project.recipe.name, &Sha256::of(root.as_str()).as_str()[..12]);
+fn edits_file(host: &Host, loaded: &LoadedRecipe) -> Utf8PathBuf {
+    let root = files::canonicalize(&loaded.catalogue.root).unwrap_or(loaded.catalogue.root.clone());
+    let name = format!("{}-{}.patch", loaded.recipe.name, Sha256::of(root.as_str()).short(12));
     host.store.root().join("edits").join(name)
 }
 
-fn waiting_edits(file: &Utf8Path, project: &Project) -> Result<Option<Patch>> {
-    let read = || Patch::parse("edits", &fs_err::read(file)?).map_err(|error| unusable(file, project, &error));
+fn waiting_edits(file: &Utf8Path, loaded: &LoadedRecipe) -> Result<Option<Patch>> {
+    let read = || Patch::parse("edits", &fs_err::read(file)?).map_err(|error| unusable(file, loaded, &error));
     file.exists().then(read).transpose()
 }
 
-fn unusable(file: &Utf8Path, project: &Project, error: &SourceError) -> BuildError {
-    let name = &project.recipe.name;
+fn unusable(file: &Utf8Path, loaded: &LoadedRecipe, error: &SourceError) -> BuildError {
+    let name = &loaded.recipe.name;
     let help = format!(
         "they are in `{file}`; `spokeshave patch --recipe {name}` saves them as a patch to mend, and with `--discard` drops them"
     );
@@ -149,8 +151,8 @@ fn unusable(file: &Utf8Path, project: &Project, error: &SourceError) -> BuildErr
 }
 
 /// One shell or `patch` at a time for each recipe.
-fn claim_edits(session: &Session, project: &Project) -> Result<(Utf8PathBuf, FileLock)> {
-    let file = edits_file(session.host, project);
-    let turn = take_turn(session.host, &file, &|| session.note("waiting for this recipe's open shell to end"))?;
-    Ok((file, turn))
+fn claim_edits(session: &Session, loaded: &LoadedRecipe) -> Result<(Utf8PathBuf, FileLock)> {
+    let file = edits_file(session.host, loaded);
+    let file_lock = session.lock_file(&file, &|| session.note("waiting for this recipe's open shell to end"))?;
+    Ok((file, file_lock))
 }

@@ -1,14 +1,22 @@
 //! Moves a recipe's pin to another revision.
 
-use spokeshave_recipe::{Origin, Os};
+use spokeshave_recipe::Origin;
 
-use super::{Address, metadata::Metadata};
-use crate::{BuildError, Pins, Project, Result, Session};
+use super::{
+    address::Address,
+    metadata::Metadata,
+    stale::{self, TriedPatches},
+};
+use crate::{
+    catalogue::LoadedRecipe,
+    resolve::RecipeGraph,
+    session::{BuildError, Result, Session},
+};
 
 /// `revision` is a tag, branch or commit for a git source, a version for an sdist, and an address for an archive.
 /// Returns why each patch that no longer applies does not. The pin moves all the same, so that they can be mended.
-pub fn repin(session: &Session, project: &Project, revision: &str) -> Result<Vec<BuildError>> {
-    let Project { catalogue, recipe, plans, .. } = project;
+pub fn repin(session: &Session, loaded: &LoadedRecipe, revision: &str) -> Result<Vec<BuildError>> {
+    let LoadedRecipe { catalogue, recipe, .. } = loaded;
     let refuse = |message: &str, help: &str| Err(recipe.file.problem(&["source"], message, help).into());
     let mut file = recipe.file.clone();
     let address = match recipe.source.origin.clone() {
@@ -21,8 +29,7 @@ pub fn repin(session: &Session, project: &Project, revision: &str) -> Result<Vec
         Origin::Archive { .. } => return refuse("an archive has no revisions", "give `--rev` the new archive's URL"),
         Origin::Path { .. } => return refuse("a local folder has no revisions", "leave out `--rev`"),
     };
-    let newest = plans.iter().map(|plan| plan.cell.python).fold(plans[0].cell.python, Ord::max);
-    let pinned = address.pin(session, catalogue, newest)?;
+    let pinned = address.pin(session, catalogue, loaded.newest_python())?;
     for (key, text) in pinned.keys.iter().filter(|(key, _)| *key != "git") {
         file = file.with("source", key, Some(text))?;
     }
@@ -30,23 +37,23 @@ pub fn repin(session: &Session, project: &Project, revision: &str) -> Result<Vec
         file = file.with("package", "version", Some(&version.to_string()))?;
     }
 
-    let trial = session.read_only();
-    let unpinned = Project::from_file(catalogue.clone(), file.with("source", "tree-sha256", None)?)?;
-    let pins = Pins::new(&trial, unpinned, None)?;
-    let source = pins.source()?;
+    let read_only = session.read_only();
+    let unpinned = LoadedRecipe::from_file(catalogue.clone(), file.with("source", "tree-sha256", None)?)?;
+    let graph = RecipeGraph::new(&read_only, unpinned, None).with_tree_digests()?;
+    let source = graph.source.get()?;
     if matches!(address, Address::Git { .. }) {
-        file = file.with("source", "tree-sha256", Some(&source.tree_sha256))?;
+        file = file.with("source", "tree-sha256", Some(source.tree_digest().as_str()))?;
     }
-    let plans = &pins.project.plans;
-    let native = plans.iter().find(|plan| plan.cell.os == Os::NATIVE).unwrap_or(&plans[0]);
-    match Metadata::of(&pins, &pins.without_stale_patches(native)?.0) {
+    let native = graph.recipe().native_or_first_plan();
+    let tried = TriedPatches::of(&graph, native)?;
+    match Metadata::of(&graph, &tried.plan, &tried.source) {
         Ok(found) => file = file.with("package", "version", Some(&found.version.to_string()))?,
         Err(error) if spokeshave_host::is_cancelled() => return Err(error),
         Err(error) => session.note(&format!("check `package.version` by hand: {error}")),
     }
-    let stale = pins.stale_patches()?;
-    let moved = Project::from_file(catalogue.clone(), file)?;
-    project.write(session, &recipe.file.name, moved.recipe.file.text.as_bytes())?;
+    let stale = stale::in_all_cells(&graph, native, tried.stale)?;
+    let moved = LoadedRecipe::from_file(catalogue.clone(), file)?;
+    loaded.write(session, &recipe.file.name, moved.recipe.file.text.as_bytes())?;
     let (from, to) = (&recipe.package.version, &moved.recipe.package.version);
     let name = &recipe.file.name;
     session.note(&match (recipe.source.origin == moved.recipe.source.origin, from == to) {

@@ -2,15 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::Host;
 use spokeshave_recipe::{Document, MOST_FAULTS, Origin, Outline, Recipe, Toolchain, nearest};
 
-use crate::{BuildError, Catalogue, Pins, Project, Result, Session, dependencies::Dependency};
+use super::stale::{self, TriedPatches};
+use crate::{
+    catalogue::{Catalogue, LoadedRecipe},
+    resolve::{Declared, RecipeGraph},
+    session::{BuildError, Result, Session},
+};
 
 /// Fetches nothing and runs nothing. Faults of its toolchain file are left to [`review_toolchains`].
 pub fn review_recipe(host: &Host, catalogue: &Catalogue, wanted: &str) -> Vec<BuildError> {
-    let (catalogue, file) = match Project::locate(host, catalogue, wanted) {
+    let (catalogue, file) = match LoadedRecipe::locate(host, catalogue, wanted) {
         Ok(found) => found,
         Err(error) => return vec![error],
     };
@@ -19,14 +24,14 @@ pub fn review_recipe(host: &Host, catalogue: &Catalogue, wanted: &str) -> Vec<Bu
     let outline = Outline::of(&file);
     faults.extend(outline.toolchain.iter().filter_map(|name| catalogue.toolchain(&file, name).err()));
     if faults.is_empty() {
-        match Project::from_file(catalogue.clone(), file.clone()) {
-            Ok(project) => faults.extend(in_cells(&project)),
+        match LoadedRecipe::from_file(catalogue.clone(), file.clone()) {
+            Ok(loaded) => faults.extend(in_cells(&loaded)),
             Err(error) => faults.push(error),
         }
     }
     faults.extend(outline.patches.iter().filter_map(|name| catalogue.patch(&file, name).err()).take(MOST_FAULTS));
     for other in
-        outline.wheels.iter().filter(|other| Project::locate(host, &catalogue, other).is_err()).take(MOST_FAULTS)
+        outline.wheels.iter().filter(|other| LoadedRecipe::locate(host, &catalogue, other).is_err()).take(MOST_FAULTS)
     {
         let help = nearest(other, catalogue.names("recipes").iter().map(String::as_str));
         faults.push(file.problem(&["build", "wheels"], format!("there is no recipe `{other}`"), help).into());
@@ -34,20 +39,21 @@ pub fn review_recipe(host: &Host, catalogue: &Catalogue, wanted: &str) -> Vec<Bu
     faults
 }
 
-fn in_cells(project: &Project) -> Vec<BuildError> {
-    let unfilled = project.plans.iter().flat_map(|plan| plan.unfilled_placeholders(&project.recipe));
+fn in_cells(loaded: &LoadedRecipe) -> Vec<BuildError> {
+    let unfilled = loaded.plans.iter().flat_map(|plan| plan.unfilled_placeholders(&loaded.recipe));
     let mut seen = BTreeSet::new();
     let unfilled = unfilled.take(MOST_FAULTS).filter(|problem| seen.insert(problem.message.clone())).map(Into::into);
-    let no_folder = match &project.recipe.source.origin {
-        Origin::Path { path } if !project.catalogue.root.join(path).is_dir() => {
+    let no_folder = match &loaded.recipe.source.origin {
+        Origin::Path { path } if !loaded.catalogue.root.join(path).is_dir() => {
             let help = "give its path from the root, with `/` or in 'single quotes'";
-            Some(project.recipe.file.problem(&["source", "path"], format!("there is no folder {path:?}"), help).into())
+            Some(loaded.recipe.file.problem(&["source", "path"], format!("there is no folder {path:?}"), help).into())
         }
         _ => None,
     };
-    unfilled.chain(no_folder).chain(project.gpu_test(&project.plans[0]).err()).collect()
+    unfilled.chain(no_folder).chain(loaded.gpu_test(&loaded.plans[0]).err()).collect()
 }
 
+/// The faults of every toolchain file, the root's and the built-in ones.
 pub fn review_toolchains(catalogue: &Catalogue) -> Vec<BuildError> {
     let faults = |file: Result<Option<Document>>| match file {
         Ok(file) => file.iter().flat_map(Toolchain::faults).map(Into::into).collect(),
@@ -58,15 +64,18 @@ pub fn review_toolchains(catalogue: &Catalogue) -> Vec<BuildError> {
 }
 
 /// Fetches the source, checks its digest and tries its patches. Nothing of it runs, and nothing is written.
-pub fn review_source(session: &Session, project: Project) -> Vec<BuildError> {
+pub fn review_source(session: &Session, loaded: LoadedRecipe) -> Vec<BuildError> {
     let session = session.read_only();
     let review = || -> Result<Vec<BuildError>> {
-        let pins = Pins::new(&session, project, None)?;
-        pins.source()?;
-        let (plan, mut faults) = (&pins.project.plans[0], pins.stale_patches()?);
-        let (applying, _) = pins.without_stale_patches(plan)?;
-        faults.extend(pins.patched_source(&applying).and_then(|_| pins.declared(&applying)).err());
-        faults.extend(pins.project.plans.iter().find_map(|plan| Dependency::all(&pins, plan).err()));
+        let graph = RecipeGraph::new(&session, loaded, None).with_tree_digests()?;
+        let plans = &graph.recipe().plans;
+        let tried = TriedPatches::of(&graph, &plans[0])?;
+        let mut faults = stale::in_all_cells(&graph, &plans[0], tried.stale)?;
+        // The source's own requirements matter only if the recipe lists none.
+        let declared =
+            |folder: Utf8PathBuf| plans[0].build.requires.is_none().then(|| Declared::read(&folder)).transpose();
+        faults.extend(tried.source.project().and_then(declared).err());
+        faults.extend(plans.iter().find_map(|plan| graph.dependencies_of(plan).err()));
         Ok(faults)
     };
     review().unwrap_or_else(|error| vec![error])

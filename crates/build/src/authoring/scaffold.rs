@@ -6,8 +6,14 @@ use spokeshave_host::{Host, Invocation};
 use spokeshave_recipe::{Document, Os, Problem, PythonVersion, Recipe, TargetSet, TorchVersion, is_distribution_name};
 use toml::Value;
 
-use super::{Address, hints::Hints, metadata::Metadata};
-use crate::{Catalogue, Pins, Project, Result, Session, gate::licences};
+use super::{address::Address, hints::Hints, metadata::Metadata};
+use crate::{
+    build_dir::PatchedSource,
+    catalogue::{Catalogue, LoadedRecipe},
+    resolve::RecipeGraph,
+    session::{Result, Session},
+    stages::licences,
+};
 
 const SCHEMA: &str = ".schema.json";
 /// For a machine that has no Python yet.
@@ -28,7 +34,8 @@ pub struct Sketch {
     pub sm: Vec<TargetSet>,
 }
 
-pub fn scaffold(session: &Session, catalogue: &Catalogue, mut sketch: Sketch) -> Result<Project> {
+/// Reads the source, and writes `recipes/NAME.toml` for it.
+pub fn scaffold(session: &Session, catalogue: &Catalogue, mut sketch: Sketch) -> Result<LoadedRecipe> {
     let path = format!("recipes/{}.toml", sketch.name);
     if !is_distribution_name(&sketch.name) {
         let message = format!("`{}` cannot name a recipe", sketch.name);
@@ -46,37 +53,38 @@ pub fn scaffold(session: &Session, catalogue: &Catalogue, mut sketch: Sketch) ->
     let pinned = sketch.address.pin(session, catalogue, newest)?;
     let version = pinned.version.map_or("0".to_owned(), |version| version.to_string());
 
-    let trial = session.read_only();
-    let open = |file| Pins::new(&trial, Project::from_file(catalogue.clone(), file)?, None);
+    let read_only = session.read_only();
+    let open = |file| {
+        RecipeGraph::new(&read_only, LoadedRecipe::from_file(catalogue.clone(), file)?, None).with_tree_digests()
+    };
     let unread = open(Document { name: path.clone(), text: draft(&sketch, &version, &pinned.keys) })?;
-    let (scratch, folder) = unread.patched_source(&unread.project.plans[0])?;
-    let hints = Hints::read(&folder)?;
+    let source = PatchedSource::new(session.host, unread.source.get()?, &[], &unread.recipe().plans[0])?;
+    let hints = Hints::read(&source.project()?)?;
     if hints.needs_torch() && sketch.torch.is_empty() {
         let help =
             "name it and the GPU, such as `--torch 2.13.0+rocm10.0.0 --gfx gfx1201` or `--torch 2.13.0+cu130 --sm 90`";
         return Err(Problem::new("the source's build needs torch", help).into());
     }
     let mut file =
-        unread.project.recipe.file.with("build", "toolchain", Some(toolchain(&sketch, hints.is_compiled)))?;
+        unread.recipe().recipe.file.with("build", "toolchain", Some(toolchain(&sketch, hints.is_compiled)))?;
     file.text += &build_settings(&hints);
 
-    let pins = open(file)?;
-    let plans = &pins.project.plans;
-    let metadata = Metadata::of(&pins, plans.iter().find(|plan| plan.cell.os == Os::NATIVE).unwrap_or(&plans[0]))?;
+    let graph = open(file)?;
+    let metadata = Metadata::of(&graph, graph.recipe().native_or_first_plan(), &source)?;
     // A named licence without its file would fail the build.
-    let has_file = !licences::inventory(&scratch.path().join("s"), sketch.subdir.as_deref(), [].iter())?.is_empty();
-    let file = (pins.project.recipe.file.with("package", "name", Some(&metadata.name))?)
+    let has_file = !licences::inventory(&source.top, sketch.subdir.as_deref(), [].iter())?.is_empty();
+    let file = (graph.recipe().recipe.file.with("package", "name", Some(&metadata.name))?)
         .with("package", "version", Some(&metadata.version.to_string()))?
         .with("package", "license", metadata.license.as_deref().filter(|_| has_file))?;
-    Project::from_file(catalogue.clone(), file.clone())?;
+    LoadedRecipe::from_file(catalogue.clone(), file.clone())?;
 
     protect_line_endings(catalogue, &sketch.address)?;
     catalogue.write(&format!("recipes/{SCHEMA}"), format!("{:#}\n", Recipe::schema().as_value()).as_bytes())?;
     catalogue.write(&path, file.text.as_bytes())?;
-    Project::from_file(catalogue.clone(), file)
+    LoadedRecipe::from_file(catalogue.clone(), file)
 }
 
-/// The one that the user will most likely install the wheel into.
+/// The Python that the user will most likely install the wheel into.
 fn python_on_path(host: &Host) -> Option<PythonVersion> {
     ["python3", "python"].into_iter().find_map(|name| {
         let ask = ["-I", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"];
@@ -126,7 +134,7 @@ fn draft(sketch: &Sketch, version: &str, pin: &[(&str, String)]) -> String {
 
 fn build_settings(hints: &Hints) -> String {
     let requires = list(hints.declared.iter().chain(&hints.undeclared));
-    // Left to the source, the list follows it when the pin moves. The matrix supplies torch.
+    // Without `requires`, the source's own list is used, and stays right when the pin moves. The matrix supplies torch.
     let mut text = if hints.undeclared.iter().all(|name| name == "torch") {
         format!("# The source's own requirements are used. To replace them:\n# requires = {}\n", list(&hints.declared))
     } else {

@@ -1,35 +1,50 @@
-//! Patches that no longer apply.
+//! Finds the patches that no longer apply.
 
 use std::collections::BTreeMap;
 
 use spokeshave_recipe::CellPlan;
 
-use crate::{BuildError, Pins, Result};
+use crate::{
+    build_dir::PatchedSource,
+    resolve::RecipeGraph,
+    session::{BuildError, Result},
+};
 
-impl Pins<'_> {
-    /// The cell without those of its patches that no longer apply, and why each does not.
-    pub(super) fn without_stale_patches(&self, plan: &CellPlan) -> Result<(CellPlan, Vec<BuildError>)> {
-        let (mut plan, mut stale, patches) = (plan.clone(), Vec::new(), self.project.patches(plan)?);
-        if !patches.is_empty() {
-            let scratch = self.session.host.store.temp_dir()?;
-            self.source()?.checkout(scratch.path())?;
-            for patch in patches {
-                if let Err(error) = patch.apply(scratch.path()) {
-                    plan.source.patches.retain(|name| name != patch.name());
-                    stale.push(error.into());
-                }
+/// A cell's source with those of its patches that still apply.
+pub(super) struct TriedPatches {
+    /// The cell without the stale patches.
+    pub(super) plan: CellPlan,
+    pub(super) source: PatchedSource,
+    /// Why each stale patch does not apply.
+    pub(super) stale: Vec<BuildError>,
+}
+
+impl TriedPatches {
+    pub(super) fn of(graph: &RecipeGraph, plan: &CellPlan) -> Result<Self> {
+        let patches = graph.recipe().patches(plan)?;
+        let source = PatchedSource::unpatched(graph.session.host, graph.source.get()?, plan)?;
+        let (mut plan, mut stale) = (plan.clone(), Vec::new());
+        for patch in patches {
+            if let Err(error) = patch.apply(&source.top) {
+                plan.source.patches.retain(|name| name != patch.name());
+                stale.push(error.into());
             }
         }
-        Ok((plan, stale))
+        Ok(Self { plan, source, stale })
     }
+}
 
-    /// Of all cells, each message once.
-    pub(super) fn stale_patches(&self) -> Result<Vec<BuildError>> {
-        let lists: BTreeMap<_, _> = self.project.plans.iter().map(|plan| (&plan.source.patches, plan)).collect();
-        let mut stale = BTreeMap::new();
-        for plan in lists.into_values() {
-            stale.extend(self.without_stale_patches(plan)?.1.into_iter().map(|error| (error.to_string(), error)));
-        }
-        Ok(stale.into_values().collect())
+/// The stale patches of all cells, each message once. `stale` are those of `tried`, whose patches are not tried again.
+pub(super) fn in_all_cells(
+    graph: &RecipeGraph,
+    tried: &CellPlan,
+    mut stale: Vec<BuildError>,
+) -> Result<Vec<BuildError>> {
+    let mut lists: BTreeMap<_, _> = graph.recipe().plans.iter().map(|plan| (&plan.source.patches, plan)).collect();
+    lists.retain(|patches, _| **patches != tried.source.patches && !patches.is_empty());
+    for plan in lists.into_values() {
+        stale.extend(TriedPatches::of(graph, plan)?.stale);
     }
+    let by_message: BTreeMap<_, _> = stale.into_iter().map(|error| (error.to_string(), error)).collect();
+    Ok(by_message.into_values().collect())
 }

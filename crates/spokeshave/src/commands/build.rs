@@ -2,12 +2,13 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
-use spokeshave_build::{Compiles, Options, Outcome, Pins, Session, Shard, SharedCache, build, keys};
+use spokeshave_build::{Compiles, Options, Outcome, RecipeGraph, Session, Shard, SharedCache, build};
+use spokeshave_verify::signing;
 
-use super::Result;
 use crate::{
-    Context, amounts, compile_report,
-    failure::{self, Exit},
+    amounts, compile_report,
+    context::Context,
+    failure::{self, Exit, Result},
     output,
     progress::Progress,
     selection::{Budget, SandboxChoice, Selection, Supply},
@@ -59,10 +60,10 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let deadline = args.deadline.and_then(|span| Instant::now().checked_add(span));
     let memory = args.budget.apply(&mut context.host);
-    let project = args.selection.project(&context)?;
-    let out = args.out.as_ref().map_or_else(|| project.catalogue.root.join("dist"), |out| context.host.cwd.join(out));
+    let loaded = args.selection.load(&context)?;
+    let out = args.out.as_ref().map_or_else(|| loaded.catalogue.root.join("dist"), |out| context.host.cwd.join(out));
     // Read first: a wrong path should not cost a build.
-    let key = args.sign_key.as_deref().map(keys::private_key).transpose()?;
+    let key = args.sign_key.as_deref().map(signing::private_key).transpose()?;
     let (options, _vendored) = args.supply.options(&mut context)?;
     let Args { locked, no_cache, all_checks, check_reproducible, .. } = *args;
     let sandbox = args.sandbox.get();
@@ -70,13 +71,14 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let shared_cache = args.shared_cache.as_deref().filter(|place| !place.is_empty() && !no_cache);
     let shared_cache = shared_cache.map(|place| SharedCache::new(&context.host.cwd, place));
     let options = Options { shared_cache, shard: args.compile_shard, ..options };
-    output::unsaved_edits_note(&context, &project, args.selection.name()).iter().for_each(|note| eprintln!("{note}"));
-    let title = project.recipe.name.clone();
+    output::unsaved_edits_note(&context, &loaded, args.selection.name()).iter().for_each(|note| eprintln!("{note}"));
+    loaded.recipe.package.license_warning().iter().for_each(|warning| eprintln!("note: {warning}"));
+    let title = loaded.recipe.name.clone();
     let outcomes = {
-        let progress = Progress::new(&context.host, args.selection.native_cells(&project)?.len());
+        let progress = Progress::new(&context.host, args.selection.native_cells(&loaded)?.len());
         let session = Session::new(&context.host, options, &progress);
-        let pins = Pins::new(&session, project, Some(out.clone()))?;
-        build(&pins, &args.selection.native_cells(&pins.project)?, &out)?
+        let graph = RecipeGraph::new(&session, loaded, Some(&out)).with_tree_digests()?;
+        build(&graph, &args.selection.native_cells(graph.recipe())?, &out)?
     };
 
     if let Some(key) = &key {
@@ -85,7 +87,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
             .filter(|delivered| delivered.same_as.is_none())
             .flat_map(|delivered| delivered.needs.iter().chain([&delivered.wheel]))
         {
-            keys::sign(&context.host, wheel, key)?;
+            signing::sign(&context.host, wheel, key)?;
         }
     }
 

@@ -1,11 +1,10 @@
 use serde_json::{Map, json};
 use spokeshave_build::STORE_FOLDERS;
 
-use super::Result;
 use crate::{
-    Context,
     amounts::{self, show_size},
-    failure::Exit,
+    context::Context,
+    failure::{Exit, Result},
     output,
 };
 

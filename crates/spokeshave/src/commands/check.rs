@@ -2,14 +2,13 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use spokeshave_build::{
-    BuildError, Catalogue, Options, Project, Session,
+    BuildError, Catalogue, LoadedRecipe, Options, Session,
     authoring::{review_recipe, review_source, review_toolchains},
 };
 
-use super::Result;
 use crate::{
-    Context,
-    failure::{self, Exit},
+    context::Context,
+    failure::{self, Exit, Result},
     output,
     progress::Progress,
 };
@@ -36,10 +35,16 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         review_toolchains(catalogue).into_iter().map(|fault| (None, fault)).collect();
     for name in &names {
         let mut found = review_recipe(host, catalogue, name);
-        if args.fetch
-            && let Ok(project) = Project::open(host, catalogue, name)
-        {
-            found.extend(review_source(&session, project));
+        if let Ok(loaded) = LoadedRecipe::open(host, catalogue, name) {
+            loaded
+                .recipe
+                .package
+                .license_warning()
+                .iter()
+                .for_each(|warning| eprintln!("note: in `{name}`, {warning}"));
+            if args.fetch {
+                found.extend(review_source(&session, loaded));
+            }
         }
         if spokeshave_host::is_cancelled() {
             return Err(spokeshave_host::HostError::Cancelled.into());
@@ -63,7 +68,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     Ok(faults.iter().map(|(_, fault)| failure::exit(fault)).min().unwrap_or(Exit::Done))
 }
 
-/// What would make a pass mean less than it seems.
+/// Warns when a pass would be misleading: the root has no recipes, or a file's name keeps it from being read.
 fn note_strays(catalogue: &Catalogue, names: &[String]) {
     let folder = catalogue.root.join("recipes");
     if !names.iter().any(|name| folder.join(format!("{name}.toml")).exists()) {

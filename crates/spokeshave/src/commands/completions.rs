@@ -1,5 +1,8 @@
-use super::Result;
-use crate::{Context, failure::Exit, output};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -10,7 +13,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::command_line(), "spokeshave", &mut script);
+    clap_complete::generate(args.shell, &mut (context.command_line)(), "spokeshave", &mut script);
     let script = String::from_utf8_lossy(&script).replace('\t', "    ");
     if context.json {
         output::json(&serde_json::json!({ "script": script }));

@@ -2,8 +2,11 @@ use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 use spokeshave_wheel::{Comparison, Verdict, Wheel, diff};
 
-use super::Result;
-use crate::{Context, failure::Exit, output};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -1,12 +1,11 @@
 use glob::Pattern;
 use serde_json::json;
-use spokeshave_build::{Options, Pins, Session, doctor};
+use spokeshave_build::{Options, RecipeGraph, Session, doctor};
 use spokeshave_recipe::Check;
 
-use super::Result;
 use crate::{
-    Context,
-    failure::Exit,
+    context::Context,
+    failure::{Exit, Result},
     output,
     progress::Progress,
     selection::{SandboxChoice, Selection},
@@ -31,9 +30,12 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     let mut sections = vec![("this machine".to_owned(), doctor::machine(&session))];
     if let Some(recipe) = &args.recipe {
         let selection = Selection::narrowed(recipe, &args.only, &[]);
-        let pins = Pins::new(&session, selection.project(context)?, None)?;
+        let graph = RecipeGraph::new(&session, selection.load(context)?, None).with_tree_digests()?;
         sections.extend(
-            selection.native_cells(&pins.project)?.iter().map(|plan| (plan.cell.id.clone(), doctor::cell(&pins, plan))),
+            selection
+                .native_cells(graph.recipe())?
+                .iter()
+                .map(|plan| (plan.cell.id.clone(), doctor::cell(&graph, plan))),
         );
     } else {
         sections.push(("toolchain cc".to_owned(), doctor::default_toolchain(&session, &context.catalogue)));

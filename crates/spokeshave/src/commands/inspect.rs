@@ -6,8 +6,11 @@ use serde_json::{Value, json};
 use spokeshave_provenance::Record;
 use spokeshave_wheel::{Card, Code, Inspection, Module, Runs, Wheel};
 
-use super::Result;
-use crate::{Context, failure::Exit, output};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+};
 
 /// More targets than this do not fit as columns, so each module lists its own.
 const MOST_COLUMNS: usize = 8;

@@ -1,9 +1,12 @@
 use camino::Utf8PathBuf;
 use serde_json::json;
-use spokeshave_build::keys;
+use spokeshave_verify::signing;
 
-use super::Result;
-use crate::{Context, failure::Exit, output};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -13,7 +16,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
-    let [private, public] = keys::generate(&context.host.cwd.join(&args.out))?;
+    let [private, public] = signing::generate(&context.host.cwd.join(&args.out))?;
     if context.json {
         output::json(&json!({ "key": private, "pub": public }));
     } else {

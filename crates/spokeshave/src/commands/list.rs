@@ -1,11 +1,10 @@
 use serde_json::json;
-use spokeshave_build::Project;
+use spokeshave_build::LoadedRecipe;
 use spokeshave_recipe::Os;
 
-use super::Result;
 use crate::{
-    Context,
-    failure::{self, Exit},
+    context::Context,
+    failure::{self, Exit, Result},
     output,
 };
 
@@ -14,17 +13,17 @@ pub(super) fn run(context: &Context) -> Result {
     let (mut rows, mut recipes) = (Vec::new(), Vec::new());
     for name in context.catalogue.names("recipes") {
         // One broken recipe does not hide the others.
-        let project = match Project::open(&context.host, &context.catalogue, &name) {
-            Ok(project) => project,
+        let loaded = match LoadedRecipe::open(&context.host, &context.catalogue, &name) {
+            Ok(loaded) => loaded,
             Err(error) => {
                 exit = failure::print(&error);
                 recipes.push(json!({ "name": name, "error": failure::to_json(&error) }));
                 continue;
             }
         };
-        let (recipe, package) = (&project.recipe, &project.recipe.package);
+        let (recipe, package) = (&loaded.recipe, &loaded.recipe.package);
         let status = |os| match recipe.status.get(&os) {
-            _ if project.plans.iter().all(|plan| plan.cell.os != os) => "-".to_owned(),
+            _ if loaded.plans.iter().all(|plan| plan.cell.os != os) => "-".to_owned(),
             Some(status) => status.to_string(),
             None => "untried".to_owned(),
         };
@@ -32,14 +31,14 @@ pub(super) fn run(context: &Context) -> Result {
             name.clone(),
             format!("{} {}", package.distribution(), package.version),
             recipe.build.toolchain.clone(),
-            project.plans.len().to_string(),
-            if project.is_locked() { "locked" } else { "not yet locked" }.to_owned(),
+            loaded.plans.len().to_string(),
+            if loaded.is_locked() { "locked" } else { "not yet locked" }.to_owned(),
             status(Os::Linux),
             status(Os::Windows),
         ]);
         recipes.push(json!({
             "name": name, "package": package.distribution(), "version": package.version,
-            "toolchain": recipe.build.toolchain, "cells": project.plans.len(), "locked": project.is_locked(),
+            "toolchain": recipe.build.toolchain, "cells": loaded.plans.len(), "locked": loaded.is_locked(),
             "status": recipe.status,
         }));
     }

@@ -1,13 +1,12 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use spokeshave_build::{Options, Pins, Project, Relock, Session, authoring::repin};
+use spokeshave_build::{LoadedRecipe, Options, RecipeGraph, Relock, Session, authoring::repin};
 use spokeshave_recipe::{Move, Problem, Version};
 
-use super::Result;
 use crate::{
-    Context,
-    failure::{self, Exit},
+    context::Context,
+    failure::{self, Exit, Result},
     output,
     progress::Progress,
     selection::{SandboxChoice, Several},
@@ -43,7 +42,7 @@ struct Locked {
     packages: usize,
     moves: Vec<Move>,
     version: Version,
-    /// Its packages moved and its version did not, so its name may be published already.
+    /// The cell's packages changed and its version did not, so its wheel's name may be published already.
     needs_revision: bool,
 }
 
@@ -82,8 +81,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
 }
 
 fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locked>) -> Result<()> {
-    let mut project = Project::open(&context.host, &context.catalogue, name)?;
-    let count = args.selection.cells(&project)?.len();
+    let mut loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
+    let count = args.selection.cells(&loaded)?.len();
     if count == 0 {
         return Ok(());
     }
@@ -91,10 +90,10 @@ fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locke
     let options =
         Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() };
     let session = Session::new(&context.host, options, &progress);
-    let version_before = project.recipe.package.version.clone();
+    let version_before = loaded.recipe.package.version.clone();
     if let Some(revision) = &args.rev {
-        output::unsaved_edits_note(context, &project, name).iter().for_each(|note| progress.say(note));
-        let stale = repin(&session, &project, revision)?;
+        output::unsaved_edits_note(context, &loaded, name).iter().for_each(|note| progress.say(note));
+        let stale = repin(&session, &loaded, revision)?;
         if !stale.is_empty() {
             let list: String = stale.iter().map(|error| format!("\n{error}")).collect();
             let recipe = output::recipe_options(context, name);
@@ -104,21 +103,21 @@ fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locke
             );
             return Err(Problem::new(format!("the pin has moved, and patches no longer apply:{list}"), help).into());
         }
-        project = Project::open(&context.host, &context.catalogue, name)?;
+        loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
     }
-    let pins = Pins::new(&session, project, None)?;
+    let graph = RecipeGraph::new(&session, loaded, None).with_tree_digests()?;
     let relock = match (args.upgrade, args.new_versions_only) {
         (false, _) => Relock::IfStale,
         (true, false) => Relock::Always,
         (true, true) => Relock::IfNewVersion,
     };
-    for plan in args.selection.cells(&pins.project)? {
-        let (id, (lock, is_written)) = (&plan.cell.id, pins.lock(plan, relock)?);
-        let moves = pins.project.lock.cells.get(id).map(|earlier| lock.moves_since(earlier)).unwrap_or_default();
+    for plan in args.selection.cells(graph.recipe())? {
+        let (id, (lock, is_written)) = (&plan.cell.id, graph.lock(plan, relock)?);
+        let moves = graph.recipe().lock.cells.get(id).map(|earlier| lock.moves_since(earlier)).unwrap_or_default();
         let version = plan.version(lock.torch().as_ref())?;
         let needs_revision =
-            !moves.is_empty() && plan.package.version == version_before && version == pins.project.version(plan)?;
-        let (recipe, packages) = (pins.project.recipe.name.clone(), lock.build.len() + lock.verify.len());
+            !moves.is_empty() && plan.package.version == version_before && version == graph.recipe().version(plan)?;
+        let (recipe, packages) = (graph.recipe().recipe.name.clone(), lock.build.len() + lock.verify.len());
         cells.push(Locked { recipe, id: id.clone(), is_written, packages, moves, version, needs_revision });
         progress.advance(id);
     }

@@ -1,14 +1,14 @@
 use std::{collections::BTreeSet, num::NonZeroUsize};
 
 use serde_json::{Value, json};
-use spokeshave_build::{Options, Pins, Project, Session, Shard, kernel_groups};
+use spokeshave_build::{LoadedRecipe, Options, RecipeGraph, Session, Shard, kernel_groups};
+use spokeshave_digest::key_list;
 use spokeshave_index::{Index, Manifest};
 use spokeshave_recipe::{CellPlan, Os, Sha256, normalize_name};
 
-use super::Result;
 use crate::{
-    Context,
-    failure::Exit,
+    context::Context,
+    failure::{Exit, Result},
     jobs::{self, Job},
     output,
     progress::Silence,
@@ -68,19 +68,19 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
 }
 
 fn sets_to_build(args: &Args, context: &Context, name: &str, published: Option<&Manifest>) -> Result<Vec<Job>> {
-    let project = Project::open(&context.host, &context.catalogue, name)?;
+    let loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
     let session = Session::new(&context.host, Options { offline: true, locked: true, ..Options::default() }, &Silence);
-    // It fails only for a git source without its digest, of which nothing can be published.
-    let pins = Pins::new(&session, project.clone(), None).ok();
+    // This fails only for a git source without its tree digest, and no wheel of such a recipe can be published.
+    let graph = RecipeGraph::new(&session, loaded.clone(), None).with_tree_digests().ok();
     let mut left_out = BTreeSet::new();
-    if let Some((pins, manifest)) = pins.as_ref().zip(published) {
-        for group in kernel_groups(&project, &project.plans.iter().collect::<Vec<_>>()) {
-            left_out.extend(published_cells(pins, &group, manifest)?);
+    if let Some((graph, manifest)) = graph.as_ref().zip(published) {
+        for group in kernel_groups(&loaded, &loaded.plans.iter().collect::<Vec<_>>()) {
+            left_out.extend(published_cells(graph, &group, manifest)?);
         }
     }
-    let mut cells = args.selection.cells(&project)?;
+    let mut cells = args.selection.cells(&loaded)?;
     cells.retain(|plan| !left_out.contains(&plan.cell.id));
-    let is_locked = |plan: &&CellPlan| pins.is_some() && project.lock.cells.contains_key(&plan.cell.id);
+    let is_locked = |plan: &&CellPlan| graph.is_some() && loaded.lock.cells.contains_key(&plan.cell.id);
     if args.skip_unlocked && !cells.iter().all(is_locked) {
         eprintln!("note: `{name}` has cells that are not locked, which are left out");
         cells.retain(is_locked);
@@ -90,18 +90,18 @@ fn sets_to_build(args: &Args, context: &Context, name: &str, published: Option<&
         os: group[0].cell.os,
         cells: group.iter().map(|plan| plan.cell.clone()).collect(),
     };
-    Ok(kernel_groups(&project, &cells).into_iter().map(job).collect())
+    Ok(kernel_groups(&loaded, &cells).into_iter().map(job).collect())
 }
 
 /// A pure or abi3 wheel has the inputs of the one cell that built it, and serves others of its group too.
-fn published_cells(pins: &Pins, group: &[&CellPlan], manifest: &Manifest) -> Result<Vec<String>> {
-    let (package, version) = (normalize_name(group[0].package.distribution()), pins.project.version(group[0])?);
+fn published_cells(graph: &RecipeGraph, group: &[&CellPlan], manifest: &Manifest) -> Result<Vec<String>> {
+    let (package, version) = (normalize_name(group[0].package.distribution()), graph.recipe().version(group[0])?);
     let same_version: Vec<_> =
         manifest.wheels.iter().filter(|entry| entry.name == package && entry.version == version).collect();
     if same_version.is_empty() {
         return Ok(Vec::new());
     }
-    let digests = group.iter().map(|plan| pins.inputs_digest(plan)).collect::<std::result::Result<Vec<_>, _>>()?;
+    let digests = group.iter().map(|plan| graph.inputs_digests(plan)).collect::<std::result::Result<Vec<_>, _>>()?;
     let digests: BTreeSet<Sha256> = digests.into_iter().flatten().collect();
     let mut published = Vec::new();
     for CellPlan { cell, .. } in group {
@@ -124,11 +124,11 @@ fn published_cells(pins: &Pins, group: &[&CellPlan], manifest: &Manifest) -> Res
 
 fn to_json(args: &Args, job: &Job, shard: Option<Shard>) -> Value {
     let ids: Vec<&str> = job.cells.iter().map(|cell| cell.id.as_str()).collect();
-    // Without the Python, so that a job that has fewer cells left finds the objects of its last run.
+    // The cache's name leaves the Python out, so that a job with fewer cells left still finds its last run's objects.
     let first = &job.cells[0];
     let kernels = first.id.replace(&format!("-{}", first.python.tag()), "");
     let more = if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
-    let key = |what: &[&str]| Sha256::of_json(&(&job.recipe, what)).as_str()[..12].to_owned();
+    let key = |what: &[&str]| key_list![&job.recipe, what].digest().short(12).to_owned();
     json!({
         "name": format!("{} {}{more}{}", job.recipe, first.id, shard.map(|shard| format!(", shard {shard}")).unwrap_or_default()),
         "recipe": job.recipe,

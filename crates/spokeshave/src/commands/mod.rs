@@ -23,12 +23,7 @@ mod sign;
 mod vendor;
 mod verify;
 
-use crate::{
-    Context,
-    failure::{Exit, Failure},
-};
-
-type Result<T = Exit> = std::result::Result<T, Failure>;
+use crate::{context::Context, failure::Result};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

@@ -7,8 +7,13 @@ use spokeshave_build::{
 use spokeshave_host::files;
 use spokeshave_recipe::{Os, Problem, PythonVersion, TargetSet, TorchVersion};
 
-use super::Result;
-use crate::{Context, failure::Exit, output, progress::Progress, selection::SandboxChoice};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+    progress::Progress,
+    selection::SandboxChoice,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

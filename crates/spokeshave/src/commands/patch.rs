@@ -1,11 +1,15 @@
 use serde_json::json;
 use spokeshave_build::{
-    Options, Project, Session,
+    LoadedRecipe, Options, Session,
     authoring::{discard_edits, save_patch},
 };
 
-use super::Result;
-use crate::{Context, failure::Exit, output, progress::Progress};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+    progress::Progress,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,18 +28,18 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
-    let project = Project::open(&context.host, &context.catalogue, &args.recipe)?;
+    let loaded = LoadedRecipe::open(&context.host, &context.catalogue, &args.recipe)?;
     let progress = Progress::plain();
     let session = Session::new(&context.host, Options::default(), &progress);
     let saved = if args.discard {
-        discard_edits(&session, &project)?;
+        discard_edits(&session, &loaded)?;
         None
     } else {
-        Some(save_patch(&session, &project, &args.name, args.message.as_deref())?)
+        Some(save_patch(&session, &loaded, &args.name, args.message.as_deref())?)
     };
     match saved {
-        _ if context.json => output::json(&json!({ "patch": saved.map(|path| project.catalogue.root.join(path)) })),
-        Some(path) => output::line(&format!("Wrote {path}, and listed it in {}", project.recipe.file.name)),
+        _ if context.json => output::json(&json!({ "patch": saved.map(|path| loaded.catalogue.root.join(path)) })),
+        Some(path) => output::line(&format!("Wrote {path}, and listed it in {}", loaded.recipe.file.name)),
         None => output::line("Threw the edits away"),
     }
     Ok(Exit::Done)

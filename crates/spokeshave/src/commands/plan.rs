@@ -1,8 +1,13 @@
 use serde_json::json;
-use spokeshave_build::{Freshness, Options, Pins, Session, freshness, was_built};
+use spokeshave_build::{Freshness, Options, RecipeGraph, Session, freshness, was_built};
 
-use super::Result;
-use crate::{Context, failure::Exit, output, progress::Silence, selection::Selection};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+    progress::Silence,
+    selection::Selection,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -11,15 +16,15 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
-    let project = args.selection.project(context)?;
+    let loaded = args.selection.load(context)?;
     let session = Session::new(&context.host, Options { offline: true, locked: true, ..Options::default() }, &Silence);
-    let pins = Pins::new(&session, project.clone(), None);
+    let graph = RecipeGraph::new(&session, loaded.clone(), None).with_tree_digests();
     let (mut rows, mut cells) = (Vec::new(), Vec::new());
-    for plan in args.selection.cells(&project)? {
-        let (cell, version) = (&plan.cell, project.version(plan)?);
-        let locked = project.lock.cells.contains_key(&cell.id);
-        let (state, reasons) = match was_built(&context.host, &project, plan).then_some(&pins) {
-            Some(Ok(pins)) => match freshness(pins, plan) {
+    for plan in args.selection.cells(&loaded)? {
+        let (cell, version) = (&plan.cell, loaded.version(plan)?);
+        let locked = loaded.lock.cells.contains_key(&cell.id);
+        let (state, reasons) = match was_built(&context.host, &loaded, plan).then_some(&graph) {
+            Some(Ok(graph)) => match freshness(graph, plan) {
                 Freshness::NeverBuilt => ("unbuilt", Vec::new()),
                 Freshness::Built => ("built", Vec::new()),
                 Freshness::Stale(reasons) => ("stale", reasons),
@@ -37,7 +42,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     }
     if context.json {
         output::json(
-            &json!({ "recipe": project.recipe.name, "package": project.recipe.package.distribution(), "cells": cells }),
+            &json!({ "recipe": loaded.recipe.name, "package": loaded.recipe.package.distribution(), "cells": cells }),
         );
     } else {
         output::table(&["CELL", "VERSION", "LOCK", "STATE"], rows);

@@ -1,11 +1,17 @@
 use camino::Utf8PathBuf;
 use glob::Pattern;
 use serde_json::json;
-use spokeshave_build::{BuildError, Options, Session, keys, refusal, verify};
+use spokeshave_build::{BuildError, Options, Session, verify_wheel};
 use spokeshave_index::{Candidate, Destination, Report, Yank, publish, wheels_in};
+use spokeshave_verify::{Refusal, signing};
 
-use super::Result;
-use crate::{Context, failure::Exit, output, progress::Silence, summary};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+    progress::Silence,
+    summary,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,15 +41,15 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let (host, say) = (&context.host, |text: &str| eprintln!("{text}"));
     let destination = Destination::open(host, &args.to, &say)?;
-    let key = args.key.as_deref().map(keys::public_key).transpose()?;
+    let key = args.key.as_deref().map(signing::public_key).transpose()?;
     let wheels = args.dist.as_ref().map(|dist| wheels_in(&host.cwd.join(dist))).transpose()?.unwrap_or_default();
     wheels.iter().try_for_each(|wheel| destination.check_size(wheel))?;
     let session = Session::new(host, Options { offline: true, read_only: true, ..Options::default() }, &Silence);
     let mut candidates = Vec::new();
     for wheel in &wheels {
         say(&format!("verifying {}", wheel.file_name().unwrap_or_default()));
-        let verification = verify(&session, &context.catalogue, wheel, None, None, key.as_ref())?;
-        if let Some(BuildError::Failed { what, cure }) = refusal(&verification.checks) {
+        let verification = verify_wheel(&session, &context.catalogue, wheel, None, None, key.as_ref())?;
+        if let Some(Refusal { what, cure, .. }) = Refusal::of(&verification.checks) {
             return Err(BuildError::Failed {
                 what: format!("`{wheel}`: {what}"),
                 cure: format!("nothing was published\n{cure}"),

@@ -1,11 +1,14 @@
 use camino::Utf8PathBuf;
 use serde_json::json;
-use spokeshave_build::{Options, Pins, Project, Published, Session, keys, reproduce};
+use spokeshave_build::{Options, Session, reproduce_wheel};
+use spokeshave_verify::{PublishedWheel, signing};
 use spokeshave_wheel::Verdict;
 
-use super::{Result, diff};
+use super::diff;
 use crate::{
-    Context, output,
+    context::Context,
+    failure::Result,
+    output,
     progress::Progress,
     selection::{Budget, SandboxChoice, Supply},
 };
@@ -35,8 +38,8 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let (options, _vendored) = args.supply.options(&mut context)?;
     let memory = args.budget.apply(&mut context.host);
     let host = &context.host;
-    let key = args.key.as_deref().map(keys::public_key).transpose()?;
-    let published = Published::open(host, &args.wheel, key.as_ref())?;
+    let key = args.key.as_deref().map(signing::public_key).transpose()?;
+    let published = PublishedWheel::open(host, &args.wheel, key.as_ref())?;
     let scratch = host.store.temp_dir()?;
     let reproduction = {
         let progress = Progress::new(host, 1);
@@ -46,13 +49,12 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
             Options { no_cache: true, read_only: true, any_toolchain, memory, sandbox, ..options },
             &progress,
         );
-        let pins = Pins::new(&session, Project::recorded_in(&context.catalogue, &published.statement)?, None)?;
-        reproduce(&pins, &published, scratch.path())?
+        reproduce_wheel(&session, &context.catalogue, &published, scratch.path())?
     };
 
     let differs = reproduction.comparison.verdict != Verdict::Identical;
     let folder = args.out.as_ref().map(|out| host.cwd.join(out)).or(differs.then(|| host.store.root().join("rebuilt")));
-    let kept = folder.map(|folder| reproduction.keep_in(&folder, &published)).transpose()?;
+    let kept = folder.map(|folder| reproduction.copy_to(&folder, &published.wheel)).transpose()?;
     if context.json {
         let mut document = diff::to_json(&reproduction.comparison);
         document["sha256"] = json!(published.statement.wheel_sha256());

@@ -1,7 +1,9 @@
 use spokeshave_recipe::{Recipe, Toolchain};
 
-use super::Result;
-use crate::{failure::Exit, output};
+use crate::{
+    failure::{Exit, Result},
+    output,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -4,10 +4,9 @@ use spokeshave_index::{Choice, Entry, Environment, Index, Installer, cards, inst
 use spokeshave_recipe::{GpuTarget, Problem};
 use spokeshave_toolchain::{Uv, gpus};
 
-use super::Result;
 use crate::{
-    Context,
-    failure::{self, Exit},
+    context::Context,
+    failure::{self, Exit, Result},
     output,
 };
 

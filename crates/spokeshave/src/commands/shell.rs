@@ -1,15 +1,14 @@
 use serde_json::json;
 use spokeshave_build::{
-    BuildError, Options, Pins, Session,
+    BuildError, Options, RecipeGraph, Session,
     authoring::{Shell, Visit},
 };
 use spokeshave_host::Host;
 use spokeshave_recipe::Os;
 
-use super::Result;
 use crate::{
-    Context,
-    failure::Exit,
+    context::Context,
+    failure::{Exit, Result},
     output,
     progress::Progress,
     selection::{SandboxChoice, Selection, Supply},
@@ -42,7 +41,7 @@ enum Kind {
 }
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
-    let project = args.selection.project(&context)?;
+    let loaded = args.selection.load(&context)?;
     let (options, _vendored) = args.supply.options(&mut context)?;
     let host = &context.host;
     let (program, arguments) = match args.command.split_first() {
@@ -52,9 +51,9 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     // A live bar would draw over the shell.
     let progress = Progress::plain();
     let session = Session::new(host, Options { sandbox: args.sandbox.get(), ..options }, &progress);
-    let pins = Pins::new(&session, project, None)?;
-    let plan = pins.first_with_python(&args.selection.native_cells(&pins.project)?)?;
-    let shell = Shell::open(&pins, plan)?;
+    let graph = RecipeGraph::new(&session, loaded, None).with_tree_digests()?;
+    let plan = session.first_with_python(&args.selection.native_cells(graph.recipe())?)?;
+    let shell = Shell::open(&graph, plan)?;
     if args.command.is_empty() {
         eprintln!("{}: the source is in `{}` until you `exit`", plan.cell.id, shell.source());
     }
@@ -67,7 +66,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     }
     if !edits.files.is_empty() {
         progress.say(&format!("edited {}", edits.files.join(", ")));
-        let note = output::unsaved_edits_note(&context, &pins.project, args.selection.name());
+        let note = output::unsaved_edits_note(&context, graph.recipe(), args.selection.name());
         note.iter().for_each(|note| progress.say(note));
     }
     if context.json {

@@ -1,9 +1,12 @@
 use camino::Utf8PathBuf;
 use serde_json::json;
-use spokeshave_build::keys;
+use spokeshave_verify::signing;
 
-use super::Result;
-use crate::{Context, failure::Exit, output};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -16,11 +19,11 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
-    let key = keys::private_key(&args.key)?;
+    let key = signing::private_key(&args.key)?;
     let bundles = args
         .wheels
         .iter()
-        .map(|wheel| keys::sign(&context.host, wheel, &key))
+        .map(|wheel| signing::sign(&context.host, wheel, &key))
         .collect::<std::result::Result<Vec<_>, _>>()?;
     if context.json {
         output::json(&json!({ "bundles": bundles }));

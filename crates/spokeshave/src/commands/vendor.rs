@@ -1,9 +1,15 @@
 use camino::Utf8PathBuf;
 use serde_json::json;
-use spokeshave_build::{Options, Pins, Project, Published, Session, vendor};
+use spokeshave_build::{Options, RecipeGraph, Session, vendor_cells, vendor_wheel};
+use spokeshave_verify::PublishedWheel;
 
-use super::Result;
-use crate::{Context, failure::Exit, output, progress::Progress, selection::Selection};
+use crate::{
+    context::Context,
+    failure::{Exit, Result},
+    output,
+    progress::Progress,
+    selection::Selection,
+};
 
 #[derive(clap::Args)]
 #[command(mut_arg("recipe", |recipe| recipe.required(false).default_value("").hide_default_value(true)))]
@@ -31,17 +37,16 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         let progress = Progress::new(host, 1);
         let options = Options { locked: args.locked, all_checks: args.all_checks, ..Options::default() };
         let session = Session::new(host, options, &progress);
-        let project = match &args.wheel {
-            Some(wheel) => Project::recorded_in(&context.catalogue, &Published::open(host, wheel, None)?.statement)?,
-            None => args.selection.project(context)?,
-        };
-        let pins = Pins::new(&session, project, Some(out.clone()))?;
-        let plans = if args.wheel.is_some() {
-            vec![pins.project.recorded_plan()?]
-        } else {
-            args.selection.cells(&pins.project)?
-        };
-        vendor(&pins, &plans, &out)?
+        match &args.wheel {
+            Some(wheel) => {
+                vendor_wheel(&session, &context.catalogue, &PublishedWheel::open(host, wheel, None)?.statement, &out)?
+            }
+            None => {
+                let graph =
+                    RecipeGraph::new(&session, args.selection.load(context)?, Some(&out)).with_tree_digests()?;
+                vendor_cells(&graph, &args.selection.cells(graph.recipe())?, &out)?
+            }
+        }
     };
     if context.json {
         output::json(&json!({ "out": out, "cells": manifest.cells, "files": manifest.files }));

@@ -1,13 +1,13 @@
 use camino::Utf8PathBuf;
 use glob::Pattern;
 use serde_json::json;
-use spokeshave_build::{BuildError, Options, Pins, Session, keys, refusal, verify, verify_installed};
+use spokeshave_build::{BuildError, Options, RecipeGraph, Session, verify_wheel};
 use spokeshave_recipe::TorchVersion;
+use spokeshave_verify::{Refusal, signing, verify_installed};
 
-use super::Result;
 use crate::{
-    Context,
-    failure::{self, Exit},
+    context::Context,
+    failure::{self, Exit, Result},
     output,
     progress::Progress,
     selection::{SandboxChoice, Selection, Supply},
@@ -58,18 +58,20 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let verification = if let Some((name, python)) = args.installed.as_ref().zip(python.as_ref()) {
         verify_installed(host, python, name)?
     } else {
-        let key = args.key.as_deref().map(keys::public_key).transpose()?;
+        let key = args.key.as_deref().map(signing::public_key).transpose()?;
         let progress = Progress::new(host, 1);
         let options = Options { all_checks: args.all_checks, sandbox: args.sandbox.get(), read_only: true, ..options };
         let session = Session::new(host, options, &progress);
         let selection = args.recipe.as_ref().map(|recipe| Selection::narrowed(recipe, &args.only, &args.torch));
-        let pins =
-            selection.as_ref().map(|selection| Pins::new(&session, selection.project(context)?, None)).transpose()?;
-        let recipe = pins
+        let graph = selection
+            .as_ref()
+            .map(|selection| RecipeGraph::new(&session, selection.load(context)?, None).with_tree_digests())
+            .transpose()?;
+        let recipe = graph
             .as_ref()
             .zip(selection.as_ref())
-            .map(|(pins, selection)| selection.cells(&pins.project).map(|cells| (pins, cells)));
-        verify(
+            .map(|(graph, selection)| selection.cells(graph.recipe()).map(|cells| (graph, cells)));
+        verify_wheel(
             &session,
             &context.catalogue,
             &host.cwd.join(args.wheel.clone().unwrap_or_default()),
@@ -78,7 +80,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
             key.as_ref(),
         )?
     };
-    let refused = refusal(&verification.checks);
+    let refused = Refusal::of(&verification.checks).map(BuildError::from);
     if context.json {
         output::json(&json!({ "passed": refused.is_none(), "cell": verification.cell, "checks": verification.checks }));
     } else {

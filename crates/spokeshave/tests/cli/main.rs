@@ -18,6 +18,7 @@ mod install;
 mod manylinux;
 mod publish;
 mod rehearsal;
+mod released;
 mod reproduce;
 mod same_bytes;
 mod sandbox;

@@ -17,7 +17,7 @@ const GREETER: &str = r#"
 "#;
 
 /// One store for the suite, because the compiler is a large download. It is emptied first.
-static STORE: LazyLock<String> = LazyLock::new(|| {
+pub(crate) static STORE: LazyLock<String> = LazyLock::new(|| {
     let store = Utf8Path::new(env!("CARGO_TARGET_TMPDIR")).join("manylinux-store");
     files::remove_tree(&store).unwrap();
     store.into_string()

@@ -31,7 +31,7 @@ pub(crate) static UV_FOLDER: LazyLock<Utf8PathBuf> = LazyLock::new(|| {
         ]));
         Ok::<_, spokeshave_host::HostError>(())
     };
-    store.entry_or_make("uv", &files::sha256_file(&pin).unwrap()[..16], install).unwrap().join("bin")
+    store.entry_or_make("uv", &files::digest_file(&pin).unwrap().to_string()[..16], install).unwrap().join("bin")
 });
 
 pub(crate) fn repository() -> &'static Utf8Path {

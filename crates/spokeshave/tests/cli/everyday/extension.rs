@@ -28,7 +28,7 @@ fn pip_builds_it_and_provenance_describes_it() {
     let cell = &shop.build("--recipe adder")[0];
     assert_eq!(cell["id"], format!("linux-cp{}", PYTHON.replace('.', "")));
     assert_eq!((&cell["status"], &cell["compiles"]), (&json!("built"), &json!({ "run": 1, "cached": 0 })));
-    assert_eq!(cell["sha256"], files::sha256_file(wheel_of(cell)).unwrap());
+    assert_eq!(cell["sha256"], files::digest_file(wheel_of(cell)).unwrap().to_string());
     installs_and_adds(&shop, cell);
 
     let statement = provenance_of(cell);
@@ -52,7 +52,7 @@ fn setup_py_builds_it_once_unless_asked_again() {
     fs::write(wheel_of(first), "damaged").unwrap();
     let second = &shop.build("--recipe adder --locked")[0];
     assert_eq!((&second["status"], &second["compiles"]["run"]), (&json!("cached"), &json!(0)));
-    assert_eq!(first["sha256"], files::sha256_file(wheel_of(second)).unwrap());
+    assert_eq!(first["sha256"], files::digest_file(wheel_of(second)).unwrap().to_string());
 
     let third = &shop.build("--recipe adder --no-cache --offline")[0];
     assert_eq!((&third["status"], &third["compiles"]["run"]), (&json!("built"), &json!(1)));

@@ -71,7 +71,7 @@ fn a_kill_leaves_no_partial_wheel_and_the_next_run_tidies_up() {
         build.wait().unwrap();
         for wheel in names_in(&dist).iter().filter(|name| name.ends_with(".whl")).map(|name| dist.join(name)) {
             let statement = provenance_of(&serde_json::json!({ "wheel": wheel }));
-            assert_eq!(statement["subject"][0]["digest"]["sha256"], files::sha256_file(&wheel).unwrap());
+            assert_eq!(statement["subject"][0]["digest"]["sha256"], files::digest_file(&wheel).unwrap().to_string());
         }
     };
     for stage in ["locking", "installing", "running the build", "normalising"] {

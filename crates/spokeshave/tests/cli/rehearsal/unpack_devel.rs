@@ -23,7 +23,7 @@ fn unpack(shop: &Shop, entries: &[(EntryType, &str, &str)]) -> (Run, Utf8PathBuf
     }
     let tarball = "site/rocm_sdk_devel/_devel.tar";
     shop.write(tarball, archive.into_inner().unwrap());
-    let script = repository().join("crates/toolchain/src/unpack_devel.py");
+    let script = repository().join("crates/toolchain/src/sdk/unpack_devel.py");
     (Run::of(shop.command("python3").arg(script).arg(tarball)), shop.root.join(tarball))
 }
 

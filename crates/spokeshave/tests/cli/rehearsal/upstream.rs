@@ -27,7 +27,7 @@ pub(super) fn redirected(recipe: &str, folder: &Utf8Path, address: impl Fn(&Utf8
         ("git", address(&source)),
         ("commit", git(&source, &["rev-parse", "HEAD"])),
         ("url", address(&archive)),
-        ("sha256", files::sha256_file(&archive).unwrap()),
+        ("sha256", files::digest_file(&archive).unwrap().to_string()),
     ];
     let redirect = |line: &str| match values.iter().find(|(key, _)| line.starts_with(&format!("{key} = "))) {
         Some((key, value)) => format!("{key} = '{value}'\n"),

@@ -3,6 +3,7 @@
 mod causes;
 mod installed;
 mod rebuilds;
+mod resolved_cell;
 mod signatures;
 mod vendoring;
 

@@ -51,7 +51,8 @@ fn another_container_is_equivalent_and_another_member_is_different() {
     // As a publisher would who changed the wheel and then made the statement fit.
     let verdict = |change: &str| {
         let changed = repack(&shop, wheel, name, change);
-        let fitted = statement.replace(cells[0]["sha256"].as_str().unwrap(), &files::sha256_file(&changed).unwrap());
+        let fitted =
+            statement.replace(cells[0]["sha256"].as_str().unwrap(), &files::digest_file(&changed).unwrap().to_string());
         fs::write(format!("{changed}.provenance.json"), fitted).unwrap();
         outcome(&shop.run(&format!("reproduce --json {changed}")))
     };

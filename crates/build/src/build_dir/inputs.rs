@@ -1,0 +1,23 @@
+//! What a build folder is made from.
+
+use camino::Utf8PathBuf;
+use spokeshave_recipe::{CellLock, CellPlan, Rules};
+use spokeshave_shim::protocol::Shard;
+use spokeshave_source::{Fetched, Patch};
+use spokeshave_toolchain::ProbedToolchain;
+
+/// Plain values, so that locking and `doctor` can open a build folder for a cell that is not fully resolved.
+pub(crate) struct BuildInputs<'a> {
+    pub(crate) rules: &'static Rules,
+    /// The recipe's name, which keeps its cached objects apart from other recipes'.
+    pub(crate) recipe: &'a str,
+    pub(crate) plan: &'a CellPlan,
+    pub(crate) source: &'a Fetched,
+    pub(crate) patches: &'a [Patch],
+    pub(crate) lock: &'a CellLock,
+    pub(crate) toolchain: &'a ProbedToolchain,
+    /// Wheels to install on top of the lock.
+    pub(crate) wheels: Vec<Utf8PathBuf>,
+    /// Set when only this part of the objects is to be compiled.
+    pub(crate) shard: Option<Shard>,
+}

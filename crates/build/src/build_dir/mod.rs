@@ -1,0 +1,98 @@
+//! The folder that a build runs in: patched source, Python environment, toolchain and shim, at the rules' build path.
+
+pub(crate) mod diagnose;
+mod inputs;
+pub(crate) mod known_errors;
+mod log;
+mod shim;
+mod source;
+
+use camino::Utf8Path;
+use spokeshave_host::{Invocation, Workspace, files};
+use spokeshave_recipe::{CellLock, CellPlan, Layout, Os, Problem};
+use spokeshave_toolchain::{BuildEnv, Environment, TorchBuild};
+
+pub(crate) use self::{inputs::BuildInputs, log::Log, source::PatchedSource};
+use crate::session::{Result, Session};
+
+/// A cell that is laid out and ready to run commands in. The folder is removed when this is dropped.
+pub(crate) struct BuildDir {
+    pub(crate) layout: Layout,
+    pub(crate) env: BuildEnv,
+    /// The folder with `setup.py` or `pyproject.toml`, relative to the root.
+    project: String,
+    /// The stored environment that the build's is a clone of.
+    pub(crate) python_env: Environment,
+    pub(crate) workspace: Workspace,
+}
+
+impl BuildDir {
+    pub(crate) fn open(session: &Session, inputs: &BuildInputs) -> Result<Self> {
+        let BuildInputs { rules, plan, source, patches, lock, toolchain, .. } = *inputs;
+        if !patches.is_empty() {
+            // Try the patches first: a stale one should not cost the download of torch.
+            PatchedSource::new(session.host, source, patches, plan)?;
+        }
+        session.stage(&plan.cell.id, "installing the locked packages");
+        let environments = &session.toolbox.environments;
+        let python_env = environments.get(plan, &toolchain.python, &lock.build, rules)?;
+
+        let (mut workspace, layout) = session.workspace(rules, plan)?;
+        source.checkout(&layout.outside(Layout::SOURCE))?;
+        source::apply(patches, plan, &layout.outside(Layout::SOURCE))?;
+        files::set_tree_mtime(layout.outside(Layout::SOURCE), rules.epoch)?;
+        python_env.clone_to(&layout.outside(Layout::ENV))?;
+        environments.install_wheels(&layout.outside(Layout::ENV), &inputs.wheels)?;
+        let values = plan.values(lock.torch().as_ref());
+        let env = toolchain.build_env(session.host, plan, lock, &layout, values, rules)?;
+        shim::install(session, inputs, &mut workspace, &layout, &env)?;
+        let project =
+            plan.source.subdir.iter().fold(Layout::SOURCE.to_owned(), |top, subdir| format!("{top}/{subdir}"));
+        Ok(Self { layout, env, project, python_env, workspace })
+    }
+
+    /// Checks that torch is the locked one, for the cell's backend and SDK, and says which it is.
+    pub(crate) fn check_torch(&self, plan: &CellPlan, lock: &CellLock) -> Result<Option<String>> {
+        let Some(locked) = lock.package("torch") else { return Ok(None) };
+        let torch = TorchBuild::read(&self.workspace.wrap(self.python().args(TorchBuild::PROBE)))?;
+        torch.check(&locked.version, plan.backend(), self.env.runtime_version.as_deref())?;
+        Ok(Some(format!("torch {} is a {} build", torch.version, torch.backend())))
+    }
+
+    /// A program in the project's folder, with the build's environment. [`Workspace::wrap`] puts it in the sandbox.
+    pub(crate) fn command(&self, program: &Utf8Path) -> Invocation {
+        Invocation::new(program, &self.env.env, self.layout.inside(&self.project))
+    }
+
+    /// Like [`BuildDir::command`], for a name on the build's PATH or a path from the project's folder.
+    pub(crate) fn program(&self, program: &str) -> Result<Invocation> {
+        let Self { layout, env, .. } = self;
+        if program.contains(['/', '\\']) {
+            return Ok(self.command(&layout.inside(&self.project).join(program)));
+        }
+        // The build's PATH names folders as the sandbox shows them, so look where they really are.
+        let separator = if layout.os == Os::Windows { ';' } else { ':' };
+        let folders = env.env.get("PATH").unwrap_or_default().split(separator);
+        let mut candidates =
+            folders.map(|folder| Utf8Path::new(folder).join(layout.os.exe(program.trim_end_matches(".exe"))));
+        let real = |path: &Utf8Path| {
+            path.strip_prefix(&layout.inside).map_or(path.to_owned(), |rest| layout.outside.join(rest))
+        };
+        let found = candidates.find(|path| real(path).symlink_metadata().is_ok()).ok_or_else(|| {
+            let message = format!("the program `{program}` is not in the build's environment");
+            Problem::new(
+                message,
+                if program.contains(' ') {
+                    "give the program and each argument as a word of its own"
+                } else {
+                    "add the package that has it to `build.requires`"
+                },
+            )
+        })?;
+        Ok(self.command(&found))
+    }
+
+    pub(crate) fn python(&self) -> Invocation {
+        self.command(&self.layout.python(Layout::ENV))
+    }
+}

@@ -1,0 +1,53 @@
+//! Writes a source out with its patches applied.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Host, TempFolder};
+use spokeshave_recipe::{CellPlan, Problem};
+use spokeshave_source::{Fetched, Patch};
+
+use crate::session::Result;
+
+/// A scratch copy of a cell's patched source.
+pub(crate) struct PatchedSource {
+    pub(crate) top: Utf8PathBuf,
+    subdir: Option<String>,
+    _scratch: TempFolder,
+}
+
+impl PatchedSource {
+    pub(crate) fn new(host: &Host, source: &Fetched, patches: &[Patch], plan: &CellPlan) -> Result<Self> {
+        let copy = Self::unpatched(host, source, plan)?;
+        apply(patches, plan, &copy.top)?;
+        Ok(copy)
+    }
+
+    /// A copy with no patch yet, for trying them one by one.
+    pub(crate) fn unpatched(host: &Host, source: &Fetched, plan: &CellPlan) -> Result<Self> {
+        let scratch = host.store.temp_dir()?;
+        let top = scratch.path().join("s");
+        source.checkout(&top)?;
+        Ok(Self { top, subdir: plan.source.subdir.clone(), _scratch: scratch })
+    }
+
+    /// The folder with `setup.py` or `pyproject.toml`.
+    pub(crate) fn project(&self) -> Result<Utf8PathBuf> {
+        project_in(&self.top, self.subdir.as_deref())
+    }
+}
+
+/// Patches a checkout, and checks that the project's folder is then in it.
+pub(super) fn apply(patches: &[Patch], plan: &CellPlan, top: &Utf8Path) -> Result<()> {
+    patches.iter().try_for_each(|patch| patch.apply(top))?;
+    project_in(top, plan.source.subdir.as_deref()).map(drop)
+}
+
+fn project_in(top: &Utf8Path, subdir: Option<&str>) -> Result<Utf8PathBuf> {
+    match subdir {
+        None => Ok(top.to_owned()),
+        Some(subdir) if top.join(subdir).is_dir() => Ok(top.join(subdir)),
+        Some(subdir) => {
+            let help = "correct `source.subdir` (for `new`, `--subdir`)";
+            Err(Problem::new(format!("the source has no folder `{subdir}`"), help).into())
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Recipes, locks, patches and toolchain files: the root's own, or else the ones built into the program.
+
+use std::{collections::BTreeSet, io::ErrorKind, sync::Arc};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Host, files};
+use spokeshave_provenance::Statement;
+use spokeshave_recipe::{Document, Problem, Rules, nearest};
+use spokeshave_source::Patch;
+
+use super::recorded;
+use crate::session::Result;
+
+const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
+
+/// The toolchain files of each release, in a folder named after it.
+const RELEASED_TOOLCHAINS: &str = "crates/build/released-toolchains/";
+
+/// Where recipes and their files are read from: a root folder, with the built-in files behind it.
+#[derive(Debug, Clone)]
+pub struct Catalogue {
+    pub root: Utf8PathBuf,
+    /// The root came from `--root`, so a recipe's own place does not change it.
+    pub(crate) chosen: bool,
+    /// Its files take the place of all others. Only the interface of release 0.1.0 sets it.
+    statement: Option<Arc<Statement>>,
+}
+
+impl Catalogue {
+    /// The chosen root, or the nearest folder upwards that holds `recipes/`, or the current one.
+    pub fn find(host: &Host, chosen: Option<&Utf8Path>) -> Self {
+        let nearest =
+            || host.cwd.ancestors().find(|folder| folder.join("recipes").is_dir()).unwrap_or(&host.cwd).to_owned();
+        Self {
+            root: chosen.map_or_else(nearest, |root| host.cwd.join(root)),
+            chosen: chosen.is_some(),
+            statement: None,
+        }
+    }
+
+    pub(crate) fn of_statement(&self, statement: &Statement) -> Self {
+        Self { statement: Some(statement.clone().into()), ..self.clone() }
+    }
+
+    pub(crate) fn statement(&self) -> Option<&Statement> {
+        self.statement.as_deref()
+    }
+
+    /// The rules that its recipes are read and built under.
+    pub(crate) fn rules(&self) -> Result<&'static Rules> {
+        Ok(self.statement().map_or(Ok(Rules::NEWEST), Statement::rules)?)
+    }
+
+    /// Every version of a toolchain file that spokeshave has shipped, today's included.
+    pub(crate) fn shipped_versions(path: &str) -> Vec<Document> {
+        let file_name = Utf8Path::new(path).file_name();
+        let is_version = |name: &str| {
+            name == path || (name.starts_with(RELEASED_TOOLCHAINS) && Utf8Path::new(name).file_name() == file_name)
+        };
+        let versions = BUILT_IN.iter().filter(|(name, _)| is_version(name));
+        versions.filter_map(|(_, bytes)| Document::decode(path, bytes).ok()).collect()
+    }
+
+    /// The root, if it came from `--root`, which a suggested command must then repeat.
+    pub fn chosen_root(&self) -> Option<&Utf8Path> {
+        self.chosen.then_some(&self.root)
+    }
+
+    /// The names of the `.toml` files in `recipes` or `toolchains`.
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let local = self.root.join(folder).read_dir_utf8().into_iter().flatten().flatten();
+        let local = local.map(|entry| entry.file_name().to_owned());
+        let built_in = BUILT_IN.iter().map(|(path, _)| *path);
+        let built_in = built_in.filter_map(|path| Some(path.strip_prefix(folder)?.strip_prefix('/')?.to_owned()));
+        let names: BTreeSet<String> =
+            local.chain(built_in).filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned())).collect();
+        names.into_iter().collect()
+    }
+
+    /// The root's own recipes, or the built-in ones where it has none.
+    pub fn own_recipes(&self) -> Vec<String> {
+        let all = self.names("recipes");
+        let own: Vec<String> =
+            all.iter().filter(|name| self.root.join(format!("recipes/{name}.toml")).exists()).cloned().collect();
+        if own.is_empty() { all } else { own }
+    }
+
+    /// `path` is relative to the root, or absolute.
+    pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        if let Some(statement) = &self.statement {
+            return recorded::read(statement, path);
+        }
+        match files::read_up_to(self.root.join(path), Document::MAX_BYTES) {
+            Ok(bytes) => Ok(Some(bytes)),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Ok(BUILT_IN.iter().find(|(name, _)| *name == path).map(|(_, bytes)| bytes.to_vec()))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) fn document(&self, path: &str) -> Result<Option<Document>> {
+        Ok(self.read(path)?.map(|bytes| Document::decode(path, &bytes)).transpose()?)
+    }
+
+    /// The toolchain file that a recipe names.
+    pub(crate) fn toolchain(&self, recipe: &Document, wanted: &str) -> Result<Document> {
+        let names = self.names("toolchains");
+        let is_known = self.statement.is_some() || names.iter().any(|name| name == wanted);
+        let found = is_known.then(|| self.document(&format!("toolchains/{wanted}.toml"))).transpose()?.flatten();
+        Ok(found.ok_or_else(|| {
+            let help = nearest(wanted, names.iter().map(String::as_str));
+            recipe.problem(&["build", "toolchain"], format!("there is no toolchain `{wanted}`"), help)
+        })?)
+    }
+
+    /// A patch that a recipe names.
+    pub(crate) fn patch(&self, recipe: &Document, name: &str) -> Result<Patch> {
+        let path = format!("patches/{}/{name}", Utf8Path::new(&recipe.name).file_stem().unwrap_or_default());
+        let bytes = self.read(&path)?.ok_or_else(|| -> Problem {
+            let help = "put the file there, or take it off the list";
+            recipe.problem(&["source", "patches"], format!("the patch `{path}` does not exist"), help)
+        })?;
+        Ok(Patch::parse(name, &bytes)?)
+    }
+
+    /// A local repository is named relative to the root, like a `path` source.
+    pub(crate) fn git_address(&self, url: &str) -> String {
+        let local = self.root.join(url.replace('\\', "/"));
+        if !url.contains(':') && local.exists() { local.into_string() } else { url.to_owned() }
+    }
+
+    pub(crate) fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let file = self.root.join(path);
+        files::sweep_partial_files(file.parent().unwrap_or(&self.root));
+        Ok(files::write_atomic(file, bytes)?)
+    }
+
+    /// Copies a built-in recipe into the root with its lock and patches, so that its pins can be written.
+    pub(crate) fn adopt(&self, name: &str) -> Result<()> {
+        let starts = [format!("recipes/{name}."), format!("patches/{name}/")];
+        for (path, bytes) in BUILT_IN.iter().filter(|(path, _)| starts.iter().any(|start| path.starts_with(start))) {
+            if !self.root.join(path).exists() {
+                self.write(path, bytes)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! Loads a recipe with the files that belong to it.
+
+use camino::Utf8Path;
+use spokeshave_host::Host;
+use spokeshave_recipe::{
+    CellPlan, Document, Lock, Origin, Os, Problem, PythonVersion, Recipe, Rules, Toolchain, Version, nearest,
+};
+use spokeshave_source::Patch;
+
+use super::{files::Catalogue, planning::plan_cells};
+use crate::session::{Result, Session};
+
+/// A recipe as it was read from a catalogue, with its toolchain file, its cells and its lock.
+#[derive(Clone)]
+pub struct LoadedRecipe {
+    pub catalogue: Catalogue,
+    pub(crate) rules: &'static Rules,
+    pub recipe: Recipe,
+    pub toolchain: Toolchain,
+    /// The toolchain file that `build.host` names.
+    pub(crate) host_file: Option<Document>,
+    /// Never empty.
+    pub plans: Vec<CellPlan>,
+    pub lock: Lock,
+}
+
+impl LoadedRecipe {
+    /// `wanted` is a recipe's name or the path of its file. Nothing is fetched and nothing runs.
+    pub fn open(host: &Host, catalogue: &Catalogue, wanted: &str) -> Result<Self> {
+        let (catalogue, file) = Self::locate(host, catalogue, wanted)?;
+        Self::from_file(catalogue, file)
+    }
+
+    /// The recipe's file, and the catalogue that it belongs to.
+    pub(crate) fn locate(host: &Host, catalogue: &Catalogue, wanted: &str) -> Result<(Catalogue, Document)> {
+        let mut catalogue = catalogue.clone();
+        let is_path = wanted.contains(['/', '\\']) || wanted.ends_with(".toml");
+        let mut path = format!("recipes/{wanted}.toml");
+        if is_path {
+            let file = host.cwd.join(wanted);
+            let holder = file.parent().filter(|folder| folder.ends_with("recipes")).and_then(Utf8Path::parent);
+            if let Some(root) = holder.filter(|_| !catalogue.chosen) {
+                catalogue.root = root.to_owned();
+            }
+            path = file.strip_prefix(&catalogue.root).unwrap_or(&file).to_string();
+        }
+        let Some(file) = catalogue.document(&path)? else {
+            let names = catalogue.names("recipes");
+            let help =
+                if is_path { "check the path".to_owned() } else { nearest(wanted, names.iter().map(|name| &**name)) };
+            return Err(Problem::new(format!("there is no recipe `{wanted}`"), help).into());
+        };
+        Ok((catalogue, file))
+    }
+
+    pub(crate) fn from_file(catalogue: Catalogue, file: Document) -> Result<Self> {
+        let name = Utf8Path::new(&file.name).file_stem().unwrap_or_default().to_owned();
+        let rules = catalogue.rules()?;
+        let recipe = Recipe::parse_under(rules, &name, file)?;
+        let toolchain_file = catalogue.toolchain(&recipe.file, &recipe.build.toolchain)?;
+        let host_file =
+            recipe.build.host.is_some().then(|| catalogue.document("toolchains/manylinux.toml")).transpose()?.flatten();
+        let (toolchain, plans) = plan_cells(rules, &recipe, toolchain_file, host_file.clone())?;
+        let mut loaded = Self { catalogue, rules, recipe, toolchain, host_file, plans, lock: Lock::default() };
+        loaded.lock = loaded.read_lock()?;
+        Ok(loaded)
+    }
+
+    /// A problem that points at `build.wheels`.
+    pub(crate) fn wheels_problem(&self, message: String, help: &str) -> Problem {
+        self.recipe.file.problem(&["build", "wheels"], message, help)
+    }
+
+    pub(crate) fn newest_python(&self) -> PythonVersion {
+        self.plans.iter().map(|plan| plan.cell.python).fold(self.plans[0].cell.python, Ord::max)
+    }
+
+    /// A cell that this machine can build, or else the first.
+    pub(crate) fn native_or_first_plan(&self) -> &CellPlan {
+        self.plans.iter().find(|plan| plan.cell.os == Os::NATIVE).unwrap_or(&self.plans[0])
+    }
+
+    /// Writes a file of the recipe. A built-in recipe is first copied into the root.
+    pub(crate) fn write(&self, session: &Session, path: &str, bytes: &[u8]) -> Result<()> {
+        let Self { catalogue, recipe, .. } = self;
+        if !catalogue.root.join(&recipe.file.name).exists() {
+            catalogue.adopt(&recipe.name)?;
+            session.note(&format!("copied the built-in recipe to `{}`", catalogue.root.join(&recipe.file.name)));
+        }
+        catalogue.write(path, bytes)
+    }
+
+    pub(crate) fn lock_path(&self) -> String {
+        Utf8Path::new(&self.recipe.file.name).with_extension("lock").into_string()
+    }
+
+    pub(crate) fn read_lock(&self) -> Result<Lock> {
+        // The built-in lock changes with each release, so it must not stand in for the lock of a user's own recipe.
+        let is_local = |path: &str| self.catalogue.root.join(path).exists();
+        if is_local(&self.recipe.file.name) && !is_local(&self.lock_path()) {
+            return Ok(Lock::default());
+        }
+        Ok(self.catalogue.document(&self.lock_path())?.map(|file| Lock::parse(&file)).transpose()?.unwrap_or_default())
+    }
+
+    /// Whether the source's digest and every cell's lock are written down.
+    pub fn is_locked(&self) -> bool {
+        !matches!(self.recipe.source.origin, Origin::Git { tree_sha256: None, .. })
+            && self.plans.iter().all(|plan| self.lock.cells.contains_key(&plan.cell.id))
+    }
+
+    /// The version of a cell's wheel. A torch series stays a series until the cell is locked.
+    pub fn version(&self, plan: &CellPlan) -> Result<Version> {
+        let locked = self.lock.cells.get(&plan.cell.id).and_then(|lock| lock.torch());
+        let current = locked.filter(|locked| plan.cell.torch.as_ref().is_some_and(|wanted| wanted.covers(locked)));
+        Ok(plan.version(current.as_ref())?)
+    }
+
+    pub(crate) fn gpu_test(&self, plan: &CellPlan) -> Result<Option<Document>> {
+        let Some(name) = &plan.verify.gpu_test else { return Ok(None) };
+        let path = Utf8Path::new(&self.recipe.file.name).with_file_name(name).as_str().replace('\\', "/");
+        let missing = || {
+            self.recipe.file.problem(
+                &["verify", "gpu-test"],
+                format!("`{path}` does not exist"),
+                "put the script beside the recipe",
+            )
+        };
+        Ok(Some(self.catalogue.document(&path)?.ok_or_else(missing)?))
+    }
+
+    pub(crate) fn patches(&self, plan: &CellPlan) -> Result<Vec<Patch>> {
+        plan.source.patches.iter().map(|name| self.catalogue.patch(&self.recipe.file, name)).collect()
+    }
+}

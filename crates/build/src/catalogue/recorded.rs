@@ -1,0 +1,24 @@
+//! A statement's files under the paths that they had in their root.
+
+use spokeshave_provenance::Statement;
+use spokeshave_recipe::Lock;
+
+use crate::session::Result;
+
+/// Looks in the statements of `build.wheels` too.
+pub(super) fn read(statement: &Statement, path: &str) -> Result<Option<Vec<u8>>> {
+    let inputs = statement.inputs();
+    let name = &inputs.recipe.name;
+    if path == format!("recipes/{name}.lock") {
+        return Ok(Some(Lock { cells: [(inputs.cell.id.clone(), inputs.lock.clone())].into() }.to_text().into_bytes()));
+    }
+    let toolchains = [&inputs.toolchain].into_iter().chain(&inputs.host_toolchain);
+    let mut files = vec![(format!("recipes/{name}.toml"), &inputs.recipe)];
+    files.extend(toolchains.map(|file| (format!("toolchains/{}.toml", file.name), file)));
+    files.extend(inputs.patches.iter().map(|patch| (format!("patches/{name}/{}", patch.name), patch)));
+    files.extend(inputs.gpu_test.iter().map(|script| (format!("recipes/{}", script.name), script)));
+    match files.iter().find(|(own, _)| own == path) {
+        Some((_, file)) => Ok(Some(file.bytes()?)),
+        None => inputs.wheels.iter().find_map(|other| read(other, path).transpose()).transpose(),
+    }
+}

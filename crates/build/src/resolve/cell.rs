@@ -1,0 +1,80 @@
+//! A cell that is ready to build, and the wheel that it gives.
+
+use camino::Utf8PathBuf;
+use spokeshave_provenance::{File, Resolution, Statement};
+use spokeshave_recipe::{CellPlan, Sha256};
+use spokeshave_shim::protocol::Shard;
+use spokeshave_source::Fetched;
+use spokeshave_toolchain::ProbedToolchain;
+
+use super::{fingerprint::Fingerprint, pinned::PinnedInputs};
+use crate::build_dir::BuildInputs;
+
+/// A cell with every input at hand. The stages need nothing else, whether it came from a recipe or from a statement.
+pub(crate) struct ResolvedCell {
+    pub(crate) files: RecipeFiles,
+    pub(crate) resolution: Resolution,
+    pub(crate) pinned: PinnedInputs,
+    /// See [`Statement::earlier_digests`].
+    pub(crate) earlier_digests: Vec<Sha256>,
+    pub(crate) source: Fetched,
+    pub(crate) toolchain: ProbedToolchain,
+    /// The wheels of `build.wheels`.
+    pub(crate) wheels: Vec<BuiltWheel>,
+    /// When a wheel is rebuilt, the names of the checks that existed for its first build.
+    pub(crate) original_checks: Option<Vec<String>>,
+}
+
+/// The files that a cell was planned from, which its statement holds for people to read.
+pub(crate) struct RecipeFiles {
+    pub(crate) recipe: File,
+    pub(crate) toolchain: File,
+    pub(crate) host_toolchain: Option<File>,
+    /// The commit of the repository that holds the recipe.
+    pub(crate) commit: Option<String>,
+}
+
+/// A wheel that passed its checks, with its provenance.
+#[derive(Clone)]
+pub(crate) struct BuiltWheel {
+    pub(crate) path: Utf8PathBuf,
+    pub(crate) sha256: Sha256,
+    pub(crate) statement: Statement,
+}
+
+impl ResolvedCell {
+    pub(crate) fn plan(&self) -> &CellPlan {
+        &self.resolution.plan
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.plan().cell.id
+    }
+
+    pub(crate) fn recipe_name(&self) -> &str {
+        &self.files.recipe.name
+    }
+
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        let wheels = self.wheels.iter().map(|wheel| &wheel.statement);
+        Fingerprint::new(self.resolution.rules, self.plan(), &self.pinned, &self.toolchain.identities, wheels)
+    }
+
+    pub(crate) fn wheel_paths(&self) -> Vec<Utf8PathBuf> {
+        self.wheels.iter().map(|wheel| wheel.path.clone()).collect()
+    }
+
+    pub(crate) fn build_inputs(&self, shard: Option<Shard>) -> BuildInputs<'_> {
+        BuildInputs {
+            rules: self.resolution.rules,
+            recipe: self.recipe_name(),
+            plan: self.plan(),
+            source: &self.source,
+            patches: &self.pinned.patches,
+            lock: &self.pinned.lock,
+            toolchain: &self.toolchain,
+            wheels: self.wheel_paths(),
+            shard,
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! A recipe and the recipes whose wheels it builds with.
+
+use std::sync::OnceLock;
+
+use camino::Utf8Path;
+use spokeshave_provenance::{File, Resolution};
+use spokeshave_recipe::{CellLock, CellPlan, LockedWheel, Origin, Problem, Sha256};
+
+use super::{
+    cell::{BuiltWheel, RecipeFiles, ResolvedCell},
+    locker::{KnownRequirements, Locker, NeededWheel, Relock, refuse_if_locked},
+    pinned::PinnedInputs,
+    source_cache::SourceCache,
+};
+use crate::{
+    catalogue::{EarlierPlans, LoadedRecipe},
+    session::{BuildError, Result, Session, SharedError},
+};
+
+/// A recipe with its source, and a graph like this for each recipe of `build.wheels`. It locks and resolves cells.
+pub struct RecipeGraph<'a> {
+    pub(crate) session: &'a Session<'a>,
+    recipe: LoadedRecipe,
+    pub(crate) source: SourceCache<'a>,
+    /// A fault in another recipe fails only the work that needs that recipe.
+    dependencies: Result<Vec<Self>, SharedError>,
+    requirements: KnownRequirements,
+    pub(super) earlier_plans: OnceLock<EarlierPlans>,
+}
+
+impl<'a> RecipeGraph<'a> {
+    /// Reads the other recipes' files, and fetches and writes nothing. `out` is left out of a `path` source.
+    pub fn new(session: &'a Session<'a>, recipe: LoadedRecipe, out: Option<&Utf8Path>) -> Self {
+        Self::needed_by(session, recipe, out, &[])
+    }
+
+    /// `chain` names the recipes that led here through `build.wheels`.
+    fn needed_by(session: &'a Session<'a>, loaded: LoadedRecipe, out: Option<&Utf8Path>, chain: &[String]) -> Self {
+        let recipe = &loaded.recipe;
+        let chain = [chain, std::slice::from_ref(&recipe.name)].concat();
+        let open = |name: &String| {
+            let other = LoadedRecipe::open(session.host, &loaded.catalogue, name)?;
+            if chain.contains(&other.recipe.name) {
+                let message = format!("recipes need each other: {} -> {name}", chain.join(" -> "));
+                return Err(loaded.wheels_problem(message, "take one of them out of `build.wheels`").into());
+            }
+            Ok(Self::needed_by(session, other, None, &chain))
+        };
+        Self {
+            session,
+            source: SourceCache::new(session, &loaded, out),
+            dependencies: recipe.build.wheels.iter().map(open).collect::<Result<_>>().map_err(BuildError::share),
+            recipe: loaded,
+            requirements: KnownRequirements::default(),
+            earlier_plans: OnceLock::new(),
+        }
+    }
+
+    /// Fetches each git source that has no `tree-sha256` yet, and writes the digest into its recipe.
+    pub fn with_tree_digests(mut self) -> Result<Self> {
+        let session = self.session;
+        if matches!(self.recipe.recipe.source.origin, Origin::Git { tree_sha256: None, .. }) {
+            refuse_if_locked(session, &self.recipe, "the recipe has no `tree-sha256`")?;
+            let digest = self.source.get()?.tree_digest().as_str();
+            let file = self.recipe.recipe.file.with("source", "tree-sha256", Some(digest))?;
+            if !session.options.read_only {
+                self.recipe.write(session, &file.name, file.text.as_bytes())?;
+                session.note(&format!("wrote `tree-sha256` into `{}`", file.name));
+            }
+            self.recipe = LoadedRecipe::from_file(self.recipe.catalogue, file)?;
+        }
+        self.dependencies = self.dependencies.and_then(|others| {
+            others.into_iter().map(Self::with_tree_digests).collect::<Result<_>>().map_err(BuildError::share)
+        });
+        Ok(self)
+    }
+
+    pub fn recipe(&self) -> &LoadedRecipe {
+        &self.recipe
+    }
+
+    /// For each recipe of `build.wheels`, its cell with the same system, Python, torch and targets.
+    pub(crate) fn dependencies_of(&self, plan: &CellPlan) -> Result<Vec<(&Self, &CellPlan)>> {
+        let ours = &plan.cell;
+        let fits = |CellPlan { cell, .. }: &&CellPlan| {
+            (cell.os, cell.python) == (ours.os, ours.python)
+                && (cell.torch.is_none() || cell.torch == ours.torch)
+                && (cell.targets.is_empty() || cell.targets == ours.targets)
+        };
+        let no_cell = |other: &Self| -> Problem {
+            let message = format!("recipe `{}` has no cell that fits `{}`", other.recipe.recipe.name, ours.id);
+            self.recipe.wheels_problem(message, "add one to that recipe's matrix")
+        };
+        let others = self.dependencies.as_ref()?.iter();
+        others.map(|other| Ok((other, other.recipe.plans.iter().find(fits).ok_or_else(|| no_cell(other))?))).collect()
+    }
+
+    /// The cell's lock, and whether it had to be written. The cells that it needs are locked first.
+    pub fn lock(&self, plan: &CellPlan, relock: Relock) -> Result<(CellLock, bool)> {
+        let mut wheels = Vec::new();
+        for (other, theirs) in self.dependencies_of(plan)? {
+            wheels.push(other.as_needed(theirs, other.lock(theirs, Relock::IfStale)?.0)?);
+        }
+        let Self { session, recipe, source, requirements: known, .. } = self;
+        Locker { session, recipe, source, known }.lock(plan, self.earlier_plans(plan), &wheels, relock)
+    }
+
+    /// The cell's inputs digest, and then those that it had under earlier releases' built-in files. Empty if it is not
+    /// locked. Only a `path` source is read, and nothing is fetched.
+    pub fn inputs_digests(&self, plan: &CellPlan) -> Result<Vec<Sha256>> {
+        let Some(lock) = self.written_lock(plan)? else { return Ok(Vec::new()) };
+        let NeededWheel { entry, earlier_digests } = self.as_needed(plan, lock.clone())?;
+        Ok([vec![entry.inputs], earlier_digests].concat())
+    }
+
+    /// The cell's lock as it was loaded, unless a recipe of `build.wheels` has changed since it was written.
+    fn written_lock(&self, plan: &CellPlan) -> Result<Option<&CellLock>> {
+        let Some(lock) = self.recipe.lock.cells.get(&plan.cell.id) else { return Ok(None) };
+        let others = self.dependencies_of(plan)?;
+        for ((other, theirs), locked) in others.iter().zip(&lock.wheels) {
+            if !other.inputs_digests(theirs)?.contains(&locked.inputs) {
+                return Ok(None);
+            }
+        }
+        Ok((others.len() == lock.wheels.len()).then_some(lock))
+    }
+
+    pub(crate) fn pinned_inputs(&self, plan: &CellPlan, lock: CellLock) -> Result<PinnedInputs> {
+        let (local_tree, recipe) = (self.source.local_tree()?, &self.recipe);
+        Ok(PinnedInputs { patches: recipe.patches(plan)?, lock, local_tree, gpu_test: recipe.gpu_test(plan)? })
+    }
+
+    /// `wheels` are those of [`Self::dependencies_of`], which the caller has built.
+    pub(crate) fn resolve(&self, plan: &CellPlan, lock: CellLock, wheels: Vec<BuiltWheel>) -> Result<ResolvedCell> {
+        let LoadedRecipe { rules, recipe, toolchain, host_file, catalogue, .. } = &self.recipe;
+        let pinned = self.pinned_inputs(plan, lock)?;
+        let mut earlier_digests = self.earlier_digests(plan, &pinned);
+        // If an upgrade changed a needed wheel, this one may differ from its published self with the same digest.
+        let mut needed = pinned.lock.wheels.iter().zip(&wheels);
+        if needed.any(|(locked, built)| locked.inputs != built.statement.inputs().digest) {
+            earlier_digests.push(pinned.digest(plan));
+        }
+        Ok(ResolvedCell {
+            files: RecipeFiles {
+                recipe: File::new(&recipe.name, recipe.file.text.as_bytes()),
+                toolchain: File::new(&plan.build.toolchain, toolchain.file.text.as_bytes()),
+                host_toolchain: host_file.as_ref().map(|file| File::new("manylinux", file.text.as_bytes())),
+                commit: spokeshave_source::head_commit(&catalogue.root.join(&recipe.file.name)),
+            },
+            resolution: Resolution::new(rules, plan.clone(), Some(&pinned.lock))?,
+            toolchain: self.session.toolchain(rules, plan, &pinned.lock, &[])?,
+            source: self.source.get()?.clone(),
+            original_checks: None,
+            pinned,
+            earlier_digests,
+            wheels,
+        })
+    }
+
+    /// A lock names a needed wheel by its inputs. Its own digest would take a build, and depend on the compilers.
+    fn as_needed(&self, plan: &CellPlan, lock: CellLock) -> Result<NeededWheel> {
+        let pinned = self.pinned_inputs(plan, lock)?;
+        let (recipe, cell) = (self.recipe.recipe.name.clone(), plan.cell.id.clone());
+        let entry = LockedWheel { recipe, cell, inputs: pinned.digest(plan) };
+        Ok(NeededWheel { entry, earlier_digests: self.earlier_digests(plan, &pinned) })
+    }
+
+    fn earlier_digests(&self, plan: &CellPlan, pinned: &PinnedInputs) -> Vec<Sha256> {
+        let mut digests: Vec<_> = self.earlier_plans(plan).iter().map(|earlier| pinned.digest(earlier)).collect();
+        digests.retain(|earlier| *earlier != pinned.digest(plan));
+        digests.sort();
+        digests.dedup();
+        digests
+    }
+
+    fn earlier_plans(&self, plan: &CellPlan) -> &[CellPlan] {
+        self.earlier_plans.get_or_init(|| EarlierPlans::new(&self.recipe)).of(plan)
+    }
+}

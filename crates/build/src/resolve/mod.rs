@@ -1,0 +1,24 @@
+//! From a cell's plan to a [`ResolvedCell`]: its source, lock, tools and keys. Nothing here builds a wheel.
+
+mod backend;
+mod cell;
+mod fingerprint;
+mod graph;
+mod locker;
+mod pinned;
+mod recorded;
+mod requirements;
+mod source_cache;
+#[cfg(test)]
+mod tests;
+mod vendor;
+
+pub(crate) use backend::ask_for_metadata;
+pub(crate) use cell::{BuiltWheel, ResolvedCell};
+pub(crate) use fingerprint::{ExtraChecks, Fingerprint};
+pub use graph::RecipeGraph;
+pub use locker::Relock;
+pub(crate) use recorded::RecordedCell;
+pub(crate) use requirements::Declared;
+pub(crate) use source_cache::SourceCache;
+pub use vendor::{vendor_cells, vendor_wheel};

@@ -1,0 +1,79 @@
+//! Resolves a cell from a statement alone. No recipe is loaded and nothing is locked.
+
+use spokeshave_provenance::{PlatformTag, Resolution, Statement};
+use spokeshave_recipe::{CellPlan, Origin, Problem};
+use spokeshave_source::{Fetched, Patch};
+use spokeshave_toolchain::ProbedToolchain;
+
+use super::{
+    cell::{BuiltWheel, RecipeFiles, ResolvedCell},
+    pinned::PinnedInputs,
+    source_cache::SourceCache,
+};
+use crate::{
+    catalogue::Catalogue,
+    session::{Result, Session},
+};
+
+/// A statement's cell with its source and tools. It lacks only the wheels of `build.wheels`, which take a build.
+pub(crate) struct RecordedCell<'a> {
+    statement: &'a Statement,
+    resolution: Resolution,
+    pinned: PinnedInputs,
+    source: Fetched,
+    toolchain: ProbedToolchain,
+}
+
+impl<'a> RecordedCell<'a> {
+    /// Fetches the source and looks for the recorded tools. `catalogue` gives the root that a local source lies in.
+    pub(crate) fn prepare(session: &Session, catalogue: &Catalogue, statement: &'a Statement) -> Result<Self> {
+        let mut resolution = statement.resolution()?;
+        let plan = &resolution.plan;
+        let pinned = pinned_inputs(statement, plan)?;
+        let source = SourceCache::of_statement(session, catalogue, statement, plan, None)?.get()?.clone();
+        let recorded_tools = &statement.conditions().tools;
+        let toolchain = session.toolchain(resolution.rules, plan, &pinned.lock, recorded_tools)?;
+        match toolchain.lacks(recorded_tools) {
+            Some(lack) if session.options.any_toolchain => {
+                session.note(&format!("{lack}\ngoing on, although the bytes may differ"));
+                // Other tools may need a newer glibc than the recorded tag allows.
+                resolution = resolution.with_platform_tag(PlatformTag::Earned);
+            }
+            Some(lack) => return Err(lack.into()),
+            None => {}
+        }
+        Ok(Self { statement, resolution, pinned, source, toolchain })
+    }
+
+    pub(crate) fn with_wheels(self, wheels: Vec<BuiltWheel>) -> ResolvedCell {
+        let Self { statement, resolution, pinned, source, toolchain } = self;
+        let inputs = statement.inputs().clone();
+        let (recipe, host_toolchain) = (inputs.recipe, inputs.host_toolchain);
+        ResolvedCell {
+            files: RecipeFiles { recipe, toolchain: inputs.toolchain, host_toolchain, commit: None },
+            earlier_digests: statement.earlier_digests().to_vec(),
+            original_checks: Some(statement.conditions().checks.iter().map(|check| check.name.clone()).collect()),
+            resolution,
+            pinned,
+            source,
+            toolchain,
+            wheels,
+        }
+    }
+}
+
+pub(super) fn pinned_inputs(statement: &Statement, plan: &CellPlan) -> Result<PinnedInputs> {
+    let inputs = statement.inputs();
+    let patch = |name: &String| -> Result<Patch> {
+        let absent = || Problem::new(format!("the provenance lacks the patch {name:?}"), "fetch it again");
+        let file = inputs.patches.iter().find(|file| file.name == *name).ok_or_else(absent)?;
+        Ok(Patch::parse(name, &file.bytes()?)?)
+    };
+    let is_local = matches!(plan.source.origin, Origin::Path { .. });
+    Ok(PinnedInputs {
+        patches: plan.source.patches.iter().map(patch).collect::<Result<_>>()?,
+        lock: inputs.lock.clone(),
+        local_tree: is_local.then(|| inputs.source.tree_digest()).transpose()?,
+        gpu_test: inputs.gpu_test.as_ref().map(|script| script.document(&script.name)).transpose()?,
+    })
+}

@@ -1,0 +1,157 @@
+//! The keys, held to those that release 0.1.0 wrote into its provenance.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
+use spokeshave_host::{Host, Store, files};
+use spokeshave_provenance::Statement;
+use spokeshave_recipe::{CellPlan, Document, Identity, Rules};
+
+use super::{ExtraChecks, Fingerprint, RecipeGraph, Relock, pinned::PinnedInputs, recorded::pinned_inputs};
+use crate::{
+    catalogue::{Catalogue, EarlierPlans, LoadedRecipe},
+    session::{Event, Options, Reporter, Session},
+};
+
+fn released() -> Utf8PathBuf {
+    Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("../spokeshave/tests/fixtures/release-0.1.0")
+}
+
+fn statements() -> Vec<Statement> {
+    let files = released().join("wheels").read_dir_utf8().unwrap().map(|entry| entry.unwrap().into_path());
+    let read = |path: Utf8PathBuf| Document::decode(path.as_str(), &fs_err::read(&path).unwrap()).unwrap();
+    let found = files.filter(|path| path.as_str().ends_with(".provenance.json"));
+    found.map(|path| Statement::parse(&read(path)).unwrap()).collect()
+}
+
+fn statement_of(recipe: &str) -> Statement {
+    statements().into_iter().find(|statement| statement.inputs().recipe.name == recipe).unwrap()
+}
+
+/// All that a fingerprint is made from.
+struct Sample {
+    rules: &'static Rules,
+    plan: CellPlan,
+    pinned: PinnedInputs,
+    tools: Vec<Identity>,
+    wheels: Vec<Statement>,
+}
+
+impl Sample {
+    fn of(statement: &Statement) -> Self {
+        let resolution = statement.resolution().unwrap();
+        Self {
+            rules: resolution.rules,
+            pinned: pinned_inputs(statement, &resolution.plan).unwrap(),
+            plan: resolution.plan,
+            tools: statement.conditions().tools.clone(),
+            wheels: statement.inputs().wheels.clone(),
+        }
+    }
+
+    fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::new(self.rules, &self.plan, &self.pinned, &self.tools, self.wheels.iter())
+    }
+}
+
+#[test]
+fn both_keys_of_every_released_wheel_are_computed_as_before() {
+    let statements = statements();
+    assert_eq!(statements.len(), 6);
+    for statement in statements {
+        let (sample, name) = (Sample::of(&statement), statement.wheel_file());
+        assert_eq!(sample.pinned.digest(&sample.plan), statement.inputs().digest, "{name}");
+        let fingerprint = sample.fingerprint().of_version("0.1.0").digest(ExtraChecks::default());
+        assert_eq!(fingerprint, statement.conditions().fingerprint, "{name}");
+    }
+}
+
+#[test]
+fn each_input_changes_the_fingerprint_and_is_named_as_the_reason() {
+    type Change = fn(&mut Sample);
+    let cases: [(Change, &str); 12] = [
+        (|it| it.rules = Rules::TWO, "the set of rules went from 1 to 2"),
+        (|it| it.plan.package.rename = None, "the recipe's `[package]` changed"),
+        (|it| it.plan.build.shim = false, "the recipe's `[build]` changed"),
+        (|it| it.plan.added_requires.push("ninja".into()), "the recipe's `[build]` changed"),
+        (|it| it.plan.verify.opt_in = true, "the recipe's `[verify]` changed"),
+        (|it| it.pinned.gpu_test = Some(Document::default()), "the recipe's `[verify]` changed"),
+        (|it| it.plan.platform.libraries.0.push("x".into()), "the toolchain file changed"),
+        (|it| it.pinned.local_tree = Some(Sha256::of("other")), "the source changed"),
+        (|it| it.pinned.lock.build.retain(|package| package.name != "pip"), "package `pip` is gone"),
+        (|it| it.tools[1].version = "15.1.0".into(), "tool `cc` went from 14.4.0 to 15.1.0"),
+        (|it| it.tools[1].digest = Some(Sha256::of("other")), "tool `cc` changed"),
+        (|it| it.wheels.clear(), "the wheel of `words` changed"),
+    ];
+    let statement = statement_of("greeter");
+    let before = Sample::of(&statement).fingerprint();
+    for (change, reason) in cases {
+        let mut sample = Sample::of(&statement);
+        change(&mut sample);
+        let after = sample.fingerprint();
+        assert_ne!(after.digest(ExtraChecks::default()), before.digest(ExtraChecks::default()), "{reason}");
+        assert_eq!(after.named_inputs().changes_since(&before.named_inputs()), [reason]);
+    }
+}
+
+#[test]
+fn a_recorded_cell_reads_back_with_the_same_digest() {
+    for statement in statements() {
+        let (resolution, name) = (statement.resolution().unwrap(), statement.wheel_file().to_owned());
+        let written = statement.clone().with_resolution(&resolution, Vec::new()).to_json();
+        let read = Statement::parse(&Document::decode(&name, &written).unwrap()).unwrap();
+        let sample = Sample::of(&read);
+        assert_eq!(sample.pinned.digest(&sample.plan), statement.inputs().digest, "{name}");
+        assert_eq!(read.disagreement(&read.resolution().unwrap()), None, "{name}");
+    }
+}
+
+#[test]
+fn the_toolchain_files_of_the_released_wheels_are_still_built_in() {
+    for statement in statements() {
+        for file in [&statement.inputs().toolchain].into_iter().chain(&statement.inputs().host_toolchain) {
+            let path = format!("toolchains/{}.toml", file.name);
+            assert!(Catalogue::shipped_versions(&path).contains(&file.document(&path).unwrap()), "{path}");
+        }
+    }
+}
+
+struct Silence;
+
+impl Reporter for Silence {
+    fn report(&self, _: Event<'_>) {}
+}
+
+/// Whether the released lock is current, and the released digest known, after `cuda.toml` has gained a package and a
+/// variable. With `is_shipped` the file stands in for a later release's; without, it is the user's own.
+fn after_a_toolchain_change(is_shipped: bool) -> (bool, bool) {
+    let folder = tempfile::tempdir().unwrap();
+    let root = Utf8Path::from_path(folder.path()).unwrap().join("root");
+    files::copy_tree(released(), &root).unwrap();
+    let statement = statement_of("kernels-cuda");
+    let mut changed = statement.inputs().toolchain.document("toolchains/cuda.toml").unwrap();
+    changed.text = changed.text.replace("[nvcc,", "[nvcc,cublas,").replace("[linux.env]", "[linux.env]\nNEW = '1'");
+    files::write_atomic(root.join(&changed.name), changed.text.as_bytes()).unwrap();
+
+    let mut host = Host::capture().unwrap();
+    host.store = Store::new(root.join("store"));
+    let session = Session::new(&host, Options { locked: true, offline: true, ..Options::default() }, &Silence);
+    let recipe = LoadedRecipe::open(&host, &Catalogue::find(&host, Some(&root)), "kernels-cuda").unwrap();
+    let graph = RecipeGraph::new(&session, recipe, None);
+    if is_shipped {
+        let shipped = |path: &str| {
+            [Catalogue::shipped_versions(path), Vec::from_iter((path == changed.name).then(|| changed.clone()))]
+                .concat()
+        };
+        graph.earlier_plans.get_or_init(|| EarlierPlans::among(graph.recipe(), shipped));
+    }
+    let plan = &graph.recipe().plans[0];
+    let digests = graph.inputs_digests(plan).unwrap();
+    assert_ne!(digests[0], statement.inputs().digest);
+    (graph.lock(plan, Relock::IfStale).is_ok(), digests.contains(&statement.inputs().digest))
+}
+
+#[test]
+fn a_lock_and_a_published_digest_outlive_a_shipped_toolchain_file_but_not_the_users_own() {
+    assert_eq!(after_a_toolchain_change(true), (true, true));
+    assert_eq!(after_a_toolchain_change(false), (false, false));
+}

@@ -1,0 +1,89 @@
+//! One cell's wheel: from the store, or else built and put there. The wheels that it needs come first.
+
+use spokeshave_host::FileLock;
+use spokeshave_recipe::CellPlan;
+use spokeshave_shim::protocol::Shard;
+
+use super::work::{CellResult, Trace};
+use crate::{
+    build_dir::{Log, PatchedSource},
+    resolve::{ExtraChecks, Fingerprint, RecipeGraph, Relock, ResolvedCell},
+    session::{Result, Session},
+    stages,
+    store::{LatestBuild, StoredWheel},
+};
+
+pub(super) fn find_or_build(
+    graph: &RecipeGraph,
+    plan: &CellPlan,
+    trace: &mut Trace,
+) -> Result<CellResult<(StoredWheel, Fingerprint)>> {
+    let (session, host) = (graph.session, graph.session.host);
+    let (cell, needs) = resolve_with_dependencies(graph, plan, trace)?;
+    let _cell_lock = lock_cell(session, &cell)?;
+    let (fingerprint, checks) = (cell.fingerprint(), ExtraChecks::asked(&session.options, plan));
+    if let Some(stored) = StoredWheel::find(host, &fingerprint, checks, &needs).filter(|_| !session.options.no_cache) {
+        return Ok(CellResult { wheel: (stored, fingerprint), reused: true });
+    }
+    let latest = LatestBuild::read(host, cell.recipe_name(), cell.id());
+    let changes = latest.map(|latest| latest.changes_to(&fingerprint.named_inputs())).unwrap_or_default();
+    if !changes.is_empty() {
+        session.stage(cell.id(), &format!("stale: {}", changes.join(", ")));
+    }
+    let stored = logged(session, &cell, trace, |log| {
+        let folder = host.store.temp_dir()?;
+        StoredWheel::insert(host, stages::build_wheel(session, &cell, log, folder.path())?, needs)
+    })?;
+    Ok(CellResult { wheel: (stored, fingerprint), reused: false })
+}
+
+/// The wheels that the cell needs are still built whole.
+pub(super) fn compile_shard(graph: &RecipeGraph, plan: &CellPlan, shard: Shard, trace: &mut Trace) -> Result<()> {
+    let (session, (cell, _)) = (graph.session, resolve_with_dependencies(graph, plan, trace)?);
+    let _cell_lock = lock_cell(session, &cell)?;
+    logged(session, &cell, trace, |log| stages::compile_shard(session, &cell, shard, log))
+}
+
+/// Locks the cell, builds the wheels of `build.wheels`, and returns those too. Cheap faults are found first.
+pub(crate) fn resolve_with_dependencies(
+    graph: &RecipeGraph,
+    plan: &CellPlan,
+    trace: &mut Trace,
+) -> Result<(ResolvedCell, Vec<StoredWheel>)> {
+    let (session, recipe, source) = (graph.session, graph.recipe(), graph.source.get()?);
+    if !session.toolbox.has_python(plan)? {
+        // Try the patches first: a stale one should not cost the download of a Python.
+        PatchedSource::new(session.host, source, &recipe.patches(plan)?, plan)?;
+    }
+    let (lock, _) = graph.lock(plan, Relock::IfStale)?;
+    // A missing compiler or file should not cost the build of another recipe.
+    session.toolchain(recipe.rules, plan, &lock, &[])?;
+    graph.pinned_inputs(plan, lock.clone())?;
+    let mut needs = Vec::new();
+    for (other, theirs) in graph.dependencies_of(plan)? {
+        needs.push(find_or_build(other, theirs, trace)?.wheel.0);
+    }
+    let cell = graph.resolve(plan, lock, needs.iter().map(|stored| stored.wheel.clone()).collect())?;
+    Ok((cell, needs))
+}
+
+/// Waits until no other run is building this cell, whose log they would share.
+pub(super) fn lock_cell(session: &Session, cell: &ResolvedCell) -> Result<FileLock> {
+    let log = Log::path(session.host, cell.recipe_name(), cell.id());
+    session.lock_file(&log, &|| session.stage(cell.id(), "waiting for another build of this cell"))
+}
+
+pub(super) fn logged<T>(
+    session: &Session,
+    cell: &ResolvedCell,
+    trace: &mut Trace,
+    work: impl FnOnce(&mut Log) -> Result<T>,
+) -> Result<T> {
+    let mut log = Log::create(Log::path(session.host, cell.recipe_name(), cell.id()))?;
+    let result = work(&mut log).inspect_err(|error| {
+        // The error itself is returned, so a log that cannot take it loses nothing.
+        let _ = log.line(&format!("failed: {error}"));
+    });
+    *trace = Trace { log: Some(log.path), compiles: log.compiles };
+    result
+}

@@ -1,0 +1,91 @@
+//! `reproduce`: builds a published wheel again from its statement, and compares the two.
+//!
+//! It neither reads nor writes the store's wheels, so a stranger's statement cannot change what `build` delivers.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::files;
+use spokeshave_provenance::{Resolution, SourceRecord, Statement, statement_name};
+use spokeshave_recipe::{Origin, Os};
+use spokeshave_verify::PublishedWheel;
+use spokeshave_wheel::{Comparison, Wheel, diff};
+
+use super::{cell, work::Trace};
+use crate::{
+    catalogue::Catalogue,
+    resolve::{BuiltWheel, RecordedCell},
+    session::{BuildError, Result, Session},
+    stages,
+};
+
+/// A rebuilt wheel, and how it compares with the published one.
+pub struct Reproduction {
+    pub comparison: Comparison,
+    pub rebuilt: Utf8PathBuf,
+    pub sha256: String,
+}
+
+impl Reproduction {
+    /// Copies the rebuilt wheel and its provenance into `folder`, and never over the `published` wheel.
+    pub fn copy_to(&self, folder: &Utf8Path, published: &Utf8Path) -> Result<Utf8PathBuf> {
+        let name = self.rebuilt.file_name().unwrap_or_default();
+        let mut copy = folder.join(name);
+        if files::canonicalize(&copy).is_ok_and(|path| files::canonicalize(published).is_ok_and(|same| same == path)) {
+            copy = folder.join("rebuilt").join(name);
+        }
+        files::copy_atomic(statement_name(self.rebuilt.as_str()), statement_name(copy.as_str()))?;
+        files::copy_atomic(&self.rebuilt, &copy)?;
+        Ok(copy)
+    }
+}
+
+/// The new wheel goes to `out`, with provenance of its own. `catalogue` gives the root that a local source lies in.
+pub fn reproduce_wheel(
+    session: &Session,
+    catalogue: &Catalogue,
+    published: &PublishedWheel,
+    out: &Utf8Path,
+) -> Result<Reproduction> {
+    let os = published.statement.resolution()?.plan.cell.os;
+    if os != Os::NATIVE {
+        return Err(BuildError::missing(format!("the wheel was built on {os}"), format!("reproduce it on {os}")));
+    }
+    let original = Wheel::open_untrusted(&published.wheel)?;
+    let rebuilt = rebuild(session, catalogue, &published.statement, out)?;
+    let comparison = diff(&original, &Wheel::open(&rebuilt.path)?)?;
+    Ok(Reproduction { comparison, rebuilt: rebuilt.path, sha256: rebuilt.sha256.to_string() })
+}
+
+fn rebuild(session: &Session, catalogue: &Catalogue, statement: &Statement, out: &Utf8Path) -> Result<BuiltWheel> {
+    announce(session, statement, &statement.resolution()?);
+    let recorded = RecordedCell::prepare(session, catalogue, statement)?;
+    let wheels = statement.inputs().wheels.iter().map(|other| rebuild(session, catalogue, other, out));
+    let cell = recorded.with_wheels(wheels.collect::<Result<_>>()?);
+
+    let (_cell_lock, scratch) = (cell::lock_cell(session, &cell)?, session.host.store.temp_dir()?);
+    let build = |log: &mut _| stages::build_wheel(session, &cell, log, scratch.path());
+    let built = cell::logged(session, &cell, &mut Trace::default(), build)?;
+    let path = out.join(built.statement.wheel_file());
+    files::write_atomic(statement_name(path.as_str()), &built.statement.to_json())?;
+    files::copy_atomic(&built.path, &path)?;
+    Ok(BuiltWheel { path, ..built })
+}
+
+/// Says whose code will run, from the pins that will really be fetched.
+fn announce(session: &Session, statement: &Statement, resolution: &Resolution) {
+    let (source, tree) = (&resolution.plan.source, &statement.inputs().source.tree_sha256);
+    let commit = match &source.origin {
+        Origin::Git { commit, .. } | Origin::Archive { commit: Some(commit), .. } => Some(commit.to_string()),
+        _ => None,
+    };
+    let SourceRecord { location, commit, sha256, .. } = SourceRecord::new(&source.origin, tree, commit, [].into());
+    session.note(&format!(
+        "about to run the build code of {} at {}, with {} patches",
+        location.as_deref().unwrap_or("a local source").escape_debug(),
+        commit.as_ref().or(sha256.as_ref()).unwrap_or(tree).escape_debug(),
+        source.patches.len()
+    ));
+    if let Some(disagreement) = statement.disagreement(resolution) {
+        session
+            .note(&format!("{}\nthe rebuild follows the resolved cell", disagreement.replace(char::is_control, " ")));
+    }
+}

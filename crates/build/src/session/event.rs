@@ -1,0 +1,39 @@
+//! What the pipeline tells its listener. Only the command line prints.
+
+use spokeshave_shim::protocol::{CompileReport, Setback};
+
+use super::outcome::Outcome;
+
+/// A step of progress.
+pub enum Event<'a> {
+    /// `subject` is a cell's id, or the recipe's name for work that all cells share.
+    Stage {
+        subject: &'a str,
+        doing: &'a str,
+    },
+    Download {
+        subject: &'a str,
+        done: u64,
+        total: Option<u64>,
+    },
+    /// A compiler has started on a file: for the first time, or again after a setback.
+    Compiling {
+        subject: &'a str,
+        file: &'a str,
+        after: Option<Setback>,
+    },
+    /// The cell's `count`th object is made, or taken from the cache.
+    Compiled {
+        subject: &'a str,
+        unit: &'a CompileReport,
+        count: usize,
+    },
+    /// Something that the user should know, and that stops nothing.
+    Note(&'a str),
+    Finished(&'a Outcome),
+}
+
+/// Receives the events of a run, from any thread.
+pub trait Reporter: Sync {
+    fn report(&self, event: Event<'_>);
+}

@@ -1,0 +1,139 @@
+//! What one run of the program shares between its cells.
+
+mod error;
+mod event;
+mod options;
+mod outcome;
+mod resources;
+pub(crate) mod vendored;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, PoisonError},
+};
+
+use camino::Utf8Path;
+use spokeshave_digest::{Sha256, key_list};
+use spokeshave_host::{FileLock, Host, Sandbox, Workspace, detect_sandbox, probe_sandbox};
+use spokeshave_recipe::{CellLock, CellPlan, Identity, Layout, Os, Problem, PythonVersion, Rules};
+use spokeshave_source::Fetch;
+use spokeshave_toolchain::{Interpreter, ProbedToolchain, Toolbox};
+
+pub(crate) use self::error::{Result, SharedError, help_of};
+use self::resources::Resources;
+pub use self::{
+    error::BuildError,
+    event::{Event, Reporter},
+    options::Options,
+    outcome::{Delivered, Outcome},
+    vendored::{Manifest, Vendored},
+};
+
+/// One run of the program: the machine, the options, the listener, and what was learnt of the machine so far.
+pub struct Session<'a> {
+    pub(crate) host: &'a Host,
+    pub(crate) options: Options,
+    pub(crate) toolbox: Toolbox,
+    pub(crate) reporter: &'a dyn Reporter,
+    pub(crate) resources: Resources,
+    sandbox: Mutex<Option<Sandbox>>,
+    toolchains: Mutex<BTreeMap<Sha256, ProbedToolchain>>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(host: &'a Host, options: Options, reporter: &'a dyn Reporter) -> Self {
+        let (toolbox, resources) = (Toolbox::new(host, options.offline), Resources::new(options.memory));
+        Self { host, toolbox, options, reporter, resources, sandbox: Mutex::default(), toolchains: Mutex::default() }
+    }
+
+    pub(crate) fn stage(&self, subject: &str, doing: &str) {
+        self.reporter.report(Event::Stage { subject, doing });
+    }
+
+    pub(crate) fn note(&self, text: &str) {
+        self.reporter.report(Event::Note(text));
+    }
+
+    pub(crate) fn fetching<T>(&self, subject: &str, work: impl FnOnce(&Fetch) -> Result<T>) -> Result<T> {
+        let progress = |done, total| self.reporter.report(Event::Download { subject, done, total });
+        work(&Fetch { host: self.host, offline: self.options.offline, progress: &progress })
+    }
+
+    /// A session with the same options that writes no digest and no lock.
+    pub(crate) fn read_only(&self) -> Self {
+        Self::new(self.host, Options { read_only: true, ..self.options.clone() }, self.reporter)
+    }
+
+    pub(crate) fn sandbox(&self) -> Result<Sandbox> {
+        let mut known = self.sandbox.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = *known {
+            return Ok(known);
+        }
+        let sandbox = match self.options.sandbox {
+            Some(chosen) => probe_sandbox(self.host, chosen).map(|()| chosen)?,
+            None => detect_sandbox(self.host),
+        };
+        if self.options.sandbox.is_none() && sandbox == Sandbox::None && Os::NATIVE == Os::Linux {
+            self.note("neither bubblewrap nor `unshare` works here, so builds run without a sandbox");
+        }
+        Ok(*known.insert(sandbox))
+    }
+
+    /// Finds a cell's tools, preferring those in `wanted`. Cells with the same needs share one probe.
+    pub(crate) fn toolchain(
+        &self,
+        rules: &Rules,
+        plan: &CellPlan,
+        lock: &CellLock,
+        wanted: &[Identity],
+    ) -> Result<ProbedToolchain> {
+        let CellPlan { cell, build, platform, sdk, .. } = plan;
+        let key =
+            key_list![rules.number, cell.os, cell.python, &cell.torch, build, platform, sdk, lock, wanted].digest();
+        let known = || self.toolchains.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = known().get(&key) {
+            return Ok(found.clone());
+        }
+        if self.toolbox.conda.must_install(&lock.conda, rules) {
+            self.stage(&cell.id, "installing Python and gcc from conda-forge");
+        }
+        let found = ProbedToolchain::find(&self.toolbox, plan, lock, wanted, rules)?;
+        known().insert(key, found.clone());
+        Ok(found)
+    }
+
+    /// An empty folder at the rules' build path. Without a sandbox there is only one, so never hold two.
+    pub(crate) fn workspace(&self, rules: &Rules, plan: &CellPlan) -> Result<(Workspace, Layout)> {
+        let root = Utf8Path::new(rules.build_path(plan.cell.os));
+        let waiting = || self.stage(&plan.cell.id, &format!("waiting for another build to leave `{root}`"));
+        let workspace = Workspace::open(self.host, self.sandbox()?, root, &waiting)?;
+        let layout = Layout { os: plan.cell.os, inside: root.to_owned(), outside: workspace.outside().to_owned() };
+        Ok((workspace, layout))
+    }
+
+    /// Keeps other runs from writing `file` until the lock is dropped.
+    pub(crate) fn lock_file(&self, file: &Utf8Path, on_wait: &dyn Fn()) -> Result<FileLock> {
+        // In the store, so that the user's folders stay clean. Release 0.1.0 takes the same locks, hence the name.
+        let locks = self.host.store.root().join("turns");
+        fs_err::create_dir_all(&locks)?;
+        Ok(FileLock::acquire(&locks.join(Sha256::of(file.as_str()).short(16)), on_wait)?)
+    }
+
+    /// The first of these cells that needs no Python to be downloaded, or else the first of all.
+    pub fn first_with_python<'p>(&self, plans: &[&'p CellPlan]) -> Result<&'p CellPlan> {
+        for plan in plans {
+            if self.toolbox.has_python(plan)? {
+                return Ok(plan);
+            }
+        }
+        Ok(plans.first().ok_or_else(|| Problem::new("no cell was picked", "widen the filters"))?)
+    }
+
+    /// An interpreter for uv's own use, where the series does not matter. `fallback` is downloaded if there is none.
+    pub(crate) fn any_python(&self, fallback: PythonVersion) -> Result<Interpreter> {
+        match self.toolbox.interpreters.installed(None)? {
+            Some(found) => Ok(found),
+            None => Ok(self.toolbox.interpreters.find_or_download(fallback)?),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Writes the provenance of a finished wheel.
+
+use std::time::SystemTime;
+
+use spokeshave_provenance::{Conditions, FORMAT, File, Inputs, PlatformTag, Run, Statement};
+use spokeshave_recipe::Check;
+use spokeshave_shim::protocol::{CompileReport, Compiles, SharedCache};
+use spokeshave_wheel::{Normalized, compressor};
+
+use super::normalise::source_record;
+use crate::{
+    resolve::{ExtraChecks, ResolvedCell},
+    session::{Result, Session},
+};
+
+/// What only the build itself could tell.
+pub(super) struct Observed<'a> {
+    pub(super) started: SystemTime,
+    pub(super) platform_tag: Option<String>,
+    pub(super) toolchain_notes: Vec<String>,
+    pub(super) compiles: &'a [CompileReport],
+    pub(super) checks: Vec<Check>,
+}
+
+pub(super) fn write(
+    session: &Session,
+    cell: &ResolvedCell,
+    wheel: &Normalized,
+    observed: Observed,
+) -> Result<Statement> {
+    let (rules, plan) = (cell.resolution.rules, cell.plan());
+    let conditions = Conditions {
+        rules: rules.number,
+        build_path: rules.build_path(plan.cell.os).to_owned(),
+        compressor: compressor(rules),
+        sandbox: session.sandbox()?.to_string(),
+        fingerprint: cell.fingerprint().digest(ExtraChecks::asked(&session.options, plan)),
+        tools: cell.toolchain.identities.clone(),
+        contents_sha256: wheel.contents_digest().to_string(),
+        notes: [observed.toolchain_notes, cache_notes(session, observed.compiles)].concat(),
+        checks: observed.checks,
+    };
+    let run = Run {
+        wheel_file: wheel.name.to_string(),
+        wheel_sha256: wheel.digest().to_string(),
+        recipe_commit: cell.files.commit.clone(),
+        started: observed.started,
+        finished: SystemTime::now(),
+    };
+    let resolution = cell.resolution.clone().with_platform_tag(PlatformTag::Given(observed.platform_tag));
+    Ok(Statement::new(inputs(cell), conditions, &run).with_resolution(&resolution, cell.earlier_digests.clone()))
+}
+
+fn cache_notes(session: &Session, compiles: &[CompileReport]) -> Vec<String> {
+    let is_on_server = matches!(session.options.shared_cache, Some(SharedCache::Server(_)));
+    let network = is_on_server.then(|| "the network was on, for the shared cache".to_owned());
+    let Compiles { cached, .. } = Compiles::count(compiles);
+    let ccache = (cached > 0).then(|| session.resources.ccache(session.host)).flatten();
+    let reuse =
+        ccache.map(|ccache| format!("{cached} of {} objects came from ccache {}", compiles.len(), ccache.version));
+    network.into_iter().chain(reuse).collect()
+}
+
+fn inputs(cell: &ResolvedCell) -> Inputs {
+    let ResolvedCell { files, pinned, .. } = cell;
+    let gpu_test = cell.plan().verify.gpu_test.as_ref().zip(pinned.gpu_test.as_ref());
+    Inputs {
+        format: FORMAT,
+        digest: pinned.digest(cell.plan()),
+        cell: cell.plan().cell.clone(),
+        recipe: files.recipe.clone(),
+        toolchain: files.toolchain.clone(),
+        host_toolchain: files.host_toolchain.clone(),
+        patches: pinned.patches.iter().map(|patch| File::new(patch.name(), patch.text())).collect(),
+        gpu_test: gpu_test.map(|(name, script)| File::new(name, script.text.as_bytes())),
+        lock: pinned.lock.clone(),
+        wheels: cell.wheels.iter().map(|wheel| wheel.statement.clone()).collect(),
+        source: source_record(cell),
+    }
+}

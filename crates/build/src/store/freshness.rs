@@ -1,0 +1,87 @@
+//! Whether a cell is built, and if it no longer is, what changed since it was.
+
+use spokeshave_host::Host;
+use spokeshave_recipe::{CellPlan, Os};
+
+use super::{latest::LatestBuild, wheels::StoredWheel};
+use crate::{
+    catalogue::{LoadedRecipe, settings_apart_from_python},
+    resolve::{ExtraChecks, Fingerprint, RecipeGraph},
+    session::Result,
+};
+
+/// Whether `build` would have to build a cell.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Freshness {
+    /// This store has never built it.
+    NeverBuilt,
+    Built,
+    /// With the reasons.
+    Stale(Vec<String>),
+}
+
+/// What the store has for a cell, with the lock and the tools that are there now.
+pub(crate) enum Lookup {
+    Found(Box<StoredWheel>, Fingerprint),
+    Missing(Fingerprint),
+    /// There is no fingerprint yet, for this reason.
+    NotReady(String),
+}
+
+/// Nothing is fetched, locked or installed. A stored wheel that was made from this very lock proves the lock current.
+pub(crate) fn look_up(graph: &RecipeGraph, plan: &CellPlan) -> Result<Lookup> {
+    let (session, recipe) = (graph.session, graph.recipe());
+    let Some(lock) = recipe.lock.cells.get(&plan.cell.id) else {
+        return Ok(Lookup::NotReady("it is not locked".to_owned()));
+    };
+    if session.toolbox.conda.must_install(&lock.conda, recipe.rules) || !session.toolbox.has_python(plan)? {
+        return Ok(Lookup::NotReady("its Python is not installed".to_owned()));
+    }
+    let tools = session.toolchain(recipe.rules, plan, lock, &[])?.identities;
+    let mut needs = Vec::new();
+    for (position, (other, theirs)) in graph.dependencies_of(plan)?.into_iter().enumerate() {
+        let digests = other.inputs_digests(theirs)?;
+        let is_locked = lock.wheels.get(position).is_some_and(|locked| digests.contains(&locked.inputs));
+        match look_up(other, theirs)? {
+            Lookup::Found(stored, _) if is_locked => needs.push(*stored),
+            _ => return Ok(Lookup::NotReady(format!("the wheel of `{}` is stale", other.recipe().recipe.name))),
+        }
+    }
+    let pinned = graph.pinned_inputs(plan, lock.clone())?;
+    let statements = needs.iter().map(|other| &other.wheel.statement);
+    let fingerprint = Fingerprint::new(recipe.rules, plan, &pinned, &tools, statements);
+    Ok(match StoredWheel::find(session.host, &fingerprint, ExtraChecks::asked(&session.options, plan), &needs) {
+        Some(stored) => Lookup::Found(stored.into(), fingerprint),
+        None => Lookup::Missing(fingerprint),
+    })
+}
+
+/// Whether the store has ever delivered the cell. Only then is the machine worth probing.
+pub fn was_built(host: &Host, recipe: &LoadedRecipe, plan: &CellPlan) -> bool {
+    plan.cell.os == Os::NATIVE && LatestBuild::path(host, &recipe.recipe.name, &plan.cell.id).exists()
+}
+
+/// Runs the interpreter and the compilers for their versions, and nothing of the recipe's.
+pub fn freshness(graph: &RecipeGraph, plan: &CellPlan) -> Freshness {
+    let recipe = graph.recipe();
+    let latest = |plan: &CellPlan| LatestBuild::read(graph.session.host, &recipe.recipe.name, &plan.cell.id);
+    // The cell whose wheel this one last got.
+    let builder = match latest(plan) {
+        Some(LatestBuild::SameAs(id)) => recipe.plans.iter().find(|other| other.cell.id == id),
+        Some(_) => Some(plan),
+        None => None,
+    };
+    let Some(builder) = builder else { return Freshness::NeverBuilt };
+    if settings_apart_from_python(recipe, builder) != settings_apart_from_python(recipe, plan) {
+        return Freshness::Stale(vec![format!("it no longer has the settings of `{}`", builder.cell.id)]);
+    }
+    Freshness::Stale(match look_up(graph, builder) {
+        Ok(Lookup::Found(..)) => return Freshness::Built,
+        Ok(Lookup::Missing(fingerprint)) => latest(builder)
+            .map(|latest| latest.changes_to(&fingerprint.named_inputs()))
+            .filter(|changes| !changes.is_empty())
+            .unwrap_or_else(|| vec!["the store has no wheel of these inputs".to_owned()]),
+        Ok(Lookup::NotReady(reason)) => vec![reason],
+        Err(error) => vec![error.to_string()],
+    })
+}

@@ -1,0 +1,45 @@
+//! How each cell last got its wheel. It only explains a rebuild, and never decides one.
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+use spokeshave_digest::CacheKey;
+use spokeshave_host::{Host, files};
+use spokeshave_recipe::Rules;
+
+/// A small file in the store, one for each cell.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) enum LatestBuild {
+    /// It was built from these inputs.
+    FromInputs(CacheKey),
+    /// The wheel of this other cell serves it.
+    SameAs(String),
+    /// Release 0.1.0 built it. Its digests cover other lists, so they cannot be compared.
+    #[serde(rename = "Built")]
+    UnderRules1 {},
+}
+
+impl LatestBuild {
+    pub(super) fn path(host: &Host, recipe: &str, cell: &str) -> Utf8PathBuf {
+        host.store.root().join("latest").join(recipe).join(format!("{cell}.json"))
+    }
+
+    pub(crate) fn read(host: &Host, recipe: &str, cell: &str) -> Option<Self> {
+        serde_json::from_slice(&fs_err::read(Self::path(host, recipe, cell)).ok()?).ok()
+    }
+
+    /// Errors are ignored, since only the explanation is lost.
+    pub(crate) fn write(&self, host: &Host, recipe: &str, cell: &str) {
+        if Self::read(host, recipe, cell).as_ref() != Some(self) {
+            let _ = files::write_atomic(Self::path(host, recipe, cell), &serde_json::to_vec(self).unwrap_or_default());
+        }
+    }
+
+    /// Which of the inputs have changed since then.
+    pub(crate) fn changes_to(&self, now: &CacheKey) -> Vec<String> {
+        match self {
+            Self::FromInputs(earlier) => now.changes_since(earlier),
+            Self::SameAs(_) => Vec::new(),
+            Self::UnderRules1 {} => vec![format!("the set of rules went from 1 to {}", Rules::NEWEST.number)],
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Shares one run's cores and memory between all of its compiles.
+
+mod admission;
+mod queue;
+
+pub(crate) use admission::run;

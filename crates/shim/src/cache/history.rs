@@ -1,0 +1,35 @@
+//! Each compile's last peak memory and cache key. The first sizes its next run, and the second explains a miss.
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+use spokeshave_digest::{CacheKey, key_list};
+
+use crate::{protocol::Settings, rewrite::Call};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Earlier {
+    /// In bytes.
+    pub(crate) peak: u64,
+    /// Empty for a call that no cache could keep.
+    #[serde(rename = "parts")]
+    pub(crate) key: CacheKey,
+}
+
+pub(crate) struct History(Utf8PathBuf);
+
+impl History {
+    /// All Pythons of a recipe share it.
+    pub(crate) fn of(settings: &Settings, call: &Call) -> Self {
+        let name = key_list![&settings.targets, &settings.torch, &call.sources, &call.output].digest();
+        Self(settings.history.join(name.short(20)))
+    }
+
+    pub(crate) fn read(&self) -> Option<Earlier> {
+        serde_json::from_slice(&fs_err::read(&self.0).ok()?).ok()
+    }
+
+    /// Errors are ignored: without a history, the next compile's memory is just guessed.
+    pub(crate) fn write(&self, now: &Earlier) {
+        let _ = fs_err::write(&self.0, serde_json::to_vec(now).unwrap_or_default());
+    }
+}

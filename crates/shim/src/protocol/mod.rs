@@ -1,0 +1,11 @@
+//! What the pipeline and its shims tell each other: settings in one file, and a journal of compiles in another.
+
+mod journal;
+mod report;
+mod settings;
+mod sharing;
+
+pub use journal::{Entry, Journal};
+pub use report::{CompileReport, Compiles, Setback};
+pub use settings::{Budget, Caching, Ccache, ErrorSigns, Settings};
+pub use sharing::{Shard, ShardFiles, SharedCache};

@@ -1,0 +1,112 @@
+//! What the pipeline tells its shims, in a file at the build's root.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+use spokeshave_digest::CacheKey;
+use spokeshave_recipe::{FlagRule, Os, PythonVersion, Rules, TargetSet, Tool};
+
+use super::sharing::ShardFiles;
+
+const FILE: &str = "shim.json";
+
+/// All that a shim knows of its build.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Settings {
+    #[serde(with = "rules_by_number")]
+    pub rules: &'static Rules,
+    pub os: Os,
+    /// The build's root, as the build sees it.
+    pub root: Utf8PathBuf,
+    pub tools: Vec<Tool>,
+    pub python: PythonVersion,
+    pub python_headers: Utf8PathBuf,
+    /// Folders of this machine, and the fixed names that they get in compiled files.
+    pub path_maps: Vec<(Utf8PathBuf, Utf8PathBuf)>,
+    pub targets: TargetSet,
+    pub torch: Option<String>,
+    pub flag_rules: Vec<FlagRule>,
+    pub budget: Budget,
+    /// How a compiler says that it ran out of memory.
+    pub out_of_memory: Vec<ErrorSigns>,
+    /// The folder that holds what each compile took last time.
+    pub history: Utf8PathBuf,
+    /// `None` when no object is to be reused.
+    pub caching: Option<Caching>,
+    /// Set when the build only fills the shared cache.
+    pub shard: Option<ShardFiles>,
+}
+
+/// The cores and memory that all compiles of a run share.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Budget {
+    /// The folder that holds the queue of compiles.
+    pub queue: Utf8PathBuf,
+    pub jobs: usize,
+    /// In bytes.
+    pub memory: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Caching {
+    /// Without ccache, keys are still computed, so that the report can say what it would save.
+    pub ccache: Option<Ccache>,
+    /// The inputs that all of the cell's objects have in their key.
+    pub common_key: CacheKey,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ccache {
+    pub program: Utf8PathBuf,
+    pub folder: Utf8PathBuf,
+    /// Further `CCACHE_*` variables, named without that prefix.
+    pub settings: Vec<(String, String)>,
+}
+
+impl Ccache {
+    /// Where, below the build's root, the shim is installed as the compiler that ccache calls.
+    pub const STAGER: &str = "obj/stager";
+}
+
+/// Text that identifies one kind of error in a program's output.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ErrorSigns {
+    /// Any of these within a line.
+    pub signs: Vec<String>,
+    /// Any of these as a whole line.
+    pub lines: Vec<String>,
+}
+
+impl ErrorSigns {
+    pub fn matches(&self, line: &str) -> bool {
+        self.signs.iter().any(|sign| line.contains(sign)) || self.lines.iter().any(|whole| whole == line.trim())
+    }
+}
+
+impl Settings {
+    pub(crate) fn read(root: &Utf8Path) -> Option<Self> {
+        serde_json::from_slice(&fs_err::read(root.join(FILE)).ok()?).ok()
+    }
+
+    /// `root` is the build's root as this process sees it.
+    pub fn write(&self, root: &Utf8Path) -> std::io::Result<()> {
+        fs_err::write(root.join(FILE), serde_json::to_vec(self)?)
+    }
+
+    pub(crate) fn path_map_flags(&self) -> impl Iterator<Item = String> {
+        self.path_maps.iter().map(|(real, fixed)| format!("-ffile-prefix-map={real}={fixed}"))
+    }
+}
+
+mod rules_by_number {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+    use spokeshave_recipe::Rules;
+
+    pub(super) fn serialize<S: Serializer>(rules: &&Rules, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u32(rules.number)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<&'static Rules, D::Error> {
+        Rules::numbered(u32::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}

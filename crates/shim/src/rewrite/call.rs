@@ -1,0 +1,26 @@
+//! One run of a real compiler or linker.
+
+use camino::Utf8PathBuf;
+
+/// The arguments for a real compiler or linker, and the files that they name.
+#[derive(Debug, Default)]
+pub(crate) struct Call {
+    pub(crate) args: Vec<String>,
+    /// The files that it compiles, relative to the source's top.
+    pub(crate) sources: Vec<String>,
+    /// The file that it writes, relative to the source's top.
+    pub(crate) output: Option<String>,
+    /// Where it writes its object, if the shim chose that path.
+    pub(crate) object: Option<Utf8PathBuf>,
+    /// Where the project expects that object.
+    pub(crate) copy_to: Option<Utf8PathBuf>,
+    /// Where it writes a shared library, if that is what it links.
+    pub(crate) library: Option<String>,
+}
+
+impl Call {
+    /// The shim adds one of these seed flags to GPU compiles, and to no others.
+    pub(crate) fn has_gpu_code(&self) -> bool {
+        self.args.iter().any(|word| word.contains("-cuid=") || word.starts_with("--frandom-seed="))
+    }
+}

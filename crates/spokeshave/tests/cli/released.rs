@@ -1,0 +1,193 @@
+//! Holds this program to what release 0.1.0 stored: `tests/fixtures/release-0.1.0`.
+
+use std::fs;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+use spokeshave_host::files;
+
+use crate::{
+    everyday::fixtures::{names_in, read},
+    reproduce::outcome,
+    support::{Run, Shop, lab, member},
+};
+
+fn fixtures() -> Utf8PathBuf {
+    Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/release-0.1.0")
+}
+
+/// The root that the release built in, with an empty store.
+fn released_root() -> Shop {
+    let shop = Shop::new();
+    files::copy_tree(fixtures(), &shop.root).unwrap();
+    shop
+}
+
+fn all_wheels() -> Vec<String> {
+    let names = names_in(&fixtures().join("wheels")).into_iter();
+    names.filter(|name| name.ends_with(".whl")).map(|name| format!("wheels/{name}")).collect()
+}
+
+fn wheel(recipe: &str) -> String {
+    all_wheels().into_iter().find(|path| path.starts_with(&format!("wheels/{}", recipe.replace('-', "_")))).unwrap()
+}
+
+/// The wheels hold their builds' variables, the job count among them.
+fn reproduce_command(recipe: &str) -> String {
+    format!("reproduce --json --jobs 2 --key test-only.pub --out rebuilt {}", wheel(recipe))
+}
+
+/// Asserts the variables before the bytes, since a changed variable is easier to read as text.
+#[track_caller]
+fn assert_same_environment(shop: &Shop, recipe: &str, run: &Run) {
+    let rebuilt =
+        run.json()["rebuilt"]["wheel"].as_str().unwrap_or_else(|| panic!("{}", run.stderr)).replace('\\', "/");
+    let rebuilt = shop.root.join("rebuilt").join(Utf8Path::new(&rebuilt).file_name().unwrap());
+    let variables = String::from_utf8(member(&rebuilt, "environment.txt")).unwrap();
+    assert_eq!(variables, read(shop, &format!("environments/{recipe}.txt")));
+}
+
+#[track_caller]
+fn assert_identical(shop: &Shop, recipe: &str, run: &Run) {
+    assert_same_environment(shop, recipe, run);
+    assert_eq!(outcome(run), "0 identical", "{}", run.stdout);
+    let [original, rebuilt] = [wheel(recipe), wheel(recipe).replace("wheels/", "rebuilt/")].map(|wheel| {
+        let statement: Value = serde_json::from_str(&read(shop, &format!("{wheel}.provenance.json"))).unwrap();
+        let definition = &statement["predicate"]["buildDefinition"];
+        let conditions = ["rules", "buildPath", "compressor"].map(|key| definition["internalParameters"][key].clone());
+        (definition["externalParameters"]["digest"].clone(), conditions)
+    });
+    assert_eq!(rebuilt, original);
+}
+
+#[test]
+fn every_wheel_passes_verify_with_its_signature() {
+    let (shop, wheels) = (released_root(), all_wheels());
+    assert_eq!(wheels.len(), 6);
+    for wheel in wheels {
+        let checks =
+            shop.run(&format!("verify --json --key test-only.pub {wheel}")).succeeds().json()["checks"].clone();
+        assert_eq!([&checks[0]["status"], &checks[1]["status"]], ["passed"; 2], "{wheel}: {checks}");
+    }
+}
+
+#[test]
+fn every_lock_is_current_and_every_published_cell_counts_as_published() {
+    let shop = released_root();
+    let cells = shop.run("lock --json --locked --offline").cells();
+    assert_eq!(cells.iter().map(|cell| &cell["status"]).collect::<Vec<_>>(), ["unchanged"; 6]);
+    let missing = |shop: &Shop| {
+        let jobs = shop.run("matrix --missing-from index").succeeds().json()["jobs"].clone();
+        jobs.as_array().unwrap().iter().map(|job| job["recipe"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(missing(&shop), ["greeter"]);
+    shop.write("sources/adder/adder.c", "changed");
+    assert_eq!(missing(&shop), ["adder", "greeter"]);
+}
+
+#[test]
+fn the_index_takes_another_wheel_and_loses_nothing() {
+    let shop = released_root();
+    let entries = || serde_json::from_str::<Value>(&read(&shop, "index/manifest.json")).unwrap()["wheels"].clone();
+    let before = entries();
+    // The release's private key still signs.
+    shop.run(&format!("sign --key test-only.key {}", wheel("greeter"))).succeeds();
+    let published = shop.run("publish --json wheels --to index --key test-only.pub").succeeds().json();
+    let statuses: Vec<_> = published["wheels"].as_array().unwrap().iter().map(|wheel| &wheel["status"]).collect();
+    assert_eq!(statuses, ["unchanged", "published", "unchanged", "unchanged", "unchanged", "unchanged"]);
+    let mut after = entries().as_array().unwrap().clone();
+    after.retain(|entry| entry["recipe"] != "greeter");
+    for entry in &mut after {
+        assert_eq!(entry["origin"].as_object_mut().unwrap().remove("rules").unwrap(), 1);
+    }
+    assert_eq!(Value::from(after), before);
+    assert_eq!(shop.run("select --json words --index index").succeeds().json()["version"], "1.0+rev.1");
+}
+
+/// These need Python 3.11, in any patch release.
+mod sandbox {
+    use super::*;
+
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn the_pure_wheel_is_identical_from_its_vendored_source() {
+        let shop = released_root();
+        for folder in ["sources", "recipes", "patches"] {
+            fs::remove_dir_all(shop.root.join(folder)).unwrap();
+        }
+        let run = shop.run(&format!("{} --any-toolchain --vendor vendor", reproduce_command("words")));
+        assert_identical(&shop, "words", &run);
+        assert_eq!(names_in(&shop.home.join("wheels")), [""; 0]);
+    }
+
+    /// Its bytes depend on this machine's gcc, so only the variables are compared.
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn a_build_with_the_systems_compiler_gets_the_same_variables() {
+        let shop = released_root();
+        assert_same_environment(&shop, "adder", &shop.run(&format!("{} --any-toolchain", reproduce_command("adder"))));
+    }
+
+    /// Another job count stands in for new rules that change the bytes: the wheel holds it, and no key does.
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn a_cell_that_new_rules_build_differently_needs_no_new_revision() {
+        let shop = released_root();
+        let manifest = read(&shop, "index/manifest.json");
+        let cell = shop.build("--recipe words --locked --jobs 1").remove(0);
+        assert!(!manifest.contains(cell["sha256"].as_str().unwrap()));
+        let run = shop.run("publish --json dist --to index");
+        assert_eq!(run.succeeds().json()["wheels"][0]["status"], "unchanged");
+        assert!(run.stderr.contains("the published wheel stays"), "{}", run.stderr);
+        assert_eq!(read(&shop, "index/manifest.json"), manifest);
+
+        // Under one set of rules, other bytes are still refused, and so are other inputs under any.
+        shop.run("publish dist --to new-index").succeeds();
+        shop.build("--recipe words --jobs 3 --no-cache");
+        shop.run("publish dist --to new-index").fails(1, &["raise `revision`"]);
+        shop.write("sources/words/LICENSE", "changed").build("--recipe words");
+        shop.run("publish dist --to index").fails(1, &["raise `revision`"]);
+    }
+}
+
+mod manylinux {
+    use super::*;
+
+    fn reproduces(recipe: &str) {
+        let store = &*crate::manylinux::STORE;
+        let shop = released_root().env("SPOKESHAVE_HOME", store).env("ROCM_PATH", lab("hip").join("rocm"));
+        // `greeter` needs `words`, which was built with the patch release of Python that its machine had.
+        let leeway = if recipe == "greeter" { "--any-toolchain" } else { "" };
+        assert_identical(&shop, recipe, &shop.run(&format!("{} {leeway}", reproduce_command(recipe))));
+    }
+
+    #[test]
+    #[ignore = "suite: manylinux"]
+    fn the_cxx_wheel_is_identical() {
+        reproduces("greeter");
+    }
+
+    #[test]
+    #[ignore = "suite: manylinux"]
+    fn the_hip_wheel_is_identical() {
+        reproduces("kernels-hip");
+    }
+
+    #[test]
+    #[ignore = "suite: manylinux"]
+    fn the_cuda_wheel_is_identical() {
+        reproduces("kernels-cuda");
+    }
+}
+
+mod windows {
+    use super::*;
+    use crate::windows::Wine;
+
+    #[test]
+    #[ignore = "suite: windows"]
+    fn the_windows_wheel_is_identical() {
+        let wine = Wine::new(released_root());
+        assert_identical(&wine.shop, "marked", &wine.run(&reproduce_command("marked")));
+    }
+}

@@ -1,0 +1,20 @@
+//! Judges a finished wheel, anyone's: its contents, provenance and signature, and its files once installed.
+//!
+//! Nothing here runs a wheel's or a recipe's code. This crate is internal to spokeshave, and its interface may change
+//! in any release.
+
+mod error;
+mod installed;
+mod published;
+pub mod secrets;
+mod sidecars;
+pub mod signing;
+mod static_checks;
+mod verification;
+
+pub use error::VerifyError;
+pub use installed::verify_installed;
+pub use published::PublishedWheel;
+pub use sidecars::{check_provenance, check_signature};
+pub use static_checks::{StaticChecks, TorchLibraries};
+pub use verification::{Refusal, Verification};
