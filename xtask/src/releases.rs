@@ -30,6 +30,7 @@ pub(crate) fn run(repository: &Repository) -> Result {
     for commit in RELEASES {
         let folder = target.join("releases").join(commit);
         extract(repository, commit, &folder)?;
+        check_toolchains_are_kept(&repository.top, &folder)?;
         use_todays_libraries(&repository.top, &folder)?;
         let check = repository.command("cargo")?.args(["check", "--workspace", "--all-targets", "--keep-going"]);
         let check =
@@ -37,6 +38,21 @@ pub(crate) fn run(repository: &Repository) -> Result {
         repository::run(&check).map_err(|error| {
             format!("{error}\nprograms of release {commit} must compile: keep each old name in its crate's `compat.rs`")
         })?;
+    }
+    Ok(())
+}
+
+/// A release's locks and published cells stay current only while its toolchain files are built in.
+fn check_toolchains_are_kept(top: &Utf8Path, release: &Utf8Path) -> Result {
+    let manifest: Table = std::fs::read_to_string(release.join("Cargo.toml"))?.parse()?;
+    let version = manifest["workspace"]["package"]["version"].as_str().ok_or("the release has no version")?;
+    let copies = top.join("crates/build/released-toolchains").join(version);
+    for entry in release.join("toolchains").read_dir_utf8()? {
+        let entry = entry?;
+        let copy = copies.join(entry.file_name());
+        if copy.extension() == Some("toml") && std::fs::read(&copy).ok() != Some(std::fs::read(entry.path())?) {
+            return Err(format!("`{copy}` must be a copy of that file in `toolchains/` of release {version}").into());
+        }
     }
     Ok(())
 }

@@ -43,7 +43,7 @@ impl CacheKey {
     }
 
     pub fn digest(&self) -> Sha256 {
-        KeyInput::table(self.0.iter().map(|(name, part)| (name, &part.digest))).digest()
+        KeyInput::table(self.0.iter().map(|(name, part)| (name, crate::key_table!["digest" => &part.digest]))).digest()
     }
 
     /// Changed inputs come first, since one is often the reason why another is new or gone.

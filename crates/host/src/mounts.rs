@@ -1,6 +1,6 @@
-//! Private mounts that show a folder at the canonical path, with the network off.
+//! Private mounts that show a folder at the build path, with the network off.
 //!
-//! The real canonical path is never touched, because a run without a sandbox may be using it. Instead its parent is
+//! The real build path is never touched, because a run without a sandbox may be using it. Instead its parent is
 //! replaced by a private folder that holds ours and the parent's other entries.
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -29,18 +29,18 @@ enum Launcher {
     Unshare { unshare: Utf8PathBuf, mount: Utf8PathBuf },
 }
 
-/// Another entry of the canonical path's parent.
+/// Another entry of the build path's parent.
 #[derive(Debug)]
 struct Neighbour {
     name: String,
     link_target: Option<Utf8PathBuf>,
 }
 
-/// A folder, and how to show it at the canonical path.
+/// A folder, and how to show it at the build path.
 #[derive(Debug)]
 pub(crate) struct Mounts {
     launcher: Launcher,
-    /// The canonical path's parent, with links resolved, and its last component.
+    /// The build path's parent, with links resolved, and its last component.
     parent: Utf8PathBuf,
     name: String,
     neighbours: Vec<Neighbour>,

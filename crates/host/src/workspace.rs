@@ -1,4 +1,4 @@
-//! A build's folder at the canonical path, which is the same on every machine.
+//! A build's folder at the build path, which is the same on every machine.
 //!
 //! With a sandbox it is a private mount. Without one it is a real folder, and a lock admits one build at a time.
 
@@ -8,7 +8,7 @@ use crate::mounts::{Devices, Mounts};
 use crate::process::Input;
 use crate::{FileLock, Host, HostError, Invocation, Sandbox, files, sys};
 
-/// An empty folder that commands see at the canonical path. Removed on drop.
+/// An empty folder that commands see at the build path. Removed on drop.
 #[derive(Debug)]
 pub struct Workspace {
     canonical: Utf8PathBuf,
@@ -22,9 +22,9 @@ enum Place {
 }
 
 impl Workspace {
-    /// `on_wait` is called once if another run has the canonical path, which happens only without a sandbox.
+    /// `on_wait` is called once if another run has the build path, which happens only without a sandbox.
     pub fn open(host: &Host, sandbox: Sandbox, canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<Self, HostError> {
-        // Anything below the canonical path would be hidden by the mount, or deleted as a leftover.
+        // Anything below the build path would be hidden by the mount, or deleted as a leftover.
         let ours = [("the store", host.store.root()), ("the current folder", &host.cwd), ("this program", &host.exe)];
         if let Some((what, _)) = ours.iter().find(|(_, path)| path.starts_with(canonical)) {
             return Err(taken(canonical, &format!("{what} is inside it")));
@@ -47,7 +47,7 @@ impl Workspace {
         }
     }
 
-    /// Where wrapped commands see the folder: the canonical path.
+    /// Where wrapped commands see the folder: the build path.
     pub fn inside(&self) -> &Utf8Path {
         &self.canonical
     }

@@ -6,7 +6,8 @@ use spokeshave_digest::{Sha256, key_list};
 use spokeshave_host::{Body, files};
 use spokeshave_provenance::{Record, Statement, bundle_name, statement_name};
 use spokeshave_recipe::{
-    Backend, Document, GpuTarget, Problem, PythonVersion, TorchVersion, Version, VersionSpecifiers, normalize_name,
+    Backend, Document, GpuTarget, Problem, PythonVersion, Rules, TorchVersion, Version, VersionSpecifiers,
+    normalize_name,
 };
 use spokeshave_wheel::{Code, Inspection, Wheel};
 
@@ -52,12 +53,21 @@ impl Candidate {
         Ok(Self { path: path.to_owned(), entry, sidecars, earlier_digests: statement.earlier_digests().to_vec() })
     }
 
-    /// Whether `published` was built from the same recipe, patches and lock, and only spokeshave's rules or built-in
-    /// files have changed since. Its bytes may then differ through no doing of the publisher's.
+    pub fn sha256(&self) -> &Sha256 {
+        &self.entry.sha256
+    }
+
+    /// Whether `published` was built from the same recipe, patches and lock with the same compilers, under other rules
+    /// or built-in files. Its bytes may then differ through no doing of the publisher's.
     pub(crate) fn differs_only_by_an_upgrade_from(&self, published: &Entry) -> bool {
         let has_other_rules = self.entry.origin.rules != published.origin.rules;
-        (has_other_rules && !self.entry.inputs.is_disjoint(&published.inputs))
-            || self.earlier_digests.iter().any(|digest| published.inputs.contains(digest))
+        let has_same_inputs = (has_other_rules && !self.entry.inputs.is_disjoint(&published.inputs))
+            || self.earlier_digests.iter().any(|digest| published.inputs.contains(digest));
+        let is_other_version = |(name, version): (&String, &String)| {
+            !Rules::NEWEST.unrecorded_tools.contains(&name.as_str())
+                && published.origin.tools.get(name).is_some_and(|earlier| earlier != version)
+        };
+        has_same_inputs && !self.entry.origin.tools.iter().any(is_other_version)
     }
 
     /// Each file's name and contents. The wheel is last, so that it is never there without the others.

@@ -4,6 +4,7 @@
 
 mod candidate;
 pub mod cards;
+mod coverage;
 mod destination;
 mod environment;
 mod error;
@@ -18,6 +19,7 @@ mod select;
 mod simple;
 
 pub use candidate::{Candidate, wheels_in};
+pub use coverage::{Coverage, PublishedVersion};
 pub use destination::Destination;
 pub use environment::{Environment, Torch};
 pub use error::IndexError;

@@ -21,6 +21,7 @@ pub struct Manifest {
     pub wheels: Vec<Entry>,
 }
 
+/// One published wheel.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// The wheel's file name.

@@ -1,4 +1,4 @@
-//! How long operations report progress.
+//! The progress callback of slow operations.
 
 /// Receives one progress message at a time.
 pub type Say<'a> = &'a (dyn Fn(&str) + Sync);

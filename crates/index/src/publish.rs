@@ -83,8 +83,8 @@ impl Publisher<'_> {
                 // `refuse_conflicts` has allowed these other bytes.
                 Ok(position) if manifest.wheels[position].sha256 != new.sha256 => {
                     (self.say)(&format!(
-                        "note: another release of spokeshave built `{}` from the same inputs, to other bytes; the \
-                         published wheel stays",
+                        "note: `{}` is published with other bytes, from the same inputs under other rules or built-in \
+                         files; the published wheel stays",
                         new.file
                     ));
                     Change::Unchanged

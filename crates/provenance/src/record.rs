@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use spokeshave_recipe::{CellPlan, Identity, Origin, Problem, Rules, Sha256, TargetSet, TorchVersion};
 
-/// `spokeshave.json` in a wheel's `.dist-info`. Its JSON is part of the wheel's bytes, so it changes only with the rules.
+/// `spokeshave.json` in a wheel's `.dist-info`. It is part of the wheel's bytes, so it changes only with the rules.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Record {

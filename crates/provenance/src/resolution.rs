@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::{CacheKey, KeyInput, ToKeyInput, key_list};
-use spokeshave_recipe::{Cell, CellLock, CellPlan, Problem, Rules, Version};
+use spokeshave_recipe::{Cell, CellLock, CellPlan, Problem, Rules, TargetSet, Version};
 
 /// What planning decided for one cell. A rebuild starts from this, so later changes to planning cannot reach it.
 #[derive(Debug, Clone)]
@@ -23,7 +23,7 @@ pub struct Resolution {
 #[non_exhaustive]
 pub enum PlatformTag {
     /// Not yet known: the one that the modules' symbols earn under today's manylinux policy.
-    Earned,
+    FromSymbols,
     /// The one that a build gave. `None` if it kept the backend's.
     Given(Option<String>),
     /// The one in the wheel's name. Release 0.1.0 gave it only to wheels with Linux modules.
@@ -34,7 +34,7 @@ impl PlatformTag {
     /// `earned` is today's tag for the wheel's Linux modules, if it has any.
     pub fn decide(&self, earned: Option<String>) -> Option<String> {
         match self {
-            Self::Earned => earned,
+            Self::FromSymbols => earned,
             Self::Given(tag) => tag.clone(),
             Self::OfFileName(tag) => earned.map(|_| tag.clone()).filter(|tag| tag != "any"),
         }
@@ -46,7 +46,7 @@ impl Resolution {
     pub fn new(rules: &'static Rules, plan: CellPlan, lock: Option<&CellLock>) -> Result<Self, Problem> {
         let torch = lock.and_then(CellLock::torch);
         let (version, requires) = (plan.version(torch.as_ref())?, plan.requirements(torch.as_ref()));
-        Ok(Self { rules, plan, version, requires, platform_tag: PlatformTag::Earned })
+        Ok(Self { rules, plan, version, requires, platform_tag: PlatformTag::FromSymbols })
     }
 
     pub fn with_platform_tag(self, platform_tag: PlatformTag) -> Self {
@@ -67,6 +67,21 @@ impl Resolution {
     }
 }
 
+/// Takes out of a fresh plan the GPU targets that the recorded one lacks. A family may gain a card while its set of
+/// rules is still unreleased, and that is no fault of a statement.
+pub(crate) fn without_new_cards(mut planned: CellPlan, recorded: &CellPlan) -> CellPlan {
+    for (now, then) in target_sets(&mut planned).zip(target_sets(&mut recorded.clone())) {
+        *now = now.within(then);
+    }
+    planned
+}
+
+fn target_sets(plan: &mut CellPlan) -> impl Iterator<Item = &mut TargetSet> {
+    let of_flags = plan.build.flags.0.iter_mut().filter_map(|rule| rule.targets.as_mut());
+    let of_sdk = plan.sdk.iter_mut().flat_map(|sdk| sdk.families.values_mut());
+    [&mut plan.cell.targets].into_iter().chain(of_flags).chain(plan.verify.targets.values_mut()).chain(of_sdk)
+}
+
 /// A [`Resolution`] in a statement. The plan stays JSON until it is needed, so that a later release's statement
 /// still opens, and can be refused for its rules.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -82,7 +97,7 @@ impl RecordedResolution {
     pub(crate) fn new(resolution: &Resolution) -> Self {
         let Resolution { plan, version, requires, platform_tag, rules: _ } = resolution;
         let platform_tag = match platform_tag {
-            PlatformTag::Earned => None,
+            PlatformTag::FromSymbols => None,
             PlatformTag::Given(tag) => tag.clone(),
             PlatformTag::OfFileName(tag) => Some(tag.clone()),
         };

@@ -7,7 +7,10 @@ use spokeshave_recipe::{
     Cell, CellLock, CellPlan, Check, Document, Identity, Problem, Recipe, Rules, Sha256, Toolchain, plan,
 };
 
-use crate::{FORMAT, File, PlatformTag, Resolution, SourceRecord, resolution::RecordedResolution};
+use crate::{
+    FORMAT, File, PlatformTag, Resolution, SourceRecord,
+    resolution::{RecordedResolution, without_new_cards},
+};
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE: &str = "https://slsa.dev/provenance/v1";
@@ -111,7 +114,7 @@ pub struct Conditions {
     pub tools: Vec<Identity>,
     /// The digest of the wheel's members, whatever their container.
     pub contents_sha256: String,
-    /// Anything unusual about the toolchain.
+    /// Notes on the toolchain and the object cache.
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
 }
@@ -123,6 +126,10 @@ pub struct Run {
     pub recipe_commit: Option<String>,
     pub started: SystemTime,
     pub finished: SystemTime,
+}
+
+fn lacks_its_cell() -> Problem {
+    Problem::new("the provenance's recipe does not have its cell", "fetch the provenance again")
 }
 
 fn resource(name: &str, uri: Option<String>, digests: &[(&str, Option<&str>)]) -> Resource {
@@ -244,7 +251,9 @@ impl Statement {
             None => {
                 let named_tag = self.wheel_file().trim_end_matches(".whl").rsplit('-').next().unwrap_or_default();
                 let platform_tag = PlatformTag::OfFileName(named_tag.to_owned());
-                Ok(Resolution::new(rules, self.plan_again()?, Some(&inputs.lock))?.with_platform_tag(platform_tag))
+                let plan =
+                    Some(self.plan_again()?).filter(|plan| plan.cell == inputs.cell).ok_or_else(lacks_its_cell)?;
+                Ok(Resolution::new(rules, plan, Some(&inputs.lock))?.with_platform_tag(platform_tag))
             }
         }
     }
@@ -252,8 +261,8 @@ impl Statement {
     /// How the recorded cell differs from what the statement's recipe and toolchain file say. People read those files,
     /// and a rebuild follows the recorded cell, so they must be told of a difference.
     pub fn disagreement(&self, resolution: &Resolution) -> Option<String> {
-        let planned =
-            self.plan_again().and_then(|plan| Resolution::new(resolution.rules, plan, Some(&self.inputs().lock)));
+        let planned = self.plan_again().map(|plan| without_new_cards(plan, &resolution.plan));
+        let planned = planned.and_then(|plan| Resolution::new(resolution.rules, plan, Some(&self.inputs().lock)));
         let differences = planned.map_or_else(|problem| vec![problem.message], |own| resolution.changes_since(&own));
         (!differences.is_empty()).then(|| {
             let differences = differences.join(", ");
@@ -267,8 +276,7 @@ impl Statement {
             Recipe::parse_under(rules, &recipe.name, recipe.document(&format!("recipes/{}.toml", recipe.name))?)?;
         let toolchain =
             Toolchain::parse_under(rules, toolchain.document(&format!("toolchains/{}.toml", toolchain.name))?)?;
-        let found = plan(&recipe, &toolchain)?.into_iter().find(|plan| plan.cell == *cell);
-        found
-            .ok_or_else(|| Problem::new("the provenance's recipe does not have its cell", "fetch the provenance again"))
+        let found = plan(&recipe, &toolchain)?.into_iter().find(|plan| plan.cell.id == cell.id);
+        found.ok_or_else(lacks_its_cell)
     }
 }

@@ -21,7 +21,7 @@ pub struct CellPlan {
     pub platform: Platform,
     pub sdk: Option<Sdk>,
     pub channel: Option<Channel>,
-    /// Only locking needs it. The lock then stands for it in the cell's keys, and in provenance.
+    /// Only locking needs it. The keys and the provenance hold the locked conda packages instead.
     #[serde(skip)]
     pub conda: Option<Conda>,
 }

@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 
-use crate::{layout::Layout, platform::Os, rules::Rules};
+use crate::{layout::Layout, platform::Os, reproducibility_rules::Rules};
 
 impl Layout {
     #[deprecated(note = "use `Rules::build_path`")]

@@ -2,39 +2,10 @@
 
 use std::ops::Range;
 
-use miette::{Diagnostic, NamedSource, SourceSpan};
+use crate::problem::{Problem, nearest};
 
 /// The only format number that recipes, toolchain files and locks have had.
 pub(crate) const FORMAT: u32 = 1;
-
-/// How many faults of one kind are reported for one file.
-pub const MOST_FAULTS: usize = 50;
-
-/// A fault in a file that the user wrote.
-#[derive(Debug, Clone, thiserror::Error, Diagnostic)]
-#[error("{message}")]
-#[diagnostic(code(input::file))]
-pub struct Problem {
-    pub message: String,
-    #[help]
-    pub help: String,
-    #[source_code]
-    file: Option<std::sync::Arc<NamedSource<String>>>,
-    #[label]
-    at: Option<SourceSpan>,
-}
-
-impl Problem {
-    pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { message: message.into(), help: help.into(), file: None, at: None }
-    }
-
-    /// The file, and the line from 1, that the problem points at.
-    pub fn place(&self) -> Option<(&str, usize)> {
-        let (file, at) = self.file.as_ref().zip(self.at)?;
-        Some((file.name(), file.inner().get(..at.offset())?.matches('\n').count() + 1))
-    }
-}
 
 /// A named text with LF line endings and no byte-order mark, however it was saved.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -50,8 +21,9 @@ impl Document {
         if bytes.len() > Self::MAX_BYTES {
             return Err(Problem::new(format!("`{name}` is larger than 16 MiB"), "check that this is the right file"));
         }
-        // A byte-order mark switches this to UTF-16.
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        // A byte-order mark switches to UTF-16. Release 0.1.0 ignored an odd last byte there, as from `echo >>`.
+        let odd_byte = if matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) { bytes.len() % 2 } else { 0 };
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes[..bytes.len() - odd_byte]);
         let text = Some(text)
             .filter(|text| !is_malformed && !text.contains('\0'))
             .ok_or_else(|| Problem::new(format!("`{name}` is not UTF-8 or UTF-16 text"), "save it as UTF-8"))?;
@@ -100,8 +72,7 @@ impl Document {
 
     fn problem_at(&self, span: Option<Range<usize>>, message: String, help: String) -> Problem {
         let message = if span.is_some() { message } else { format!("{}: {message}", self.name) };
-        let file = Some(NamedSource::new(&self.name, self.text.clone()).into());
-        Problem { message, help, file, at: span.map(Into::into) }
+        Problem::new(message, help).in_file(&self.name, &self.text, span)
     }
 
     pub(crate) fn toml_problem(&self, error: &toml::de::Error) -> Problem {
@@ -138,14 +109,17 @@ impl Document {
     }
 }
 
-/// The next step after a misspelt word: the closest known one, or else all of them.
-pub fn nearest<'a>(found: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.into_iter().collect();
-    let found = found.to_lowercase();
-    let closest = known.iter().map(|word| (strsim::damerau_levenshtein(&found, &word.to_lowercase()), word)).min();
-    match closest {
-        Some((distance, word)) if distance <= 2.max(found.len() / 3) => format!("did you mean `{word}`?"),
-        Some(_) => format!("use one of `{}`", known.join("`, `")),
-        None => "remove it".to_owned(),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn utf16_may_end_in_an_odd_byte_but_a_legacy_code_page_is_refused() {
+        let text = |bytes: &[u8]| Document::decode("a", bytes).ok().map(|file| file.text);
+        assert_eq!(
+            [text(b"\xff\xfea\0\n"), text(b"\xfe\xff\0a"), text(b"\xef\xbb\xbfa")],
+            [(); 3].map(|()| Some("a".into()))
+        );
+        assert_eq!(text(b"caf\xe9"), None);
     }
 }

@@ -78,7 +78,7 @@ impl ToKeyInput for TargetSet {
 
 impl ToKeyInput for CellPlan {
     fn key_input(&self) -> KeyInput {
-        // Only locking reads `conda`, and the lock then stands for it.
+        // `conda` is left out, because the keys cover the conda packages that were locked from it.
         let Self { cell, package, source, build, added_requires, verify, platform, sdk, channel, conda: _ } = self;
         key_table![
             "cell" => cell.key_input().named("the cell"),

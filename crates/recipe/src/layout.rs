@@ -28,10 +28,7 @@ impl Layout {
 
     /// A path for the build, from `/`-separated parts below the root.
     pub fn inside(&self, relative: &str) -> Utf8PathBuf {
-        match self.os {
-            Os::Linux => format!("{}/{relative}", self.inside).into(),
-            Os::Windows => format!("{}\\{}", self.inside, relative.replace('/', "\\")).into(),
-        }
+        self.os.join(&self.inside, relative)
     }
 
     pub fn outside(&self, relative: &str) -> Utf8PathBuf {

@@ -4,6 +4,7 @@ use toml::Value;
 
 use crate::Document;
 
+/// The other files that a recipe names.
 #[derive(Debug, Default)]
 pub struct Outline {
     pub toolchain: Option<String>,

@@ -8,11 +8,7 @@ use toml::{
     de::{DeTable, DeValue, Deserializer, Error},
 };
 
-use crate::{
-    Document, Problem, Rules,
-    document::{FORMAT, MOST_FAULTS},
-    target::expand_families,
-};
+use crate::{Document, MOST_FAULTS, Problem, Rules, document::FORMAT, target::expand_families};
 
 /// Values below these keys are taken as written, with their spaces.
 const VERBATIM: [&str; 5] = ["env", "runtime-env", "steps", "config-settings", "add"];

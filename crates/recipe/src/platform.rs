@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use camino::{Utf8Path, Utf8PathBuf};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Os {
     Linux,
@@ -12,6 +14,14 @@ impl Os {
     pub const ALL: [Self; 2] = [Self::Linux, Self::Windows];
     /// The system that this program was compiled for.
     pub const NATIVE: Self = if cfg!(windows) { Self::Windows } else { Self::Linux };
+
+    /// Adds `/`-separated parts to a path of this system, whichever system the program runs on.
+    pub fn join(self, top: &Utf8Path, relative: &str) -> Utf8PathBuf {
+        match self {
+            Self::Linux => format!("{top}/{relative}").into(),
+            Self::Windows => format!("{top}\\{}", relative.replace('/', "\\")).into(),
+        }
+    }
 
     /// The file name of a program.
     pub fn exe(self, name: &str) -> String {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{List, Os, PythonVersion, Selector, TargetSet, Template, TorchVersion, Version};
 
+/// The `[package]` table: what the source builds, and how its wheel is named.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Package {
@@ -54,6 +55,7 @@ impl Package {
     }
 }
 
+/// The `[matrix]` table: the axes whose combinations are the cells.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Matrix {
@@ -75,6 +77,7 @@ pub(crate) struct Matrix {
     pub(crate) exclude: List<Selector>,
 }
 
+/// The `[build]` table: how a cell is built.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Build {
@@ -150,6 +153,7 @@ pub struct FlagRule {
     pub targets: Option<TargetSet>,
 }
 
+/// The `[verify]` table: what the checks expect of a wheel.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Verify {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Backend, Document, List, Os, Problem, Rules, Sha256, TargetSet, Template, Version, VersionSpecifiers};
 
+/// A toolchain file: the compilers and the SDK that a recipe builds with.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 #[schemars(title = "spokeshave toolchain")]
@@ -29,6 +30,7 @@ pub struct Toolchain {
     windows: Option<Platform>,
 }
 
+/// The `[sdk]` table: a GPU SDK, and the packages that it comes in.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Sdk {
@@ -115,6 +117,7 @@ pub struct Platform {
     pub env: BTreeMap<String, Template>,
 }
 
+/// The compiler of host code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Compiler {
@@ -127,7 +130,7 @@ pub enum Compiler {
     ClangCl,
 }
 
-/// A tool that decides a wheel's bytes, such as Python or a compiler. It names no path, so two machines can be compared.
+/// A tool that decides a wheel's bytes, such as Python or a compiler. It names no path, so machines can be compared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     pub name: String,

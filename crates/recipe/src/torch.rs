@@ -6,6 +6,7 @@ use pep440_rs::Version;
 
 use crate::Backend;
 
+/// A torch release, or a series of them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TorchVersion {
     /// `2.13.0`, or with its backend: `2.13.0+rocm10.0.0`.

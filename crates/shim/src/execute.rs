@@ -8,9 +8,8 @@ use spokeshave_recipe::{Layout, ToolKind};
 
 use crate::{
     budget,
-    cache::{Cacheable, Earlier, History, Object},
+    cache::{Cacheable, History, LastCompile, Object},
     error::Result,
-    paths,
     protocol::{CompileReport, Entry, Journal, Settings},
     rewrite::{Call, response},
     shard,
@@ -85,11 +84,11 @@ impl Executor<'_> {
         }
         let miss = self.miss(key.as_ref(), earlier.as_ref());
         let key = key.or(earlier.map(|earlier| earlier.key)).unwrap_or_default();
-        history.write(&Earlier { peak: done.peak, key });
+        history.write(&LastCompile { peak: done.peak, key });
         self.report(call, done.seconds, done.peak, Some(miss)).map(|()| 0)
     }
 
-    fn miss(&self, key: Option<&CacheKey>, earlier: Option<&Earlier>) -> String {
+    fn miss(&self, key: Option<&CacheKey>, earlier: Option<&LastCompile>) -> String {
         let Some(caching) = &self.settings.caching else { return "the cache is off".to_owned() };
         let Some(key) = key else { return "such a call cannot be cached".to_owned() };
         let Some(earlier) = earlier.filter(|earlier| !earlier.key.is_empty()) else {
@@ -119,7 +118,7 @@ impl Executor<'_> {
         let contents = self.kind.is_microsoft_style().then(|| response::overflow(args)).flatten();
         let Some(contents) = contents else { return Ok(self.compiler.clone().args(args)) };
         let name = format!("{}/{}.rsp", Layout::TEMP, Sha256::of(&contents).short(16));
-        let file = paths::join(self.settings.os, &self.settings.root, &name);
+        let file = self.settings.os.join(&self.settings.root, &name);
         fs_err::write(&file, contents)?;
         Ok(self.compiler.clone().arg(format!("@{file}")))
     }

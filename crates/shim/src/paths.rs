@@ -1,6 +1,6 @@
 //! Paths as text, so that Windows paths can be tested on Linux.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use spokeshave_recipe::Os;
 
 const SOURCE_ENDINGS: [&str; 10] = ["c", "cc", "cpp", "cxx", "c++", "C", "cu", "hip", "s", "S"];
@@ -32,14 +32,6 @@ pub(crate) fn below(os: Os, path: &str, top: &Utf8Path) -> String {
     match path.split_at_checked(top.len()) {
         Some((start, rest)) if is_top(start) => rest.to_owned(),
         _ => path,
-    }
-}
-
-/// Adds `/`-separated parts with the system's own separator.
-pub(crate) fn join(os: Os, top: &Utf8Path, relative: &str) -> Utf8PathBuf {
-    match os {
-        Os::Linux => format!("{top}/{relative}").into(),
-        Os::Windows => format!("{top}\\{}", relative.replace('/', "\\")).into(),
     }
 }
 

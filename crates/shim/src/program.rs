@@ -30,14 +30,14 @@ impl Shim {
             let settings = Settings::read(root)?;
             let at = paths::below(settings.os, exe.as_str(), root);
             let tool = settings.tools.iter().find(|tool| tool.at.eq_ignore_ascii_case(&at)).cloned();
-            (tool.is_some() || at.eq_ignore_ascii_case(&settings.os.exe(Ccache::STAGER)))
+            (tool.is_some() || at.eq_ignore_ascii_case(&settings.os.exe(Ccache::STUB_COMPILER)))
                 .then_some(Self { settings, tool })
         })
     }
 
     /// Returns the compiler's exit code.
     pub fn run(&self, host: &Host, args: &[String]) -> Result<i32> {
-        let Some(tool) = &self.tool else { return Ok(cache::hand_over(&host.cwd, args)) };
+        let Some(tool) = &self.tool else { return Ok(cache::run_as_stub_compiler(&host.cwd, args)) };
         let journal = Journal::new(&self.settings.root);
         let Some(real) = &tool.real else {
             let name = host.exe.file_name().unwrap_or_default().to_owned();

@@ -12,7 +12,7 @@ pub(crate) fn is_divided(settings: &Settings, call: &Call) -> bool {
 
 /// A call on temporary files tests the compiler, as the preflight does, so it must really run.
 pub(crate) fn is_compiler_test(settings: &Settings, cwd: &Utf8Path, call: &Call) -> bool {
-    let temporary = paths::slashed(settings.os, paths::join(settings.os, &settings.root, Layout::TEMP).as_str()) + "/";
+    let temporary = paths::slashed(settings.os, settings.os.join(&settings.root, Layout::TEMP).as_str()) + "/";
     let is_temporary = |file: &String| file.starts_with(&temporary);
     if call.sources.is_empty() {
         return call.library.iter().any(|file| is_temporary(&paths::absolute(settings.os, cwd, file)));

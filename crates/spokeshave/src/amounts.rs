@@ -8,7 +8,7 @@ pub(crate) fn size(text: &str) -> Result<u64, String> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0);
     let power = match unit.trim_end_matches("IB").trim_end_matches('B') {
-        // A bare `16` is far more likely meant as gigabytes than as bytes.
+        // A bare `16` is refused, since the user probably meant gigabytes and not bytes.
         "" if unit == "B" || number == Some(0.0) => Some(0),
         unit => ["K", "M", "G", "T"].iter().position(|known| *known == unit).map(|position| position as i32 + 1),
     };

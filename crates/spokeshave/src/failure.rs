@@ -18,7 +18,7 @@ pub(crate) enum Exit {
     Deferred,
     Interrupted,
     /// The exit code of a command that ran for the user.
-    Passed(u8),
+    Forwarded(u8),
 }
 
 impl Exit {
@@ -30,7 +30,7 @@ impl Exit {
             Self::MachineLacks => 3,
             Self::Deferred => 75,
             Self::Interrupted => 130,
-            Self::Passed(code) => code,
+            Self::Forwarded(code) => code,
         }
     }
 }

@@ -8,6 +8,7 @@ mod context;
 mod examples;
 mod failure;
 mod jobs;
+mod options;
 mod output;
 mod progress;
 mod selection;

@@ -13,6 +13,7 @@ use spokeshave_host::Host;
 
 use crate::amounts::{show_seconds, show_size};
 
+/// Shows the pipeline's events.
 pub(crate) struct Progress {
     live: Option<Live>,
 }

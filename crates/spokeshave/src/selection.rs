@@ -1,79 +1,12 @@
-//! Options that commands share: a recipe and some of its cells, where inputs come from, the budget and the sandbox.
+//! The options that pick a recipe and some of its cells.
 
-use std::num::NonZeroUsize;
-
-use camino::Utf8PathBuf;
 use glob::{MatchOptions, Pattern};
-use spokeshave_build::{BuildError, LoadedRecipe, Options, Vendored};
-use spokeshave_host::{Host, Sandbox};
+use spokeshave_build::{BuildError, LoadedRecipe};
 use spokeshave_recipe::{CellPlan, List, Os, Problem, PythonVersion, Selector, TargetSet, TorchVersion};
 
-use crate::{amounts, context::Context};
+use crate::context::Context;
 
 const IDS_SHOWN: usize = 12;
-
-#[derive(clap::Args)]
-pub(crate) struct Supply {
-    /// Use no network
-    #[arg(long)]
-    offline: bool,
-    /// Take inputs from this folder or archive, which `vendor` wrote
-    #[arg(long, value_name = "PATH")]
-    vendor: Option<Utf8PathBuf>,
-}
-
-impl Supply {
-    /// The vendored inputs must be kept for as long as the options are used.
-    pub(crate) fn options(&self, context: &mut Context) -> Result<(Options, Option<Vendored>), BuildError> {
-        let vendored = self.vendor.as_ref().map(|path| Vendored::open(&mut context.host, path)).transpose()?;
-        let manifest = vendored.as_ref().map(|vendored| vendored.manifest.clone());
-        Ok((Options { offline: self.offline, vendored: manifest, ..Options::default() }, vendored))
-    }
-}
-
-#[derive(clap::Args)]
-pub(crate) struct Budget {
-    /// How many compiles run at once, in all cells together [default: one for each core]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// How much memory they may hold together, such as 16G [default: what is available]
-    #[arg(long, value_name = "SIZE", value_parser = amounts::size)]
-    memory: Option<u64>,
-}
-
-impl Budget {
-    /// Sets the host's cores, and returns the memory.
-    pub(crate) fn apply(&self, host: &mut Host) -> Option<u64> {
-        host.cores = self.jobs.map_or(host.cores, NonZeroUsize::get);
-        self.memory
-    }
-}
-
-#[derive(clap::Args)]
-pub(crate) struct SandboxChoice {
-    /// How a recipe's code is cut off from the network and the machine
-    #[arg(long, value_enum, default_value = "auto", env = "SPOKESHAVE_SANDBOX")]
-    sandbox: SandboxName,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum SandboxName {
-    Auto,
-    Bubblewrap,
-    Unshare,
-    None,
-}
-
-impl SandboxChoice {
-    pub(crate) fn get(&self) -> Option<Sandbox> {
-        match self.sandbox {
-            SandboxName::Auto => None,
-            SandboxName::Bubblewrap => Some(Sandbox::Bubblewrap),
-            SandboxName::Unshare => Some(Sandbox::Unshare),
-            SandboxName::None => Some(Sandbox::None),
-        }
-    }
-}
 
 #[derive(clap::Args)]
 pub(crate) struct Selection {
@@ -86,7 +19,7 @@ pub(crate) struct Selection {
 
 /// Like [`Selection`], for a command that can go through every recipe.
 #[derive(clap::Args)]
-pub(crate) struct Several {
+pub(crate) struct ManyRecipes {
     /// A recipe's name, or the path of its file. Repeat it for more [default: the root's recipes]
     #[arg(long, short, value_name = "R")]
     recipe: Vec<String>,
@@ -94,7 +27,7 @@ pub(crate) struct Several {
     filters: Filters,
 }
 
-impl Several {
+impl ManyRecipes {
     pub(crate) fn names(&self, context: &Context) -> Vec<String> {
         // A workflow's empty input means all.
         let named: Vec<String> = self.recipe.iter().filter(|name| !name.is_empty()).cloned().collect();

@@ -37,7 +37,7 @@ pub fn check_provenance(wheel: &Utf8Path) -> Result<(Check, Option<Statement>)> 
         let detail = format!("it describes {:?}, but this file is {actual}", statement.wheel_sha256());
         Check::failed(NAME, detail, "fetch both files again")
     } else if let Some(disagreement) = disagreement {
-        Check::warning(NAME, disagreement, "read `resolvedCell` in the provenance, which is what a rebuild follows")
+        Check::failed(NAME, disagreement, "fetch it again; if it still contradicts itself, do not trust its recipe")
     } else {
         Check::passed(NAME, format!("describes this file, {actual}"))
     };

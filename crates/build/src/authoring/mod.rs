@@ -8,10 +8,12 @@ mod patching;
 mod repin;
 mod review;
 mod scaffold;
+mod shell;
 mod stale;
 
 pub use address::Address;
-pub use patching::{Shell, Visit, discard_edits, save_patch, unsaved_edits};
+pub use patching::{discard_edits, save_patch, unsaved_edits};
 pub use repin::repin;
 pub use review::{review_recipe, review_source, review_toolchains};
 pub use scaffold::{Sketch, scaffold};
+pub use shell::{Shell, Visit};

@@ -58,7 +58,7 @@ fn read(log: impl Iterator<Item = String>) -> (String, Option<String>) {
         if rank == ERROR_SIGNS.len() && excerpt.len() == LINES_SHOWN {
             excerpt.remove(0);
         }
-        // Only a compiler follows its error with lines that explain it.
+        // Compilers, linkers and CMake explain an error on the lines that follow it.
         let room = if rank == 0 || rank == ERROR_SIGNS.len() { LINES_SHOWN } else { 1 };
         if excerpt.len() < room {
             excerpt.push(line.chars().take(LONGEST_LINE).collect::<String>());

@@ -39,7 +39,7 @@ pub(super) fn install(
         Some(SharedCache::Server(_)) => workspace.allow_network(),
         None => {}
     }
-    let stager = ccache.map(|_| layout.os.exe(Ccache::STAGER));
+    let stub_compiler = ccache.map(|_| layout.os.exe(Ccache::STUB_COMPILER));
     let settings = Settings {
         rules: inputs.rules,
         os: layout.os,
@@ -65,7 +65,7 @@ pub(super) fn install(
         Os::Linux => files::link_or_copy(&host.exe, &own)?,
         Os::Windows => drop(fs_err::copy(&host.exe, &own)?),
     }
-    let mut places = env.tools.iter().map(|tool| &tool.at).chain(&stager);
+    let mut places = env.tools.iter().map(|tool| &tool.at).chain(&stub_compiler);
     Ok(places.try_for_each(|at| files::link_or_copy(&own, layout.outside(at)))?)
 }
 
@@ -92,7 +92,7 @@ fn common_key(inputs: &BuildInputs, names: &[String]) -> CacheKey {
     let is_toolchain = |file: &&String| file.contains("-none-") && !file.ends_with("-any.whl");
     let packages: Vec<_> = lock.build.iter().map(|package| &package.file).filter(is_toolchain).collect();
     let conda = lock.conda.iter().filter(|package| package.name.contains("_linux-64")).map(|package| &package.file);
-    key.add("the toolchain", key_list![inputs.rules.number, tools, packages, conda.collect::<Vec<_>>()]);
+    key.add("the toolchain", key_list![inputs.rules.object_generation, tools, packages, conda.collect::<Vec<_>>()]);
 
     // A dependency list cannot show that a new header would now be found ahead of the one that it names.
     let headers: Vec<_> = names.iter().filter(|name| is_header(Utf8Path::new(name))).collect();

@@ -7,7 +7,7 @@ use spokeshave_recipe::{CellPlan, Identity, Rules};
 use super::pinned::PinnedInputs;
 use crate::session::Options;
 
-/// The checks that run only on request. A stored wheel that was made without them does not do.
+/// The checks that run only on request. A stored wheel that skipped them is not reused.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ExtraChecks {
     opt_in: bool,

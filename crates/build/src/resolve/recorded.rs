@@ -37,7 +37,7 @@ impl<'a> RecordedCell<'a> {
             Some(lack) if session.options.any_toolchain => {
                 session.note(&format!("{lack}\ngoing on, although the bytes may differ"));
                 // Other tools may need a newer glibc than the recorded tag allows.
-                resolution = resolution.with_platform_tag(PlatformTag::Earned);
+                resolution = resolution.with_platform_tag(PlatformTag::FromSymbols);
             }
             Some(lack) => return Err(lack.into()),
             None => {}

@@ -106,6 +106,19 @@ fn a_recorded_cell_reads_back_with_the_same_digest() {
 }
 
 #[test]
+fn a_card_that_joined_a_family_after_the_build_is_no_disagreement_but_an_unplanned_one_is() {
+    let statement = statement_of("kernels-hip");
+    let disagreement = |targets: &str| {
+        let mut resolution = statement.resolution().unwrap();
+        resolution.plan.cell.targets = targets.parse().unwrap();
+        resolution.plan.build.flags.0[0].targets = Some(targets.parse().unwrap());
+        statement.disagreement(&resolution)
+    };
+    assert_eq!(disagreement("gfx1200"), None);
+    assert!(disagreement("gfx1200 gfx1201 gfx1100").unwrap().contains("the cell changed"));
+}
+
+#[test]
 fn the_toolchain_files_of_the_released_wheels_are_still_built_in() {
     for statement in statements() {
         for file in [&statement.inputs().toolchain].into_iter().chain(&statement.inputs().host_toolchain) {

@@ -92,7 +92,7 @@ impl Collection<'_> {
         cells.push(plan.cell.id.clone());
         self.add_source(source)?;
         session.stage(&plan.cell.id, "fetching the locked packages");
-        let extra = if plan.verify.opt_in && !session.options.all_checks { &[] } else { lock.verify.as_slice() };
+        let extra = if session.options.skips_runtime_checks(plan) { &[] } else { lock.verify.as_slice() };
         let python = session.any_python(plan.cell.python)?;
         for (name, file) in session.toolbox.files_to_vendor(plan, lock, extra, &python)? {
             self.add_file(&name, &file)?;

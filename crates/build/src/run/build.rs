@@ -18,7 +18,7 @@ use crate::{
     catalogue::kernel_groups,
     resolve::{Fingerprint, RecipeGraph},
     session::{BuildError, Delivered, Event, Outcome, Result},
-    store::{LatestBuild, Lookup, StoredWheel, look_up},
+    store::{LastBuild, Lookup, StoredWheel, look_up},
 };
 
 /// Builds the cells into `out`, and returns their outcomes in the same order. One that fails stops no other.
@@ -59,7 +59,7 @@ impl RecipeBuild<'_> {
         Err(Problem::new(message, help).into())
     }
 
-    fn remember(&self, id: &str, latest: &LatestBuild) {
+    fn remember(&self, id: &str, latest: &LastBuild) {
         latest.write(self.graph.session.host, &self.graph.recipe().recipe.name, id);
     }
 }
@@ -105,14 +105,14 @@ impl CellWork for RecipeBuild<'_> {
         let sha256 = &stored.wheel.sha256;
         self.refuse_name_clash(&plan.cell.id, stored.wheel.statement.wheel_file(), sha256)?;
         let wheel = stored.deliver(self.graph.session, self.out)?;
-        self.remember(&plan.cell.id, &LatestBuild::FromInputs(fingerprint.named_inputs()));
+        self.remember(&plan.cell.id, &LastBuild::FromInputs(fingerprint.named_inputs()));
         let needs = stored.needs.iter().map(|other| self.out.join(other.wheel.statement.wheel_file())).collect();
         Ok(Delivered { wheel, sha256: sha256.to_string(), reused, same_as: None, needs })
     }
 
     fn finished(&self, outcome: &Outcome) {
         if let Some(other) = outcome.delivered().and_then(|delivered| delivered.same_as.clone()) {
-            self.remember(&outcome.id, &LatestBuild::SameAs(other));
+            self.remember(&outcome.id, &LastBuild::SameAs(other));
         }
         self.graph.session.reporter.report(Event::Finished(outcome));
     }

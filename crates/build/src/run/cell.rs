@@ -10,7 +10,7 @@ use crate::{
     resolve::{ExtraChecks, Fingerprint, RecipeGraph, Relock, ResolvedCell},
     session::{Result, Session},
     stages,
-    store::{LatestBuild, StoredWheel},
+    store::{LastBuild, StoredWheel},
 };
 
 pub(super) fn find_or_build(
@@ -25,7 +25,7 @@ pub(super) fn find_or_build(
     if let Some(stored) = StoredWheel::find(host, &fingerprint, checks, &needs).filter(|_| !session.options.no_cache) {
         return Ok(CellResult { wheel: (stored, fingerprint), reused: true });
     }
-    let latest = LatestBuild::read(host, cell.recipe_name(), cell.id());
+    let latest = LastBuild::read(host, cell.recipe_name(), cell.id());
     let changes = latest.map(|latest| latest.changes_to(&fingerprint.named_inputs())).unwrap_or_default();
     if !changes.is_empty() {
         session.stage(cell.id(), &format!("stale: {}", changes.join(", ")));

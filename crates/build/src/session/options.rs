@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use spokeshave_host::Sandbox;
+use spokeshave_recipe::CellPlan;
 use spokeshave_shim::protocol::{Shard, SharedCache};
 
 use super::vendored::Manifest;
@@ -34,4 +35,11 @@ pub struct Options {
     pub deadline: Option<Instant>,
     /// `None` takes the best one that works here.
     pub sandbox: Option<Sandbox>,
+}
+
+impl Options {
+    /// Whether the recipe makes its imports and GPU test opt-in, and they were not asked for.
+    pub(crate) fn skips_runtime_checks(&self, plan: &CellPlan) -> bool {
+        plan.verify.opt_in && !self.all_checks
+    }
 }

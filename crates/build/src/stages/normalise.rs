@@ -1,4 +1,4 @@
-//! Gives the backend's wheel its version, requirements, tag, licences, record and SBOM, in the rules' container.
+//! Gives the backend's wheel its version, requirements, tag, licences, record and SBOM, in a fixed ZIP layout.
 
 use camino::Utf8Path;
 use spokeshave_provenance::{PatchDigest, Record, Resolution, Sbom, SourceRecord};

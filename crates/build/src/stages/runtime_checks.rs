@@ -64,7 +64,7 @@ impl RuntimeChecks<'_> {
         others: &[Utf8PathBuf],
     ) -> Result<Vec<Check>> {
         let (session, plan) = (self.session, self.plan);
-        let held_back = plan.verify.opt_in && !session.options.all_checks;
+        let held_back = session.options.skips_runtime_checks(plan);
         let extra = if held_back { &[] } else { lock.verify.as_slice() };
         let environment = session.toolbox.environments.get(plan, python, &[&lock.build, extra].concat(), self.rules)?;
         let (workspace, layout) = session.workspace(self.rules, plan)?;

@@ -22,7 +22,7 @@ pub(crate) struct StoredWheel {
 }
 
 impl StoredWheel {
-    /// A wheel that passed more checks than are asked for does too.
+    /// Also accepts a wheel that passed more checks than were asked for.
     pub(crate) fn find(host: &Host, fingerprint: &Fingerprint, checks: ExtraChecks, needs: &[Self]) -> Option<Self> {
         let wheel = checks.or_more().find_map(|checks| read(host, &fingerprint.digest(checks)))?;
         Some(Self { wheel, needs: needs.to_vec() })

@@ -12,6 +12,7 @@ pub(crate) type Pages = BTreeMap<String, String>;
 /// The manifest's version, for a conditional write: a digest, ETag or commit. `None` if there is no manifest.
 pub(crate) type State = Option<String>;
 
+/// A place that holds an index's files: a folder, a bucket or a GitHub repository.
 pub(super) trait Storage {
     /// The manifest's bytes, if there is one.
     fn load(&self) -> Result<(Option<Vec<u8>>, State)>;

@@ -14,6 +14,7 @@ use crate::{error::Result, protocol::Budget};
 const MIB: u64 = 1 << 20;
 const PAUSE: Duration = Duration::from_millis(15);
 
+/// The queue of one run's budget.
 #[derive(Clone, Copy)]
 pub(crate) struct Queue<'a>(pub(crate) &'a Budget);
 

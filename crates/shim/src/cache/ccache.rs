@@ -24,13 +24,13 @@ impl Slot {
     pub(crate) fn new(
         ccache: &Ccache,
         env: &Env,
-        stager: &Utf8Path,
+        stub_compiler: &Utf8Path,
         scratch: &Utf8Path,
         source: &str,
         key: &Sha256,
     ) -> Self {
         let [object, depfile] = PRODUCTS;
-        let mut call = Invocation::new(&ccache.program, env, scratch).arg(stager).arg(format!("-DKEY={key}"));
+        let mut call = Invocation::new(&ccache.program, env, scratch).arg(stub_compiler).arg(format!("-DKEY={key}"));
         call = call.args(["-MD", "-MF", depfile, "-o", object, "-x", "c++", "-c", source]);
         let settings = [
             ("DIR", ccache.folder.as_str()),
@@ -85,7 +85,7 @@ fn staged(scratch: &Utf8Path, name: &str) -> Utf8PathBuf {
 }
 
 /// What this program does when ccache calls it as the compiler. Returns the exit code.
-pub(crate) fn hand_over(scratch: &Utf8Path, args: &[String]) -> i32 {
+pub(crate) fn run_as_stub_compiler(scratch: &Utf8Path, args: &[String]) -> i32 {
     // ccache falls back on the preprocessor for a file that it cannot key by its dependencies. That file is not cached.
     let preprocesses = args.iter().any(|word| word == "-E");
     i32::from(

@@ -1,4 +1,4 @@
-//! Each compile's last peak memory and cache key. The first sizes its next run, and the second explains a miss.
+//! Each compile's last peak memory and cache key. The peak sets its next memory claim, and the key explains a miss.
 
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use spokeshave_digest::{CacheKey, key_list};
 use crate::{protocol::Settings, rewrite::Call};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Earlier {
+pub(crate) struct LastCompile {
     /// In bytes.
     pub(crate) peak: u64,
     /// Empty for a call that no cache could keep.
@@ -15,6 +15,7 @@ pub(crate) struct Earlier {
     pub(crate) key: CacheKey,
 }
 
+/// The file that holds one compile's [`LastCompile`].
 pub(crate) struct History(Utf8PathBuf);
 
 impl History {
@@ -24,12 +25,12 @@ impl History {
         Self(settings.history.join(name.short(20)))
     }
 
-    pub(crate) fn read(&self) -> Option<Earlier> {
+    pub(crate) fn read(&self) -> Option<LastCompile> {
         serde_json::from_slice(&fs_err::read(&self.0).ok()?).ok()
     }
 
     /// Errors are ignored: without a history, the next compile's memory is just guessed.
-    pub(crate) fn write(&self, now: &Earlier) {
+    pub(crate) fn write(&self, now: &LastCompile) {
         let _ = fs_err::write(&self.0, serde_json::to_vec(now).unwrap_or_default());
     }
 }

@@ -7,6 +7,6 @@ mod history;
 mod object;
 
 pub(crate) use cacheable::Cacheable;
-pub(crate) use ccache::hand_over;
-pub(crate) use history::{Earlier, History};
+pub(crate) use ccache::run_as_stub_compiler;
+pub(crate) use history::{History, LastCompile};
 pub(crate) use object::Object;

@@ -20,6 +20,7 @@ const VARIABLES: &str = "CL _CL_ INCLUDE CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH
 /// A larger file that a flag names is taken for a program, which the toolchain's identity covers.
 const LARGEST_NAMED_FILE: u64 = 4 << 20;
 
+/// One cacheable compile, with its key and its place in ccache.
 pub(crate) struct Object<'a> {
     settings: &'a Settings,
     kind: ToolKind,
@@ -50,10 +51,11 @@ impl<'a> Object<'a> {
         key.add("its variables", variables(env));
 
         let digest = key.digest();
-        let scratch = paths::join(settings.os, &settings.root, &format!("obj/{}", digest.short(16)));
+        let scratch = settings.os.join(&settings.root, &format!("obj/{}", digest.short(16)));
         fs_err::create_dir_all(&scratch)?;
-        let stager = paths::join(settings.os, &settings.root, &settings.os.exe(Ccache::STAGER));
-        let slot = caching.ccache.as_ref().map(|ccache| Slot::new(ccache, env, &stager, &scratch, &source, &digest));
+        let stub_compiler = settings.os.join(&settings.root, &settings.os.exe(Ccache::STUB_COMPILER));
+        let slot =
+            caching.ccache.as_ref().map(|ccache| Slot::new(ccache, env, &stub_compiler, &scratch, &source, &digest));
         Ok(Self { settings, kind, cwd, call, key, scratch, slot })
     }
 
@@ -144,7 +146,9 @@ fn variables(env: &Env) -> KeyInput {
         VARIABLE_STARTS.split(' ').any(|start| name.starts_with(start))
             || VARIABLES.split(' ').any(|whole| name == whole)
     };
-    KeyInput::table(env.iter().filter(|(name, _)| counts(&name.to_uppercase())))
+    KeyInput::list(
+        env.iter().filter(|(name, _)| counts(&name.to_uppercase())).map(|(name, value)| key_list![name, value]),
+    )
 }
 
 /// The digests of response files, plug-ins and the like.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::report::{CompileReport, Setback};
 
+/// One event in the journal.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Entry {
     Started {

@@ -46,6 +46,7 @@ pub struct Budget {
     pub memory: u64,
 }
 
+/// How a build's objects are cached.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Caching {
     /// Without ccache, keys are still computed, so that the report can say what it would save.
@@ -54,6 +55,7 @@ pub struct Caching {
     pub common_key: CacheKey,
 }
 
+/// The ccache that stores a recipe's objects.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ccache {
     pub program: Utf8PathBuf,
@@ -63,8 +65,9 @@ pub struct Ccache {
 }
 
 impl Ccache {
-    /// Where, below the build's root, the shim is installed as the compiler that ccache calls.
-    pub const STAGER: &str = "obj/stager";
+    /// Where, below the build's root, the shim is installed as the compiler that ccache calls. ccache hashes the
+    /// file's name, so another one would lose every cached object.
+    pub const STUB_COMPILER: &str = "obj/stager";
 }
 
 /// Text that identifies one kind of error in a program's output.

@@ -29,7 +29,7 @@ impl Context<'_> {
         let Settings { os, root, .. } = self.settings;
         let python = self.settings.python;
         let versioned = [format!("cpython-3{}", python.minor), python.tag(), format!("-{python}")];
-        let name = paths::below(*os, &paths::absolute(*os, self.cwd, file), &paths::join(*os, root, Layout::SOURCE));
+        let name = paths::below(*os, &paths::absolute(*os, self.cwd, file), &os.join(root, Layout::SOURCE));
         versioned.iter().fold(name, |name, version| name.replace(version, ""))
     }
 

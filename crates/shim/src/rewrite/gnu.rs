@@ -71,7 +71,7 @@ fn fix_paths(context: &Context, word: &str) -> String {
         // On Windows the whole interpreter is below the build's root already.
         return word.to_owned();
     }
-    word.replace(python_headers.as_str(), paths::join(*os, root, Layout::PYTHON_HEADERS).as_str())
+    word.replace(python_headers.as_str(), os.join(root, Layout::PYTHON_HEADERS).as_str())
         .replace(&format!("{root}/{}/lib/python{python}/", Layout::ENV), &format!("{root}/{}/lib/python/", Layout::ENV))
 }
 
@@ -99,7 +99,7 @@ fn one_call_for_each_source(context: &Context, mut link: Vec<Argument>, compile_
         let path = Utf8PathBuf::from(paths::absolute(*os, context.cwd, &source));
         let ending = if *os == Os::Windows { "obj" } else { "o" };
         let file = format!("{}.{ending}", path.file_stem().unwrap_or_default());
-        let object = paths::join(*os, root, &format!("obj/{seed:08x}/{file}"));
+        let object = os.join(root, &format!("obj/{seed:08x}/{file}"));
         arguments.retain(|argument| argument.output().is_none());
         arguments.push(Argument::Pair("-o".to_owned(), object.to_string()));
         *slot = Argument::Input(object.to_string());

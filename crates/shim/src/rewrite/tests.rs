@@ -4,7 +4,7 @@ use spokeshave_recipe::{
 };
 
 use super::*;
-use crate::{paths, protocol::Budget};
+use crate::protocol::Budget;
 
 pub(crate) fn settings(os: Os, root: &str, python_headers: &str, targets: &str, rules: &str) -> Settings {
     Settings {
@@ -58,15 +58,15 @@ fn under_rules_1_every_argument_is_as_release_0_1_0_gave_it() {
         let (call, expected) = case.split_once('\n').unwrap();
         let (head, line) = call.split_once(" | ").unwrap();
         let [os, kind, targets] = head.split(' ').collect::<Vec<_>>().try_into().unwrap();
-        let (os, kind) = (os.parse().unwrap(), serde_json::from_value(kind.into()).unwrap());
+        let (os, kind) = (os.parse::<Os>().unwrap(), serde_json::from_value(kind.into()).unwrap());
         let root = Utf8Path::new(Rules::ONE.build_path(os));
         let settings = Settings {
             rules: Rules::ONE,
-            path_maps: vec![("/sdk".into(), paths::join(os, root, "sdk"))],
+            path_maps: vec![("/sdk".into(), os.join(root, "sdk"))],
             ..settings(os, root.as_str(), "/py/include/python3.12", targets, flag_rules)
         };
         let words = without_dropped_flags(Rules::ONE, &line.split(' ').map(Into::into).collect::<Vec<_>>());
-        let ran: Vec<String> = match plan(&settings, kind, &paths::join(os, root, "src"), &words) {
+        let ran: Vec<String> = match plan(&settings, kind, &os.join(root, "src"), &words) {
             Some(calls) => calls.iter().map(|call| call.args.join(" ")).collect(),
             None => vec![words.join(" ")],
         };

@@ -9,9 +9,10 @@ use crate::{
     amounts, compile_report,
     context::Context,
     failure::{self, Exit, Result},
+    options::{Budget, InputOptions, SandboxChoice},
     output,
     progress::Progress,
-    selection::{Budget, SandboxChoice, Selection, Supply},
+    selection::Selection,
     summary,
 };
 
@@ -26,7 +27,7 @@ pub(crate) struct Args {
     #[arg(long)]
     locked: bool,
     #[command(flatten)]
-    supply: Supply,
+    inputs: InputOptions,
     /// Reuse no wheel and no object
     #[arg(long)]
     no_cache: bool,
@@ -64,7 +65,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let out = args.out.as_ref().map_or_else(|| loaded.catalogue.root.join("dist"), |out| context.host.cwd.join(out));
     // Read first: a wrong path should not cost a build.
     let key = args.sign_key.as_deref().map(signing::private_key).transpose()?;
-    let (options, _vendored) = args.supply.options(&mut context)?;
+    let (options, _vendored) = args.inputs.options(&mut context)?;
     let Args { locked, no_cache, all_checks, check_reproducible, .. } = *args;
     let sandbox = args.sandbox.get();
     let options = Options { locked, no_cache, all_checks, check_reproducible, memory, deadline, sandbox, ..options };

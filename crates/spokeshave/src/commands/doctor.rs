@@ -6,9 +6,10 @@ use spokeshave_recipe::Check;
 use crate::{
     context::Context,
     failure::{Exit, Result},
+    options::SandboxChoice,
     output,
     progress::Progress,
-    selection::{SandboxChoice, Selection},
+    selection::Selection,
 };
 
 #[derive(clap::Args)]

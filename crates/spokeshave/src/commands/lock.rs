@@ -7,15 +7,16 @@ use spokeshave_recipe::{Move, Problem, Version};
 use crate::{
     context::Context,
     failure::{self, Exit, Result},
+    options::SandboxChoice,
     output,
     progress::Progress,
-    selection::{SandboxChoice, Several},
+    selection::ManyRecipes,
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Several,
+    selection: ManyRecipes,
     /// First move one recipe's pin: to a tag, branch or commit, to an sdist's version, or to an archive's URL
     #[arg(long, value_name = "REV", requires = "recipe", conflicts_with = "locked")]
     rev: Option<String>,

@@ -3,8 +3,8 @@ use std::{collections::BTreeSet, num::NonZeroUsize};
 use serde_json::{Value, json};
 use spokeshave_build::{LoadedRecipe, Options, RecipeGraph, Session, Shard, kernel_groups};
 use spokeshave_digest::key_list;
-use spokeshave_index::{Index, Manifest};
-use spokeshave_recipe::{CellPlan, Os, Sha256, normalize_name};
+use spokeshave_index::{Coverage, Entry, Index, Manifest, PublishedVersion};
+use spokeshave_recipe::{CellPlan, Os};
 
 use crate::{
     context::Context,
@@ -12,13 +12,13 @@ use crate::{
     jobs::{self, Job},
     output,
     progress::Silence,
-    selection::Several,
+    selection::ManyRecipes,
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Several,
+    selection: ManyRecipes,
     /// `github` is one line for `strategy.matrix`
     #[arg(long, value_enum, default_value = "json")]
     format: Format,
@@ -93,30 +93,21 @@ fn sets_to_build(args: &Args, context: &Context, name: &str, published: Option<&
     Ok(kernel_groups(&loaded, &cells).into_iter().map(job).collect())
 }
 
-/// A pure or abi3 wheel has the inputs of the one cell that built it, and serves others of its group too.
 fn published_cells(graph: &RecipeGraph, group: &[&CellPlan], manifest: &Manifest) -> Result<Vec<String>> {
-    let (package, version) = (normalize_name(group[0].package.distribution()), graph.recipe().version(group[0])?);
-    let same_version: Vec<_> =
-        manifest.wheels.iter().filter(|entry| entry.name == package && entry.version == version).collect();
-    if same_version.is_empty() {
-        return Ok(Vec::new());
-    }
-    let digests = group.iter().map(|plan| graph.inputs_digests(plan)).collect::<std::result::Result<Vec<_>, _>>()?;
-    let digests: BTreeSet<Sha256> = digests.into_iter().flatten().collect();
+    let (distribution, version) = (group[0].package.distribution(), graph.recipe().version(group[0])?);
+    let Some(wheels) = PublishedVersion::find(manifest, distribution, &version) else { return Ok(Vec::new()) };
+    let digests =
+        group.iter().map(|plan| graph.inputs_digests(plan)).collect::<std::result::Result<Vec<_>, _>>()?.concat();
     let mut published = Vec::new();
     for CellPlan { cell, .. } in group {
-        let named = || {
-            same_version
-                .iter()
-                .filter(|entry| entry.supports_python(cell.python) && entry.os.is_none_or(|os| os == cell.os))
-        };
-        if named().any(|entry| !entry.inputs.is_disjoint(&digests)) {
-            published.push(cell.id.clone());
-        } else if let Some(entry) = named().find(|entry| entry.cell == cell.id) {
-            eprintln!(
-                "note: `{}` is published from other inputs; unless its bytes stay the same, raise `revision`",
-                entry.file
-            );
+        match wheels.coverage(cell, &digests) {
+            Coverage::Published => published.push(cell.id.clone()),
+            Coverage::OtherInputs(Entry { file, .. }) => {
+                eprintln!(
+                    "note: `{file}` is published from other inputs; unless its bytes stay the same, raise `revision`"
+                );
+            }
+            _ => {}
         }
     }
     Ok(published)

@@ -10,9 +10,9 @@ use spokeshave_recipe::{Os, Problem, PythonVersion, TargetSet, TorchVersion};
 use crate::{
     context::Context,
     failure::{Exit, Result},
+    options::SandboxChoice,
     output,
     progress::Progress,
-    selection::SandboxChoice,
 };
 
 #[derive(clap::Args)]

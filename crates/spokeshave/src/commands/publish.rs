@@ -74,7 +74,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     }
     if context.json {
         let wheels = reports.iter().map(|Report { entry, change }| {
-            json!({ "file": entry.file, "status": change, "sha256": entry.sha256, "url": entry.url, "index": format!("simple/{}/", entry.group) })
+            let is_other = |offered: &Candidate| offered.path.file_name() == Some(&entry.file) && *offered.sha256() != entry.sha256;
+            json!({ "other_bytes": candidates.iter().any(is_other), "file": entry.file, "status": change, "sha256": entry.sha256, "url": entry.url, "index": format!("simple/{}/", entry.group) })
         });
         output::json(&json!({ "wheels": wheels.collect::<Vec<_>>() }));
     } else {

@@ -8,9 +8,9 @@ use super::diff;
 use crate::{
     context::Context,
     failure::Result,
+    options::{Budget, InputOptions, SandboxChoice},
     output,
     progress::Progress,
-    selection::{Budget, SandboxChoice, Supply},
 };
 
 #[derive(clap::Args)]
@@ -29,13 +29,13 @@ pub(crate) struct Args {
     #[command(flatten)]
     budget: Budget,
     #[command(flatten)]
-    supply: Supply,
+    inputs: InputOptions,
     #[command(flatten)]
     sandbox: SandboxChoice,
 }
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
-    let (options, _vendored) = args.supply.options(&mut context)?;
+    let (options, _vendored) = args.inputs.options(&mut context)?;
     let memory = args.budget.apply(&mut context.host);
     let host = &context.host;
     let key = args.key.as_deref().map(signing::public_key).transpose()?;
@@ -58,6 +58,8 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     if context.json {
         let mut document = diff::to_json(&reproduction.comparison);
         document["sha256"] = json!(published.statement.wheel_sha256());
+        let statement = &published.statement;
+        document["disagreement"] = json!(statement.disagreement(&statement.resolution()?));
         document["rebuilt"] = json!({ "sha256": reproduction.sha256, "wheel": kept });
         output::json(&document);
     } else {

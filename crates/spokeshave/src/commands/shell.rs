@@ -9,9 +9,10 @@ use spokeshave_recipe::Os;
 use crate::{
     context::Context,
     failure::{Exit, Result},
+    options::{InputOptions, SandboxChoice},
     output,
     progress::Progress,
-    selection::{SandboxChoice, Selection, Supply},
+    selection::Selection,
     signals,
 };
 
@@ -23,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, ignore_case = true, conflicts_with = "command")]
     shell: Option<Kind>,
     #[command(flatten)]
-    supply: Supply,
+    inputs: InputOptions,
     #[command(flatten)]
     sandbox: SandboxChoice,
     /// A program and its arguments, to run in place of a shell. Its exit code becomes ours
@@ -42,7 +43,7 @@ enum Kind {
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let loaded = args.selection.load(&context)?;
-    let (options, _vendored) = args.supply.options(&mut context)?;
+    let (options, _vendored) = args.inputs.options(&mut context)?;
     let host = &context.host;
     let (program, arguments) = match args.command.split_first() {
         Some((program, arguments)) => (program.clone(), arguments.to_vec()),
@@ -72,7 +73,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     if context.json {
         output::json(&json!({ "cell": plan.cell.id, "exit": code, "edited": edits.files }));
     }
-    Ok(code.map_or(Exit::Interrupted, |code| u8::try_from(code).map_or(Exit::Failed, Exit::Passed)))
+    Ok(code.map_or(Exit::Interrupted, |code| u8::try_from(code).map_or(Exit::Failed, Exit::Forwarded)))
 }
 
 /// Each starts without the user's profile, which would change the environment.

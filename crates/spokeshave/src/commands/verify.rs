@@ -8,9 +8,10 @@ use spokeshave_verify::{Refusal, signing, verify_installed};
 use crate::{
     context::Context,
     failure::{self, Exit, Result},
+    options::{InputOptions, SandboxChoice},
     output,
     progress::Progress,
-    selection::{SandboxChoice, Selection, Supply},
+    selection::Selection,
 };
 
 #[derive(clap::Args)]
@@ -40,13 +41,13 @@ pub(crate) struct Args {
     #[arg(long)]
     all_checks: bool,
     #[command(flatten)]
-    supply: Supply,
+    inputs: InputOptions,
     #[command(flatten)]
     sandbox: SandboxChoice,
 }
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
-    let (options, _vendored) = args.supply.options(&mut context)?;
+    let (options, _vendored) = args.inputs.options(&mut context)?;
     let context = &context;
     let host = &context.host;
     let find = |name: &String| {

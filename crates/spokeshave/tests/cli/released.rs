@@ -137,7 +137,8 @@ mod sandbox {
         let cell = shop.build("--recipe words --locked --jobs 1").remove(0);
         assert!(!manifest.contains(cell["sha256"].as_str().unwrap()));
         let run = shop.run("publish --json dist --to index");
-        assert_eq!(run.succeeds().json()["wheels"][0]["status"], "unchanged");
+        let report = run.succeeds().json()["wheels"][0].clone();
+        assert_eq!((&report["status"], &report["other_bytes"]), (&"unchanged".into(), &true.into()));
         assert!(run.stderr.contains("the published wheel stays"), "{}", run.stderr);
         assert_eq!(read(&shop, "index/manifest.json"), manifest);
 
@@ -146,6 +147,18 @@ mod sandbox {
         shop.build("--recipe words --jobs 3 --no-cache");
         shop.run("publish dist --to new-index").fails(1, &["raise `revision`"]);
         shop.write("sources/words/LICENSE", "changed").build("--recipe words");
+        shop.run("publish dist --to index").fails(1, &["raise `revision`"]);
+    }
+
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn other_bytes_from_another_compiler_are_no_upgrade() {
+        let shop = released_root();
+        shop.build("--recipe adder --locked --jobs 1");
+        shop.write(
+            "index/manifest.json",
+            read(&shop, "index/manifest.json").replace(r#""cc":"12.2.0""#, r#""cc":"1.0""#),
+        );
         shop.run("publish dist --to index").fails(1, &["raise `revision`"]);
     }
 }

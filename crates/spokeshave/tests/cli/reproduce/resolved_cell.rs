@@ -48,7 +48,9 @@ fn the_resolved_cell_decides_and_a_recipe_that_disagrees_is_pointed_out() {
     let run = built.run_with(RECIPE_TEXT, edited.clone().into(), "reproduce");
     assert_eq!(outcome(&run), "0 identical");
     assert!(run.stderr.contains("the version went from 1.0+rev.7 to 1.0+rev.1"), "{}", run.stderr);
-    assert_eq!(built.run_with(RECIPE_TEXT, edited.into(), "verify").json()["checks"][1]["status"], "warning");
+    assert!(run.json()["disagreement"].is_string());
+    built.run_with(RECIPE_TEXT, edited.into(), "verify").fails(1, &["provenance: ", "the version went from"]);
+    built.run_with(RECIPE_TEXT, "junk".into(), "verify").fails(1, &["not what its recipe"]);
 
     let steps = json!([["python", "-c", "open('words.txt', 'w').write('other')"]]);
     let run = built.run_with(&format!("{CONDITIONS}/resolvedCell/plan/build/steps"), steps, "reproduce");

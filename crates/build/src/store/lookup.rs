@@ -1,9 +1,11 @@
-//! Whether a cell is built, and if it no longer is, what changed since it was.
+//! Looks a cell up in the store, and says what changed if its wheel is stale.
+//!
+//! `resolve/fingerprint.rs` lists the inputs that count.
 
 use spokeshave_host::Host;
 use spokeshave_recipe::{CellPlan, Os};
 
-use super::{latest::LatestBuild, wheels::StoredWheel};
+use super::{last_build::LastBuild, wheels::StoredWheel};
 use crate::{
     catalogue::{LoadedRecipe, settings_apart_from_python},
     resolve::{ExtraChecks, Fingerprint, RecipeGraph},
@@ -58,16 +60,16 @@ pub(crate) fn look_up(graph: &RecipeGraph, plan: &CellPlan) -> Result<Lookup> {
 
 /// Whether the store has ever delivered the cell. Only then is the machine worth probing.
 pub fn was_built(host: &Host, recipe: &LoadedRecipe, plan: &CellPlan) -> bool {
-    plan.cell.os == Os::NATIVE && LatestBuild::path(host, &recipe.recipe.name, &plan.cell.id).exists()
+    plan.cell.os == Os::NATIVE && LastBuild::path(host, &recipe.recipe.name, &plan.cell.id).exists()
 }
 
 /// Runs the interpreter and the compilers for their versions, and nothing of the recipe's.
 pub fn freshness(graph: &RecipeGraph, plan: &CellPlan) -> Freshness {
     let recipe = graph.recipe();
-    let latest = |plan: &CellPlan| LatestBuild::read(graph.session.host, &recipe.recipe.name, &plan.cell.id);
+    let latest = |plan: &CellPlan| LastBuild::read(graph.session.host, &recipe.recipe.name, &plan.cell.id);
     // The cell whose wheel this one last got.
     let builder = match latest(plan) {
-        Some(LatestBuild::SameAs(id)) => recipe.plans.iter().find(|other| other.cell.id == id),
+        Some(LastBuild::SameAs(id)) => recipe.plans.iter().find(|other| other.cell.id == id),
         Some(_) => Some(plan),
         None => None,
     };

@@ -2,11 +2,12 @@
 //!
 //! New builds use [`Rules::NEWEST`], and `reproduce` uses the set that the provenance names. A released set never
 //! changes. To change any wheel's bytes, add a field here, give the released sets today's behaviour, and give the
-//! newest set the new one. The tests rebuild wheels of each released set, and fail if their bytes move.
+//! newest set the new one. What all sets have in common, such as the flags that the shim adds, has no field yet. The
+//! tests rebuild wheels of each released set, and fail if their bytes move.
 
-use crate::{document::Problem, platform::Os};
+use crate::{platform::Os, problem::Problem};
 
-/// One set of the choices that reach a wheel's bytes, apart from the recipe and the tools.
+/// One numbered set of spokeshave's own choices that reach a wheel's bytes.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Rules {
@@ -18,10 +19,13 @@ pub struct Rules {
     windows_build_path: &'static str,
     /// Variables that every build gets, on both systems.
     pub variables: &'static [(&'static str, &'static str)],
-    /// Flags that the shim drops from every compiler call.
+    /// Flags that the shim drops from each compiler's command line. Response files are not searched.
     pub dropped_flags: &'static [&'static str],
     /// Makes a compile's random seed from the names of its source and object.
     pub seed: fn(&[u8]) -> u32,
+    /// Part of every cached object's key. Raise it with a change that reaches objects but not their flags, such as
+    /// a new locale. Other changes must not cost users their cache.
+    pub object_generation: u32,
     /// The deflate level of every wheel member.
     pub compression_level: i32,
     /// Members are deflated in independent chunks of this many bytes.
@@ -58,6 +62,7 @@ impl Rules {
         ],
         dropped_flags: &["-march=native", "-mtune=native", "-mcpu=native"],
         seed: crc32fast::hash,
+        object_generation: 1,
         compression_level: 6,
         compression_chunk: 1 << 20,
         record_format: 1,

@@ -8,7 +8,7 @@ use spokeshave_recipe::Rules;
 
 /// A small file in the store, one for each cell.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(crate) enum LatestBuild {
+pub(crate) enum LastBuild {
     /// It was built from these inputs.
     FromInputs(CacheKey),
     /// The wheel of this other cell serves it.
@@ -18,7 +18,7 @@ pub(crate) enum LatestBuild {
     UnderRules1 {},
 }
 
-impl LatestBuild {
+impl LastBuild {
     pub(super) fn path(host: &Host, recipe: &str, cell: &str) -> Utf8PathBuf {
         host.store.root().join("latest").join(recipe).join(format!("{cell}.json"))
     }

@@ -1,0 +1,37 @@
+//! Whether an index already has the wheel of a cell.
+
+use spokeshave_recipe::{Cell, Sha256, Version, normalize_name};
+
+use crate::manifest::{Entry, Manifest};
+
+/// What an index holds for one cell.
+#[non_exhaustive]
+pub enum Coverage<'a> {
+    Published,
+    /// The cell's wheel name is taken by a build from other inputs.
+    OtherInputs(&'a Entry),
+    Missing,
+}
+
+/// The published wheels of one version of a package.
+pub struct PublishedVersion<'a>(Vec<&'a Entry>);
+
+impl<'a> PublishedVersion<'a> {
+    /// `None` if the index has no such wheel.
+    pub fn find(manifest: &'a Manifest, distribution: &str, version: &Version) -> Option<Self> {
+        let name = normalize_name(distribution);
+        let entries = manifest.wheels.iter().filter(|entry| entry.name == name && entry.version == *version);
+        Some(Self(entries.collect())).filter(|found| !found.0.is_empty())
+    }
+
+    /// `digests` are the inputs digests of all cells that differ from this one only in their Python, since a pure or
+    /// abi3 wheel has the inputs of the one cell that built it.
+    pub fn coverage(&self, cell: &Cell, digests: &[Sha256]) -> Coverage<'a> {
+        let serves = |entry: &&Entry| entry.supports_python(cell.python) && entry.os.is_none_or(|os| os == cell.os);
+        let mut serving = self.0.iter().copied().filter(serves);
+        if serving.clone().any(|entry| digests.iter().any(|digest| entry.inputs.contains(digest))) {
+            return Coverage::Published;
+        }
+        serving.find(|entry| entry.cell == cell.id).map_or(Coverage::Missing, Coverage::OtherInputs)
+    }
+}
