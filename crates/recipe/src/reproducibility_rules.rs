@@ -112,7 +112,7 @@ mod tests {
 
     /// A later set, in which one family has gained a card.
     const LATER: &Rules =
-        &Rules { number: 99, gpu_families: &[("gfx120x", &["gfx1200", "gfx1201", "gfx1250"])], ..*Rules::NEWEST };
+        &Rules { number: 99, gpu_families: &[("gfx120x", &["gfx1250", "gfx1200", "gfx1201"])], ..*Rules::NEWEST };
 
     #[test]
     fn a_family_grows_only_under_the_rules_that_say_so_and_both_sets_keep_its_name() {

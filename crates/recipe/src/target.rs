@@ -147,7 +147,10 @@ impl TargetSet {
         let earlier = Rules::ALL.iter().filter(|other| other.number < rules.number);
         let mut families = earlier.flat_map(|other| other.gpu_families).chain(rules.gpu_families);
         let joined = self.join(GpuTarget::bare, ".");
-        if let Some((family, _)) = families.find(|(_, members)| members.join(".") == joined) {
+        let is_whole = |members: &[&str]| {
+            members.len() == self.0.len() && joined.split('.').all(|target| members.contains(&target))
+        };
+        if let Some((family, _)) = families.find(|(_, members)| is_whole(members)) {
             return (*family).to_owned();
         }
         let nvidia = self.iter().any(|target| target.backend() == Backend::Cuda);
