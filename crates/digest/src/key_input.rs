@@ -3,7 +3,7 @@
 //! A digest over a struct's serde form changes when the struct gains a field, and then every lock and published wheel
 //! looks out of date. A [`KeyInput`] holds only what its author listed, in that order.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::{borrow::Cow, collections::BTreeMap, fmt::Display, sync::Arc};
 
 use serde::{Serialize, Serializer};
 
@@ -20,8 +20,8 @@ enum Node {
     Number(u64),
     Text(String),
     List(Vec<KeyInput>),
-    Table(Vec<(String, KeyInput)>),
-    Digested(Sha256, Box<KeyInput>),
+    Table(Vec<(Cow<'static, str>, KeyInput)>),
+    Digested(Sha256, Arc<KeyInput>),
     Named { name: String, version: String, input: Box<KeyInput> },
 }
 
@@ -36,7 +36,14 @@ impl KeyInput {
 
     /// The entries keep their order.
     pub fn table(entries: impl IntoIterator<Item = (impl Display, impl ToKeyInput)>) -> Self {
-        Self(Node::Table(entries.into_iter().map(|(key, value)| (key.to_string(), value.into_key_input())).collect()))
+        Self(Node::Table(
+            entries.into_iter().map(|(key, value)| (key.to_string().into(), value.into_key_input())).collect(),
+        ))
+    }
+
+    /// Like [`KeyInput::table`], without copying keys that are known at compile time.
+    pub fn fields(entries: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self(Node::Table(entries.into_iter().map(|(key, value)| (key.into(), value)).collect()))
     }
 
     /// Stands in its parent as its own digest.
@@ -197,7 +204,7 @@ macro_rules! key_list {
 #[macro_export]
 macro_rules! key_table {
     ($($key:literal => $value:expr),+ $(; $more:expr)? $(,)?) => {
-        $crate::KeyInput::table([$(($key, $crate::ToKeyInput::into_key_input($value))),+].into_iter()$(.chain($more))?)
+        $crate::KeyInput::fields([$(($key, $crate::ToKeyInput::into_key_input($value))),+].into_iter()$(.chain($more))?)
     };
 }
 

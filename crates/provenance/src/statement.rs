@@ -182,14 +182,19 @@ impl Statement {
             let message = format!("`{}` is not a spokeshave provenance statement: {error}", file.name);
             Problem::new(message, "fetch it again from where the wheel was published")
         };
-        let value: serde_json::Value = serde_json::from_str(&file.text).map_err(unreadable)?;
-        let format =
-            value.pointer("/predicate/buildDefinition/externalParameters/format").and_then(|format| format.as_u64());
+        let parsed = serde_json::from_str::<Self>(&file.text);
+        // A later format may not parse, and should then be refused for its number.
+        let format = match &parsed {
+            Ok(statement) => Some(statement.inputs().format.into()),
+            Err(_) => serde_json::from_str::<serde_json::Value>(&file.text)
+                .ok()
+                .and_then(|value| value.pointer("/predicate/buildDefinition/externalParameters/format")?.as_u64()),
+        };
         if let Some(newer) = format.filter(|format| *format > FORMAT.into()) {
             let message = format!("`{}` has format {newer}, and this release reads format {FORMAT}", file.name);
             return Err(Problem::new(message, "upgrade spokeshave"));
         }
-        serde_json::from_value(value).map_err(unreadable)
+        parsed.map_err(unreadable)
     }
 
     pub fn to_json(&self) -> Vec<u8> {

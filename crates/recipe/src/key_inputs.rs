@@ -157,7 +157,7 @@ impl ToKeyInput for Build {
             Some(("channel", channel.key_input())),
             Some(("wheels", wheels.key_input())),
         ];
-        KeyInput::table(entries.into_iter().flatten())
+        KeyInput::fields(entries.into_iter().flatten())
     }
 }
 

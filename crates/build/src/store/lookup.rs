@@ -74,7 +74,9 @@ pub fn freshness(graph: &RecipeGraph, plan: &CellPlan) -> Freshness {
         None => None,
     };
     let Some(builder) = builder else { return Freshness::NeverBuilt };
-    if settings_apart_from_python(recipe, builder) != settings_apart_from_python(recipe, plan) {
+    if builder.cell != plan.cell
+        && settings_apart_from_python(recipe, builder) != settings_apart_from_python(recipe, plan)
+    {
         return Freshness::Stale(vec![format!("it no longer has the settings of `{}`", builder.cell.id)]);
     }
     Freshness::Stale(match look_up(graph, builder) {
