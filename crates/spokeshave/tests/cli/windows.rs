@@ -26,12 +26,11 @@ impl Wine {
     pub(crate) fn new(shop: Shop) -> Self {
         let settings = fs::read_to_string(lab("windows").join("wine.env")).unwrap();
         let variables = settings.lines().filter_map(|line| line.split_once('='));
-        let home = to_windows(&shop.home);
+        // Each test has its own uv cache. Environments are hard links into it, and Wine may refuse to open a file
+        // while another test removes a link to it.
+        let [home, uv_cache] = [&shop.home, &shop.top.join("uv-cache")].map(|folder| to_windows(folder));
         let shop = variables.fold(shop, |shop, (name, value)| shop.env(name, value));
-        Self { shop }
-            .env("SPOKESHAVE_HOME", home)
-            .env("UV_CACHE_DIR", to_windows(&lab("windows").join("uv-cache")))
-            .env("WINEPATH", r"C:\uv;C:\Python312")
+        Self { shop }.env("SPOKESHAVE_HOME", home).env("UV_CACHE_DIR", uv_cache).env("WINEPATH", r"C:\uv;C:\Python312")
     }
 
     pub(crate) fn env(self, name: &str, value: impl Into<String>) -> Self {
