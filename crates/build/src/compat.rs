@@ -181,10 +181,14 @@ pub mod shim {
         }
 
         pub fn run(&self, host: &Host, args: &[String]) -> Result<i32> {
-            self.0.run(host, args).map_err(|error| match error {
-                ShimError::Host(error) => error.into(),
-                ShimError::NoCompiler { .. } => BuildError::missing(error.to_string(), crate::session::help_of(&error)),
-            })
+            self.0
+                .run(&spokeshave_host::Launch { args: args.to_vec(), env: host.env.clone(), cwd: host.cwd.clone() })
+                .map_err(|error| match error {
+                    ShimError::Host(error) => error.into(),
+                    ShimError::NoCompiler { .. } => {
+                        BuildError::missing(error.to_string(), crate::session::help_of(&error))
+                    }
+                })
         }
     }
 }

@@ -38,6 +38,12 @@ impl CacheKey {
         self.0.insert(name.into(), Part { version: String::new(), digest: value.into_key_input().digest() });
     }
 
+    /// The inputs of both keys, whose names must differ.
+    pub fn joined(mut self, other: &Self) -> Self {
+        self.0.extend(other.0.clone());
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

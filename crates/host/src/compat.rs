@@ -55,3 +55,10 @@ impl Sandbox {
         crate::probe_sandbox(host, self)
     }
 }
+
+impl crate::Invocation {
+    #[deprecated(note = "use `relay`, which does not hold the output in memory")]
+    pub fn watched(&self, may_go_on: &mut dyn FnMut(u64) -> bool) -> Result<crate::Output, crate::HostError> {
+        crate::Output::collect(|on_bytes| self.relay(may_go_on, on_bytes))
+    }
+}

@@ -48,6 +48,19 @@ pub fn copy_atomic(from: impl AsRef<Utf8Path>, to: impl AsRef<Utf8Path>) -> Resu
     replace(to.as_ref(), &mut fs_err::File::open(from.as_ref())?)
 }
 
+/// Replaces a file in one step, and does not wait for the disk. After a power cut the file may be damaged, so this is
+/// for files with a checksum.
+pub fn write_unsynced(path: &Utf8Path, fill: &mut dyn FnMut(&mut std::fs::File) -> io::Result<()>) -> io::Result<()> {
+    let mut temp = partial_file(path.parent().unwrap_or(path))?;
+    fill(temp.as_file_mut())?;
+    std::fs::rename(temp.path(), path)
+}
+
+/// When a file was last written, or put in its place.
+pub fn changed_at(metadata: &std::fs::Metadata) -> Option<std::time::SystemTime> {
+    sys::changed_at(metadata)
+}
+
 fn replace(path: &Utf8Path, contents: &mut dyn Read) -> Result<(), HostError> {
     create_parent(path)?;
     let folder = path.parent().filter(|parent| *parent != "").unwrap_or(".".into());

@@ -6,18 +6,20 @@ use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::sys::{self, Tree};
-use crate::{Env, FileLock, HostError, cancel, redact};
+use crate::{Env, FileLock, HostError, cancel, raw_text, redact};
 
 /// How long a child's pipes may stay open after it exits, before we end whatever holds them.
 const STRAGGLER_GRACE: Duration = Duration::from_secs(1);
 /// How many of stderr's last lines an error quotes.
 const QUOTED_LINES: usize = 20;
+/// A child that prints faster than we take it has to wait, so that its output does not pile up in memory.
+const CHUNKS_IN_FLIGHT: usize = 16;
 
 /// A command to run. `env` is the child's whole environment.
 #[derive(Clone)]
@@ -47,7 +49,21 @@ pub struct Output {
     pub stderr: Vec<u8>,
 }
 
+/// One of a command's two outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
 impl Output {
+    pub(crate) fn collect(run: impl FnOnce(OnBytes) -> Result<Option<i32>, HostError>) -> Result<Self, HostError> {
+        let mut printed = [Vec::new(), Vec::new()];
+        let code = run(&mut |stream, bytes| printed[stream as usize].extend_from_slice(bytes))?;
+        let [stdout, stderr] = printed;
+        Ok(Self { code, stdout, stderr })
+    }
+
     pub fn success(&self) -> bool {
         self.code == Some(0)
     }
@@ -120,22 +136,25 @@ impl Invocation {
 
     /// Runs the command and collects what it prints. A failing exit code is not an error.
     pub fn output(&self) -> Result<Output, HostError> {
-        self.collect(Tree::detached, None)
+        Output::collect(|on_bytes| self.run_piped(Tree::detached, None, on_bytes))
     }
 
-    /// Like [`Invocation::output`], but asks `may_go_on` many times a second, with the bytes of memory that the command
-    /// and its descendants hold, and ends them all if it says no. Servers that the command leaves behind live on.
-    pub fn watched(&self, may_go_on: &mut dyn FnMut(u64) -> bool) -> Result<Output, HostError> {
-        self.collect(Tree::measured, Some(may_go_on))
+    /// Runs the command and hands over what it prints as it comes. Asks `may_go_on` many times a second, with the bytes
+    /// of memory that the command and its descendants hold, and ends them all if it says no. Servers that the command
+    /// leaves behind live on.
+    pub fn relay(&self, may_go_on: Watcher, on_bytes: OnBytes) -> Result<Option<i32>, HostError> {
+        self.run_piped(Tree::measured, Some(may_go_on), on_bytes)
     }
 
-    fn collect(&self, track: fn(u32) -> Tree, watcher: Option<Watcher>) -> Result<Output, HostError> {
+    fn run_piped(
+        &self,
+        track: fn(u32) -> Tree,
+        watcher: Option<Watcher>,
+        on_bytes: OnBytes,
+    ) -> Result<Option<i32>, HostError> {
         let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
         let child = self.start(self.detached()?.stdout_file(stdout_end).stderr_file(stderr_end), track)?;
-        let mut printed = [Vec::new(), Vec::new()];
-        let code = child.drain([stdout, stderr], watcher, &mut |pipe, bytes| printed[pipe].extend_from_slice(bytes))?;
-        let [stdout, stderr] = printed;
-        Ok(Output { code, stdout, stderr })
+        child.drain([(Stream::Stdout, stdout), (Stream::Stderr, stderr)], watcher, on_bytes)
     }
 
     /// Runs the command for its trimmed stdout. A failure is an error that quotes the end of stderr.
@@ -156,7 +175,7 @@ impl Invocation {
         let (pipe, pipe_end) = io::pipe()?;
         let expression = self.detached()?.stdout_file(pipe_end.try_clone()?).stderr_file(pipe_end);
         let mut line = Vec::new();
-        let code = self.start(expression, Tree::detached)?.drain([pipe], None, &mut |_, bytes| {
+        let code = self.start(expression, Tree::detached)?.drain([(Stream::Stdout, pipe)], None, &mut |_, bytes| {
             for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
                 line.extend_from_slice(piece);
                 if line.ends_with(b"\n") {
@@ -180,7 +199,7 @@ impl Invocation {
         // Looked up here so that the child's `PATH` decides on every OS.
         let is_bare = !self.program.as_str().contains(std::path::is_separator);
         let found = is_bare.then(|| self.env.which(self.program.as_str())).flatten();
-        let (args, raw) = (self.args.clone(), self.raw.clone());
+        let (args, raw) = (self.args.iter().map(raw_text::to_os).collect::<Vec<_>>(), self.raw.clone());
         #[allow(clippy::disallowed_methods, reason = "the one place that starts processes")]
         let expression = duct::cmd(found.as_ref().unwrap_or(&self.program).as_str(), [""; 0])
             .before_spawn(move |command| {
@@ -193,8 +212,8 @@ impl Invocation {
                 }
                 Ok(())
             })
-            .full_env(self.env.iter())
-            .dir(&self.cwd)
+            .full_env(self.env.iter().map(|(name, value)| (raw_text::to_os(name), raw_text::to_os(value))))
+            .dir(raw_text::to_os(&self.cwd))
             .unchecked();
         Ok(match &self.input {
             Input::Nothing | Input::Ours => expression,
@@ -208,10 +227,13 @@ impl Invocation {
 
     fn detached(&self) -> io::Result<duct::Expression> {
         // In duct the inner redirection wins, so the null stdin is only a default.
-        Ok(self.expression()?.stdin_null().before_spawn(|command| {
-            sys::detach(command);
-            Ok(())
-        }))
+        let expression = self.expression()?;
+        Ok(if matches!(self.input, Input::Ours) { expression } else { expression.stdin_null() }.before_spawn(
+            |command| {
+                sys::detach(command);
+                Ok(())
+            },
+        ))
     }
 
     /// Takes the expression by value because it owns our copies of the pipes' writing ends, which must close.
@@ -251,6 +273,7 @@ fn quote(word: String) -> String {
 }
 
 type Watcher<'a> = &'a mut dyn FnMut(u64) -> bool;
+type OnBytes<'a> = &'a mut dyn FnMut(Stream, &[u8]);
 
 /// A started command, registered so that `cancel` can kill it.
 struct Child {
@@ -259,28 +282,35 @@ struct Child {
 }
 
 impl Child {
-    /// Passes on what comes out of the pipes, with each one's position, until the child is done.
+    /// Passes on what comes out of the pipes, until the child is done.
     fn drain<const N: usize>(
         &self,
-        pipes: [PipeReader; N],
+        pipes: [(Stream, PipeReader); N],
         mut watcher: Option<Watcher>,
-        on_bytes: &mut dyn FnMut(usize, &[u8]),
+        on_bytes: OnBytes,
     ) -> Result<Option<i32>, HostError> {
-        let (sender, chunks) = mpsc::channel();
+        let (sender, chunks) = mpsc::sync_channel(CHUNKS_IN_FLIGHT);
         let abandoned = Arc::new(AtomicBool::new(false));
-        for (position, pipe) in pipes.into_iter().enumerate() {
+        for (stream, pipe) in pipes {
             let (sender, abandoned) = (sender.clone(), Arc::clone(&abandoned));
-            std::thread::Builder::new().spawn(move || pump(position, pipe, &sender, &abandoned))?;
+            std::thread::Builder::new().spawn(move || pump(stream, pipe, &sender, &abandoned))?;
         }
         drop(sender);
-        let mut exited: Option<Instant> = None;
+        let (mut exited, mut measured) = (None::<Instant>, Instant::now());
         while !cancel::is_cancelled() {
             match chunks.recv_timeout(cancel::POLL) {
-                Ok((position, bytes)) => on_bytes(position, &bytes),
+                Ok((stream, bytes)) => {
+                    let began = Instant::now();
+                    on_bytes(stream, &bytes);
+                    // Time that a slow reader takes does not count, or the end of the output would be lost.
+                    exited = exited.map(|time| time + began.elapsed());
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            if let Some(may_go_on) = watcher.as_mut().filter(|_| exited.is_none()) {
+            if let Some(may_go_on) = watcher.as_mut().filter(|_| exited.is_none() && measured.elapsed() >= cancel::POLL)
+            {
+                measured = Instant::now();
                 let memory = cancel::running().get(&self.pid).map(Tree::memory);
                 if memory.is_some_and(|memory| !may_go_on(memory)) {
                     self.end_tree();
@@ -298,7 +328,7 @@ impl Child {
             }
         }
         abandoned.store(true, Ordering::SeqCst);
-        chunks.try_iter().for_each(|(position, bytes)| on_bytes(position, &bytes));
+        chunks.try_iter().for_each(|(stream, bytes)| on_bytes(stream, &bytes));
         self.wait()
     }
 
@@ -327,12 +357,12 @@ impl Drop for Child {
     }
 }
 
-fn pump(position: usize, mut pipe: PipeReader, sender: &Sender<(usize, Vec<u8>)>, abandoned: &AtomicBool) {
+fn pump(stream: Stream, mut pipe: PipeReader, sender: &SyncSender<(Stream, Vec<u8>)>, abandoned: &AtomicBool) {
     let mut buffer = vec![0; 64 * 1024];
     while !abandoned.load(Ordering::SeqCst) {
         match pipe.read(&mut buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(length) if length > 0 && sender.send((position, buffer[..length].to_vec())).is_ok() => {}
+            Ok(length) if length > 0 && sender.send((stream, buffer[..length].to_vec())).is_ok() => {}
             _ => return,
         }
     }

@@ -5,6 +5,8 @@
 //! newest set the new one. What all sets have in common, such as the flags that the shim adds, has no field yet. The
 //! tests rebuild wheels of each released set, and fail if their bytes move.
 
+use spokeshave_digest::Sha256;
+
 use crate::{platform::Os, problem::Problem};
 
 /// One numbered set of spokeshave's own choices that reach a wheel's bytes.
@@ -19,10 +21,22 @@ pub struct Rules {
     windows_build_path: &'static str,
     /// Variables that every build gets, on both systems.
     pub variables: &'static [(&'static str, &'static str)],
-    /// Flags that the shim drops from each compiler's command line. Response files are not searched.
+    /// Flags that the shim drops from each compiler's command line.
     pub dropped_flags: &'static [&'static str],
     /// Makes a compile's random seed from the names of its source and object.
-    pub seed: fn(&[u8]) -> u32,
+    pub seed: fn(&[u8]) -> u64,
+    /// Calls with the same file names, in two folders or with other flags, still get seeds of their own.
+    pub seeds_tell_calls_apart: bool,
+    /// The shim also edits the flags in response files, and those that one compiler hands on to another.
+    pub edits_nested_flags: bool,
+    /// `cl /Z7` always gets `/showIncludes`.
+    pub lists_headers_with_z7: bool,
+    /// CMake starts its compilers through the shim, wherever they are.
+    pub launches_from_cmake: bool,
+    /// The build backend is called directly. Otherwise pip calls it.
+    pub calls_backend_directly: bool,
+    /// An installed ROCm's device bitcode is one of the recorded tools.
+    pub records_device_libraries: bool,
     /// Part of every cached object's key. Raise it with a change that reaches objects but not their flags, such as
     /// a new locale. Other changes must not cost users their cache.
     pub object_generation: u32,
@@ -61,7 +75,13 @@ impl Rules {
             ("TORCH_NO_COMPILER_WRAPPER", "1"),
         ],
         dropped_flags: &["-march=native", "-mtune=native", "-mcpu=native"],
-        seed: crc32fast::hash,
+        seed: |names| crc32fast::hash(names).into(),
+        seeds_tell_calls_apart: false,
+        edits_nested_flags: false,
+        lists_headers_with_z7: false,
+        launches_from_cmake: false,
+        calls_backend_directly: false,
+        records_device_libraries: false,
         object_generation: 1,
         compression_level: 6,
         compression_chunk: 1 << 20,
@@ -78,7 +98,18 @@ impl Rules {
     };
 
     /// Not yet released, so changes of bytes go here. A field that is not listed is as in set 1.
-    pub const TWO: &Self = &Self { number: 2, ..*Self::ONE };
+    pub const TWO: &Self = &Self {
+        number: 2,
+        // Among a few thousand files, two CRCs are too likely to be equal.
+        seed: |names| u64::from_str_radix(Sha256::of(names).short(16), 16).unwrap_or_default(),
+        seeds_tell_calls_apart: true,
+        edits_nested_flags: true,
+        lists_headers_with_z7: true,
+        launches_from_cmake: true,
+        calls_backend_directly: true,
+        records_device_libraries: true,
+        ..*Self::ONE
+    };
 
     /// The set of new builds.
     pub const NEWEST: &Self = Self::TWO;

@@ -59,6 +59,12 @@ impl Template {
         })
     }
 
+    /// Whether the text is one of these placeholders and nothing else.
+    pub fn is_one_of(&self, placeholders: &[&str]) -> bool {
+        let without = |name: &str, _: &str| placeholders.contains(&name).then(String::new).ok_or_else(String::new);
+        !self.0.is_empty() && substitute(&self.0, without).is_ok_and(|rest| rest.is_empty())
+    }
+
     pub fn uses(&self, placeholder: &str) -> bool {
         substitute(&self.0, |name, _| if name == placeholder { Err(String::new()) } else { Ok(String::new()) }).is_err()
     }

@@ -1,7 +1,7 @@
 use miette::Diagnostic;
 use spokeshave_host::HostError;
 
-pub(crate) type Result<T> = std::result::Result<T, ShimError>;
+pub(crate) type Result<T, E = ShimError> = std::result::Result<T, E>;
 
 /// Why the shim could not run a compiler. A compiler that fails is no error: its exit code is passed on.
 #[derive(Debug, thiserror::Error, Diagnostic)]

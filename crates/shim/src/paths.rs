@@ -38,3 +38,8 @@ pub(crate) fn below(os: Os, path: &str, top: &Utf8Path) -> String {
 pub(crate) fn slashed(os: Os, path: &str) -> String {
     if os == Os::Windows { path.replace('\\', "/") } else { path.to_owned() }
 }
+
+/// The folders of a variable such as `PATH`. An empty one is the current folder.
+pub(crate) fn split_list(os: Os, list: &str) -> impl Iterator<Item = &str> {
+    list.split(if os == Os::Windows { ';' } else { ':' })
+}

@@ -1,26 +1,34 @@
 //! The shim's entry point: notices that this process was started as a compiler, and acts as one.
 
+use std::cell::Cell;
+
 use camino::Utf8Path;
-use spokeshave_host::{Env, Host, Invocation};
-use spokeshave_recipe::{Layout, Os, Tool};
+use spokeshave_digest::key_list;
+use spokeshave_host::{FileLock, Invocation, Launch, raw_text};
+use spokeshave_recipe::Tool;
 
 use crate::{
     cache,
+    compiler::{Compiler, NESTED},
     error::{Result, ShimError},
-    execute::Executor,
-    paths,
-    protocol::{Ccache, Entry, Journal, Settings},
-    rewrite::{self, response},
+    execute, paths,
+    protocol::{Entry, Journal, Server, Settings},
+    rewrite::{self, Call, Context, launched, response},
+    scratch,
 };
-
-/// Set for the real compiler, so that the calls it makes itself (nvcc's to gcc) pass through.
-const NESTED: &str = "SPOKESHAVE_SHIM_NESTED";
 
 /// This process, when it was started as a compiler.
 pub struct Shim {
     settings: Settings,
-    /// `None` when ccache started it.
-    tool: Option<Tool>,
+    role: Role,
+}
+
+enum Role {
+    Compiler(Tool),
+    /// CMake started it, with the compiler as its first argument.
+    Launcher,
+    /// ccache started it.
+    StubCompiler,
 }
 
 impl Shim {
@@ -29,57 +37,88 @@ impl Shim {
         exe.ancestors().skip(2).take(2).find_map(|root| {
             let settings = Settings::read(root)?;
             let at = paths::below(settings.os, exe.as_str(), root);
-            let tool = settings.tools.iter().find(|tool| tool.at.eq_ignore_ascii_case(&at)).cloned();
-            (tool.is_some() || at.eq_ignore_ascii_case(&settings.os.exe(Ccache::STUB_COMPILER)))
-                .then_some(Self { settings, tool })
+            let is_at = |place: &str| at.eq_ignore_ascii_case(&settings.os.exe(place));
+            let role = match settings.tools.iter().find(|tool| tool.at.eq_ignore_ascii_case(&at)) {
+                Some(tool) => Role::Compiler(tool.clone()),
+                None if is_at(Settings::LAUNCHER) => Role::Launcher,
+                None if is_at(Server::STUB_COMPILER) => Role::StubCompiler,
+                None => return None,
+            };
+            Some(Self { settings, role })
         })
     }
 
     /// Returns the compiler's exit code.
-    pub fn run(&self, host: &Host, args: &[String]) -> Result<i32> {
-        let Some(tool) = &self.tool else { return Ok(cache::run_as_stub_compiler(&host.cwd, args)) };
-        let journal = Journal::new(&self.settings.root);
+    pub fn run(&self, launch: &Launch) -> Result<i32> {
+        match (&self.role, launch.args.split_first()) {
+            (Role::Compiler(tool), _) => self.run_tool(launch, tool, &launch.args),
+            (Role::StubCompiler, _) => Ok(cache::run_as_stub_compiler(&launch.cwd, &launch.args)),
+            (Role::Launcher, None) => Ok(0),
+            (Role::Launcher, Some((program, args))) => {
+                let path = launch.env.which(program).unwrap_or_else(|| program.into());
+                match (self.settings.tool_at(&path), launched::kind_of(&self.settings, program, args)) {
+                    (Some(tool), _) => self.run_tool(launch, tool, args),
+                    (None, Some(kind)) => {
+                        self.compile(launch, Compiler::new(&self.settings, launch, kind, &path), args)
+                    }
+                    (None, None) => pass_through(&Invocation::new(program, &launch.env, &launch.cwd).args(args)),
+                }
+            }
+        }
+    }
+
+    fn run_tool(&self, launch: &Launch, tool: &Tool, args: &[String]) -> Result<i32> {
         let Some(real) = &tool.real else {
-            let name = host.exe.file_name().unwrap_or_default().to_owned();
-            journal.write(&Entry::NoCompiler { name: name.clone() })?;
+            let name = Utf8Path::new(&tool.at).file_name().unwrap_or_default().to_owned();
+            Journal::new(&self.settings.root).write(&Entry::NoCompiler { name: name.clone() })?;
             return Err(ShimError::NoCompiler { name });
         };
-        let compiler = Invocation::new(real, &self.env_for_real(&host.env), &host.cwd);
-        let args = &rewrite::without_dropped_flags(self.settings.rules, args);
-        let nested = host.env.get(NESTED).is_some();
-        let words = match tool.kind.is_microsoft_style() {
-            true => response::expand(args, |file| fs_err::read(host.cwd.join(file)).ok()),
-            false => args.to_vec(),
+        self.compile(launch, Compiler::new(&self.settings, launch, tool.kind, real), args)
+    }
+
+    fn compile(&self, launch: &Launch, mut compiler: Compiler, args: &[String]) -> Result<i32> {
+        let (settings, cwd, failure) = (&self.settings, launch.cwd.as_path(), Cell::new(None));
+        let args = rewrite::without_dropped_flags(settings.rules, args);
+        let mut context = Context { settings, kind: compiler.kind, cwd, earlier_calls: &|_| 0 };
+        let in_full = response::expand(&context, &args, &|file| fs_err::read(raw_text::to_os(cwd.join(file))).ok());
+        let words = match settings.rules.edits_nested_flags {
+            true => rewrite::without_dropped_flags(settings.rules, &in_full),
+            false => in_full.clone(),
         };
-        let Some(calls) = rewrite::plan(&self.settings, tool.kind, &host.cwd, &words).filter(|_| !nested) else {
-            // 137 is how shells and ninja report a process that was killed.
-            return Ok(compiler.args(args).passthrough()?.unwrap_or(137));
+        compiler.had_response_file = in_full != args;
+
+        let earlier_calls = |names: &str| {
+            let counted = scratch::earlier_calls(settings, names, &key_list![cwd.as_str(), &words].digest());
+            counted.map_err(|error| failure.set(Some(error))).unwrap_or_default()
         };
-        let executor = Executor { settings: &self.settings, kind: tool.kind, compiler, journal };
+        context.earlier_calls = &earlier_calls;
+        let calls = launch.env.get(NESTED).is_none().then(|| rewrite::plan(&context, &words)).flatten();
+        match (calls, failure.take()) {
+            (_, Some(error)) => Err(error.into()),
+            (Some(calls), None) => self.run_calls(&compiler, &calls),
+            (None, None) if words == in_full => pass_through(&compiler.command.args(args)),
+            (None, None) => pass_through(&compiler.with_arguments(settings, &words)?),
+        }
+    }
+
+    fn run_calls(&self, compiler: &Compiler, calls: &[Call]) -> Result<i32> {
         for call in calls {
-            if let Some(folder) = call.object.as_deref().and_then(Utf8Path::parent) {
-                fs_err::create_dir_all(folder)?;
-            }
-            let code = executor.run(&call)?;
+            // Under rules 1, two calls can have one object path.
+            let folder = call.object.as_deref().and_then(Utf8Path::parent);
+            let _alone = folder.map(|folder| FileLock::acquire(&folder.join("lock"), &|| ())).transpose()?;
+            let code = execute::run(&self.settings, compiler, call)?;
             if code != 0 {
                 return Ok(code);
             }
-            if let Some((object, wanted)) = call.object.zip(call.copy_to) {
-                fs_err::copy(object, host.cwd.join(wanted))?;
+            if let Some((object, wanted)) = call.object.as_ref().zip(call.copy_to.as_ref()) {
+                fs_err::copy(raw_text::to_os(object), raw_text::to_os(compiler.command.cwd.join(wanted)))?;
             }
         }
         Ok(0)
     }
+}
 
-    fn env_for_real(&self, ours: &Env) -> Env {
-        let mut env = ours.clone();
-        env.set(NESTED, "1");
-        // nvcc and clang find the rest of MSVC from where `cl.exe` or `link.exe` is on PATH, so they must see the real one.
-        if self.settings.os == Os::Windows {
-            let is_ours = |folder: &&str| paths::below(Os::Windows, folder, &self.settings.root) == Layout::SHIMS;
-            let others = ours.get("PATH").unwrap_or_default().split(';').filter(|folder| !is_ours(folder));
-            env.set("PATH", others.collect::<Vec<_>>().join(";"));
-        }
-        env
-    }
+fn pass_through(command: &Invocation) -> Result<i32> {
+    // 137 is how shells and ninja report a process that was killed.
+    Ok(command.passthrough()?.unwrap_or(137))
 }

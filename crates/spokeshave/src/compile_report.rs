@@ -36,15 +36,5 @@ pub(crate) fn lines(outcomes: &[Outcome]) -> Vec<String> {
     let mut misses: Vec<_> = misses.into_iter().collect();
     misses.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     lines.extend(misses.iter().take(2 * SHOWN).map(|(reason, count)| format!("  {count} missed: {reason}")));
-
-    let repeated: Vec<_> =
-        compiled.iter().filter(|unit| unit.miss.as_deref() == Some(CompileReport::WOULD_HIT)).collect();
-    if !repeated.is_empty() {
-        let time = show_seconds(repeated.iter().map(|unit| unit.seconds).sum());
-        lines.push(format!(
-            "note: ccache would have saved {} of these compiles, and {time}; install 4.7 or later",
-            repeated.len()
-        ));
-    }
     lines
 }

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use camino::Utf8PathBuf;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use spokeshave_build::Catalogue;
-use spokeshave_host::Host;
+use spokeshave_host::{Host, Launch};
 use spokeshave_shim::Shim;
 
 use crate::{commands::Command, context::Context, failure::Exit};
@@ -46,18 +46,19 @@ pub fn command_line() -> clap::Command {
 
 /// Runs the program: as a compiler when it was started under a compiler's name, and else as the command line.
 pub fn main() -> ExitCode {
-    let host = match Host::capture() {
-        Ok(host) => host,
-        Err(error) => return failure::print(&error).into(),
-    };
-    if let Some(shim) = Shim::detect(&host.exe) {
-        let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
-        return match shim.run(&host, &args) {
+    // Before `Host::capture`, which needs a home folder that a compile may not have.
+    let exe = std::env::current_exe().ok().and_then(|exe| Utf8PathBuf::from_path_buf(exe).ok());
+    if let Some(shim) = exe.as_deref().and_then(Shim::detect) {
+        return match Launch::capture().map_err(Into::into).and_then(|launch| shim.run(&launch)) {
             // `ExitCode` holds one byte, and Windows' codes have four.
             Ok(code) => std::process::exit(code),
             Err(error) => failure::print(&error).into(),
         };
     }
+    let host = match Host::capture() {
+        Ok(host) => host,
+        Err(error) => return failure::print(&error).into(),
+    };
     let parsed = Cli::from_arg_matches(&command_line().get_matches());
     let Cli { command, json, root } = parsed.unwrap_or_else(|error| error.exit());
     spokeshave_host::prepare_process();

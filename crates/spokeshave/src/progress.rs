@@ -8,7 +8,7 @@ use std::{
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use spokeshave_build::{Event, Reporter, Setback};
+use spokeshave_build::{Event, Outlook, Reporter, Setback};
 use spokeshave_host::Host;
 
 use crate::amounts::{show_seconds, show_size};
@@ -16,6 +16,8 @@ use crate::amounts::{show_seconds, show_size};
 /// Shows the pipeline's events.
 pub(crate) struct Progress {
     live: Option<Live>,
+    /// For each cell, what is to be said with its next compile.
+    outlooks: Mutex<BTreeMap<String, Outlook>>,
 }
 
 struct Live {
@@ -47,11 +49,11 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(120));
             Live { all, bar, lines: Mutex::default() }
         });
-        Self { live }
+        Self { live, outlooks: Mutex::default() }
     }
 
     pub(crate) fn plain() -> Self {
-        Self { live: None }
+        Self { live: None, outlooks: Mutex::default() }
     }
 
     /// Prints a line that stays on the screen.
@@ -70,6 +72,10 @@ impl Progress {
         }
     }
 
+    fn outlooks(&self) -> MutexGuard<'_, BTreeMap<String, Outlook>> {
+        self.outlooks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn show(&self, subject: &str, doing: &str) {
         let Some(live) = &self.live else { return eprintln!("{subject}: {doing}") };
         let mut lines = live.lines();
@@ -82,6 +88,10 @@ impl Progress {
 }
 
 impl Reporter for Progress {
+    fn outlook(&self, subject: &str, outlook: Outlook) {
+        self.outlooks().insert(subject.to_owned(), outlook);
+    }
+
     fn report(&self, event: Event<'_>) {
         match event {
             Event::Stage { subject, doing } => self.show(subject, doing),
@@ -95,13 +105,18 @@ impl Reporter for Progress {
                 Setback::GaveWay => format!("{subject}: compiling {file} again, after giving way for lack of memory"),
                 Setback::Killed => format!("{subject}: compiling {file} again, alone, after it was killed"),
             }),
-            Event::Compiled { subject, unit, count } => self.show(
-                subject,
-                &match unit.miss {
-                    Some(_) => format!("[{count}] compiled {} in {}", unit.file, show_seconds(unit.seconds)),
-                    None => format!("[{count}] took {} from the cache", unit.file),
-                },
-            ),
+            Event::Compiled { subject, unit, count } => {
+                let outlook = self.outlooks().remove(subject);
+                let of = outlook.map(|outlook| format!("/{}", outlook.total)).unwrap_or_default();
+                let left = outlook.and_then(|outlook| outlook.time_left);
+                let left =
+                    left.map(|time| format!("; about {} left", show_seconds(time.as_secs_f64()))).unwrap_or_default();
+                let done = match unit.miss {
+                    Some(_) => format!("compiled {} in {}", unit.file, show_seconds(unit.seconds)),
+                    None => format!("took {} from the cache", unit.file),
+                };
+                self.show(subject, &format!("[{count}{of}] {done}{left}"));
+            }
             Event::Note(text) => self.say(&format!("note: {text}")),
             Event::Finished(outcome) => {
                 self.say(&format!("{}: {}", outcome.id, outcome.status()));

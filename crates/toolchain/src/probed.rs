@@ -63,7 +63,11 @@ impl ProbedToolchain {
         };
         found.identities.extend_from_slice(identities);
         if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmSystem) {
-            found.identities.extend_from_slice(&found.rocm.insert(SystemRocm::find(host, wanted)?).identities);
+            let rocm = found.rocm.insert(SystemRocm::find(host, wanted)?);
+            found.identities.extend_from_slice(&rocm.identities);
+            if rules.records_device_libraries {
+                found.identities.extend(rocm.device_libraries()?);
+            }
         }
         Ok(found)
     }

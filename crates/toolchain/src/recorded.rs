@@ -49,7 +49,9 @@ fn cure(tool: &Identity) -> String {
         "cc" => format!("put that compiler anywhere on PATH as `gcc`, `cc` or `gcc-{major}`"),
         "c++" => format!("put that compiler anywhere on PATH as `g++`, `c++` or `g++-{major}`"),
         "ld" | "libc" => "it comes with the system, so use a container of the release that built the wheel".to_owned(),
-        "hip" | "hip-clang" => "install that ROCm release under `/opt`, or anywhere with `ROCM_PATH` set".to_owned(),
+        "hip" | "hip-clang" | "hip-bitcode" => {
+            "install that ROCm release under `/opt`, or anywhere with `ROCM_PATH` set".to_owned()
+        }
         "msvc" => format!("{installer} the \"MSVC C++ x64/x86 build tools\" of {version}"),
         "windows-sdk" => format!("{installer} Windows SDK {version}"),
         "clang-cl" => format!("{installer} \"C++ Clang Compiler for Windows\", in a release that has {version}"),

@@ -37,13 +37,20 @@ pub(super) fn race<const N: usize>(commands: [&Invocation; N], rounds: usize) ->
     let mut times = [(); N].map(|()| Vec::new());
     for _ in 0..rounds {
         for (command, times) in commands.iter().zip(&mut times) {
-            let started = Instant::now();
-            command.read()?;
-            times.push(started.elapsed().as_secs_f64());
+            times.push(timed(command)?.0);
         }
     }
-    Ok(times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[rounds / 2]
-    }))
+    Ok(times.map(median))
+}
+
+pub(super) fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
+/// A command's time in seconds, and what it printed.
+pub(super) fn timed(command: &Invocation) -> Result<(f64, String)> {
+    let started = Instant::now();
+    let printed = command.read()?;
+    Ok((started.elapsed().as_secs_f64(), printed))
 }

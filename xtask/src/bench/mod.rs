@@ -9,6 +9,8 @@ mod reproducibility;
 mod scale;
 mod shop;
 mod small;
+mod targets;
+mod tiny;
 
 use camino::Utf8PathBuf;
 use clap::ValueEnum;
@@ -32,6 +34,10 @@ pub(crate) struct Args {
 enum Benchmark {
     /// A small C sdist, built and with nothing to do, against `uv build`, fromager and cibuildwheel
     Small,
+    /// Three hundred tiny C files into an empty cache, against `pip wheel`
+    Tiny,
+    /// A HIP cell with four targets, from nothing and after one with three, against `pip wheel`
+    Targets,
     /// `plan`, and a build with nothing to do, at ten times the cells
     Scale,
     /// Normalising a 500 MB library, against `wheel unpack` and `wheel pack`
@@ -64,6 +70,8 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
     let chosen = if args.benchmarks.is_empty() { Benchmark::value_variants() } else { &args.benchmarks };
     chosen.iter().try_for_each(|benchmark| match benchmark {
         Benchmark::Small => small::run(&bench),
+        Benchmark::Tiny => tiny::run(&bench),
+        Benchmark::Targets => targets::run(&bench),
         Benchmark::Scale => scale::run(&bench),
         Benchmark::Normalise => normalise::run(&bench),
         Benchmark::Pythons => pythons::of_gafime(&bench),

@@ -1,25 +1,26 @@
 //! Four Pythons against one, each from an empty store.
 
-use std::time::Instant;
-
-use spokeshave_host::Invocation;
-
-use super::{measure::Bench, shop::Shop};
+use super::{
+    measure::{Bench, timed},
+    shop::Shop,
+};
 use crate::repository::Result;
 
 const PYTHONS: [&str; 4] = ["3.10", "3.11", "3.12", "3.13"];
-const GAFIME: &str = "ab8109fe7edee841db601e0d19861272a1406fd94c3192ad433e659dc33a88a2";
+pub(super) const GAFIME: &str = "ab8109fe7edee841db601e0d19861272a1406fd94c3192ad433e659dc33a88a2";
 const TARGETS: &str = "gfx906,gfx908,gfx90a,gfx942,gfx1030,gfx1100,gfx1101,gfx1102,gfx1150,gfx1151,gfx1200,gfx1201";
 
-pub(super) fn of_gafime(bench: &Bench) -> Result {
-    let recipe = format!(
+pub(super) fn gafime_recipe(pythons: &[&str], targets: &[&str]) -> String {
+    format!(
         "format = 1\npackage = {{ name = 'gafime-rocm', version = '0.4.7' }}\n\
          source = {{ pypi = 'gafime-rocm==0.4.7', sha256 = '{GAFIME}' }}\n\
-         matrix = {{ python = {PYTHONS:?}, gfx = [{:?}] }}\n\
-         build = {{ toolchain = 'rocm-system', env.GAFIME_ROCM_ARCHS = '{{gfx}}' }}\n",
-        TARGETS.split(',').collect::<Vec<_>>()
-    );
-    let shop = compare(bench, "gafime-rocm", &recipe)?;
+         matrix = {{ python = {pythons:?}, gfx = [{targets:?}] }}\n\
+         build = {{ toolchain = 'rocm-system', env.GAFIME_ROCM_ARCHS = '{{gfx}}' }}\n"
+    )
+}
+
+pub(super) fn of_gafime(bench: &Bench) -> Result {
+    let shop = compare(bench, "gafime-rocm", &gafime_recipe(&PYTHONS, &TARGETS.split(',').collect::<Vec<_>>()))?;
 
     let sdist = shop.sdist("gafime_rocm-0.4.7.tar.gz", GAFIME)?;
     let mut times = Vec::new();
@@ -62,10 +63,4 @@ fn compare(bench: &Bench, name: &str, recipe: &str) -> Result<Shop> {
         single[0]["sha256"]
     );
     Ok(four)
-}
-
-fn timed(command: &Invocation) -> Result<(f64, String)> {
-    let started = Instant::now();
-    let printed = command.read()?;
-    Ok((started.elapsed().as_secs_f64(), printed))
 }

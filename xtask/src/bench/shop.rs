@@ -19,6 +19,7 @@ impl Shop {
         files::write_atomic(folder.path().join("recipes/bench.toml"), recipe.as_bytes())?;
         let mut program = Invocation::new(&bench.program, &repository.host.env, folder.path())
             .env("SPOKESHAVE_HOME", folder.path().join("store"))
+            .env("SPOKESHAVE_CCACHE", "no-such-ccache")
             .env("UV_CACHE_DIR", repository.top.join("target/tmp/uv-cache"));
         program.env.prepend_path("PATH", repository.set_up("bench")?.join("uv"));
         Ok(Self { folder, program })
@@ -26,6 +27,10 @@ impl Shop {
 
     pub(super) fn with_rocm(self, bench: &Bench) -> Result<Self> {
         Ok(Self { program: self.program.env("ROCM_PATH", bench.repository.set_up("hip")?.join("rocm")), ..self })
+    }
+
+    pub(super) fn write(&self, path: &str, text: &str) -> Result {
+        Ok(files::write_atomic(self.folder.path().join(path), text.as_bytes())?)
     }
 
     /// `words` is a spokeshave command and its options. `--recipe` is added.

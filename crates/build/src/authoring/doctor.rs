@@ -55,11 +55,7 @@ pub fn machine(session: &Session) -> Vec<Check> {
     );
     checks.push(match session.resources.ccache(host) {
         Some(ccache) => Check::passed("ccache", ccache.version.to_string()),
-        None => Check::warning(
-            "ccache",
-            "not found",
-            "install ccache 4.7 or later, or each Python compiles the kernels again",
-        ),
+        None => Check::not_run("ccache", "not found; only a shared cache on a server needs it"),
     });
     checks.push(match session.sandbox() {
         Ok(Sandbox::None) if Os::NATIVE == Os::Linux => Check::warning(

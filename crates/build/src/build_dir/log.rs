@@ -31,8 +31,14 @@ impl Log {
 
     /// Runs a command into the log, and returns whether it succeeded.
     pub(crate) fn run(&mut self, command: &Invocation) -> Result<bool> {
+        self.run_watching(command, &|_| ())
+    }
+
+    /// Like [`Log::run`], and shows each line to `on_line`.
+    pub(crate) fn run_watching(&mut self, command: &Invocation, on_line: &dyn Fn(&[u8])) -> Result<bool> {
         let mut written = Ok(());
         let code = command.stream(&mut |line| {
+            on_line(line);
             if written.is_ok() {
                 written = self.file.write_all(line);
             }

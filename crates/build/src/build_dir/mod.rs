@@ -4,10 +4,10 @@ pub(crate) mod diagnose;
 mod inputs;
 pub(crate) mod known_errors;
 mod log;
-mod shim;
+pub(crate) mod shim;
 mod source;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Invocation, Workspace, files};
 use spokeshave_recipe::{CellLock, CellPlan, Layout, Os, Problem};
 use spokeshave_toolchain::{BuildEnv, Environment, TorchBuild};
@@ -44,8 +44,8 @@ impl BuildDir {
         python_env.clone_to(&layout.outside(Layout::ENV))?;
         environments.install_wheels(&layout.outside(Layout::ENV), &inputs.wheels)?;
         let values = plan.values(lock.torch().as_ref());
-        let env = toolchain.build_env(session.host, plan, lock, &layout, values, rules)?;
-        shim::install(session, inputs, &mut workspace, &layout, &env)?;
+        let mut env = toolchain.build_env(session.host, plan, lock, &layout, values, rules)?;
+        shim::install(session, inputs, &mut workspace, &layout, &mut env)?;
         let project =
             plan.source.subdir.iter().fold(Layout::SOURCE.to_owned(), |top, subdir| format!("{top}/{subdir}"));
         Ok(Self { layout, env, project, python_env, workspace })
@@ -90,6 +90,11 @@ impl BuildDir {
             )
         })?;
         Ok(self.command(&found))
+    }
+
+    /// The folder with `setup.py` or `pyproject.toml`, as this process sees it.
+    pub(crate) fn project_folder(&self) -> Utf8PathBuf {
+        self.layout.outside(&self.project)
     }
 
     pub(crate) fn python(&self) -> Invocation {

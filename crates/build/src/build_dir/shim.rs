@@ -1,45 +1,42 @@
 //! Installs the shim in a build folder, under each compiler's name, and writes its settings.
 
-use camino::Utf8Path;
-use spokeshave_digest::{CacheKey, key_list};
-use spokeshave_host::{Workspace, files};
-use spokeshave_recipe::{Layout, Os};
-use spokeshave_shim::protocol::{Caching, Ccache, Settings, ShardFiles, SharedCache};
-use spokeshave_toolchain::{BuildEnv, is_header};
+use std::collections::BTreeMap;
+
+use camino::Utf8PathBuf;
+use spokeshave_digest::{CacheKey, KeyInput, key_list};
+use spokeshave_host::{Host, Workspace, files};
+use spokeshave_recipe::{Layout, LockedPackage, Os};
+use spokeshave_shim::protocol::{Caching, Place, Server, Settings, ShardFiles, SharedCache};
+use spokeshave_toolchain::BuildEnv;
 
 use super::{inputs::BuildInputs, known_errors};
 use crate::session::{Result, Session};
+
+/// Placeholders whose values tell a project what to compile for, and how many files at once.
+const FOR_THE_PROJECT: [&str; 7] = ["gfx", "sm", "sm-dotted", "targets", "family", "first-gfx", "jobs"];
+const CMAKE_LANGUAGES: [&str; 4] = ["C", "CXX", "HIP", "CUDA"];
+
+/// The folder with what a recipe's compiles took last time.
+pub(crate) fn history_folder(host: &Host, recipe: &str) -> Utf8PathBuf {
+    host.store.root().join("history").join(recipe)
+}
 
 pub(super) fn install(
     session: &Session,
     inputs: &BuildInputs,
     workspace: &mut Workspace,
     layout: &Layout,
-    env: &BuildEnv,
+    env: &mut BuildEnv,
 ) -> Result<()> {
     let (host, cell) = (session.host, &inputs.plan.cell);
-    // One folder for each recipe, because a build can write there and must not reach another recipe's objects.
-    let [history, objects] = ["history", "objects"].map(|kind| host.store.root().join(kind).join(inputs.recipe));
-    let budget = session.resources.budget(host)?;
-    let names = names_in_source(layout);
-    let caching = (!session.options.no_cache).then(|| Caching {
-        ccache: session.resources.ccache(host).map(|found| Ccache {
-            program: found.program.clone(),
-            folder: objects,
-            settings: remote_storage_settings(session, inputs),
-        }),
-        common_key: common_key(inputs, &names),
-    });
-    let ccache = caching.as_ref().and_then(|caching| caching.ccache.as_ref());
-    for folder in [&history, &budget.queue].into_iter().chain(ccache.map(|ccache| &ccache.folder)) {
+    let (history, budget) = (history_folder(host, inputs.recipe), session.resources.budget(host)?);
+    for folder in [&history, &budget.queue] {
         workspace.allow_writes(folder)?;
     }
-    match ccache.and(session.options.shared_cache.as_ref()) {
-        Some(SharedCache::Folder(folder)) => workspace.allow_writes(folder)?,
-        Some(SharedCache::Server(_)) => workspace.allow_network(),
-        None => {}
-    }
-    let stub_compiler = ccache.map(|_| layout.os.exe(Ccache::STUB_COMPILER));
+    let is_cached = !session.options.no_cache && session.resources.is_cache_on(host);
+    let caching = is_cached.then(|| caching(session, inputs, workspace, env)).transpose()?;
+    let has_server = caching.as_ref().is_some_and(|caching| matches!(caching.shared, Some(Place::Server(_))));
+    let has_launcher = inputs.rules.launches_from_cmake && inputs.plan.build.shim;
     let settings = Settings {
         rules: inputs.rules,
         os: layout.os,
@@ -55,9 +52,11 @@ pub(super) fn install(
         out_of_memory: known_errors::out_of_memory_signs(),
         history,
         caching,
-        shard: inputs.shard.map(|shard| ShardFiles::new(shard, !cell.targets.is_empty(), &names)),
+        shard: inputs.shard.map(|shard| ShardFiles::new(shard, !cell.targets.is_empty(), &names_in_source(layout))),
     };
     settings.write(&layout.outside)?;
+    fs_err::create_dir_all(layout.outside("obj"))?;
+
     // The build gets its own link to this program, so that it survives an upgrade. Windows gets a copy, because it
     // cannot remove a link to a running program.
     let own = layout.outside("shim");
@@ -65,17 +64,47 @@ pub(super) fn install(
         Os::Linux => files::link_or_copy(&host.exe, &own)?,
         Os::Windows => drop(fs_err::copy(&host.exe, &own)?),
     }
-    let mut places = env.tools.iter().map(|tool| &tool.at).chain(&stub_compiler);
-    Ok(places.try_for_each(|at| files::link_or_copy(&own, layout.outside(at)))?)
+    let helpers = [has_server.then_some(Server::STUB_COMPILER), has_launcher.then_some(Settings::LAUNCHER)];
+    let helpers = helpers.into_iter().flatten().map(|at| layout.os.exe(at));
+    for at in env.tools.iter().map(|tool| tool.at.clone()).chain(helpers) {
+        files::link_or_copy(&own, layout.outside(&at))?;
+    }
+    let launcher = layout.inside(&layout.os.exe(Settings::LAUNCHER)).as_str().replace('\\', "/");
+    for name in CMAKE_LANGUAGES.map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER")) {
+        // The recipe's own value stays.
+        if has_launcher && env.env.get(&name).is_none() {
+            env.env.set(name, &launcher);
+        }
+    }
+    Ok(())
 }
 
-fn remote_storage_settings(session: &Session, inputs: &BuildInputs) -> Vec<(String, String)> {
-    let Some(cache) = &session.options.shared_cache else { return Vec::new() };
-    // A shard must fill the shared cache, so a local hit does not count. Other builds upload their local hits.
-    let mode = if inputs.shard.is_some() { "REMOTE_ONLY" } else { "RESHARE" };
-    let settings =
-        [("REMOTE_STORAGE", cache.for_ccache()), ("NAMESPACE", inputs.recipe.to_owned()), (mode, "1".to_owned())];
-    settings.map(|(name, value)| (name.to_owned(), value)).into()
+/// Each recipe has its own folders, because a build can write there and must not reach another recipe's objects.
+fn caching(session: &Session, inputs: &BuildInputs, workspace: &mut Workspace, env: &BuildEnv) -> Result<Caching> {
+    let host = session.host;
+    let local = host.store.root().join("objects").join(inputs.recipe);
+    let locks = session.resources.folder(host)?.join("locks");
+    workspace.allow_writes(&local)?;
+    workspace.allow_writes(&locks)?;
+    let shared = match &session.options.shared_cache {
+        Some(SharedCache::Folder(top)) => {
+            let folder = top.join(inputs.recipe);
+            // A folder that we may only read still serves its objects.
+            workspace.allow_writes(&folder).or_else(|error| if top.is_dir() { Ok(()) } else { Err(error) })?;
+            Some(Place::Folder(folder))
+        }
+        Some(server @ SharedCache::Server(_)) => session.resources.ccache(host).map(|found| {
+            workspace.allow_network();
+            let namespace = inputs.recipe.to_owned();
+            Place::Server(Server { ccache: found.program.clone(), address: server.for_ccache(), namespace })
+        }),
+        None => None,
+    };
+    let variables = inputs.plan.platform.env.iter().chain(&inputs.plan.build.env).collect::<BTreeMap<_, _>>();
+    let for_project = variables.into_iter().filter(|(_, template)| template.is_one_of(&FOR_THE_PROJECT));
+    let project_variables =
+        for_project.filter_map(|(name, _)| Some((name.clone(), env.env.get(name)?.to_owned()))).collect();
+    Ok(Caching { local: Place::Folder(local), shared, locks, common_key: common_key(inputs), project_variables })
 }
 
 fn names_in_source(layout: &Layout) -> Vec<String> {
@@ -85,17 +114,20 @@ fn names_in_source(layout: &Layout) -> Vec<String> {
 }
 
 /// The inputs that every object of the cell has in its cache key.
-fn common_key(inputs: &BuildInputs, names: &[String]) -> CacheKey {
+pub(crate) fn common_key(inputs: &BuildInputs) -> CacheKey {
     let (lock, mut key) = (inputs.lock, CacheKey::default());
     let tools: Vec<_> = inputs.toolchain.identities.iter().filter(|tool| tool.name != "python").collect();
-    // Compilers and device libraries come in wheels that have a platform tag and no ABI tag.
-    let is_toolchain = |file: &&String| file.contains("-none-") && !file.ends_with("-any.whl");
-    let packages: Vec<_> = lock.build.iter().map(|package| &package.file).filter(is_toolchain).collect();
-    let conda = lock.conda.iter().filter(|package| package.name.contains("_linux-64")).map(|package| &package.file);
-    key.add("the toolchain", key_list![inputs.rules.object_generation, tools, packages, conda.collect::<Vec<_>>()]);
-
-    // A dependency list cannot show that a new header would now be found ahead of the one that it names.
-    let headers: Vec<_> = names.iter().filter(|name| is_header(Utf8Path::new(name))).collect();
-    key.add("the set of header files", headers);
+    let packages = lock.build.iter().filter(|package| may_hold_a_compiler(package)).map(|package| &package.sha256);
+    let conda = lock.conda.iter().filter(|package| package.name.contains("_linux-64")).map(|package| &package.sha256);
+    let generation = inputs.rules.object_generation;
+    key.add("the toolchain", key_list![generation, tools, KeyInput::list(packages), KeyInput::list(conda)]);
     key
+}
+
+/// Compilers and device bitcode come in the SDKs' packages, or in wheels that have a platform tag and no ABI tag.
+/// AMD's packages for one GPU hold only its libraries' kernels, and would keep GPU cells from sharing objects.
+fn may_hold_a_compiler(package: &LockedPackage) -> bool {
+    let is_of_sdk = ["rocm-sdk", "nvidia-"].iter().any(|start| package.name.starts_with(start));
+    let has_programs = package.file.contains("-none-") && !package.file.ends_with("-any.whl");
+    (is_of_sdk || has_programs) && !package.name.contains("-gfx")
 }

@@ -14,7 +14,7 @@ const LEGACY_BACKEND: &str = "setuptools.build_meta:__legacy__";
 pub(crate) struct Declared {
     pub(crate) requires: Vec<String>,
     build_backend: Option<String>,
-    pub(super) backend_path: Vec<String>,
+    pub(crate) backend_path: Vec<String>,
     /// The backend may add to `requires` when it is run, so locking has to ask it.
     #[serde(skip)]
     pub(crate) backend_asks_for_more: bool,
@@ -56,7 +56,7 @@ impl Declared {
         Ok(declared)
     }
 
-    pub(super) fn backend(&self) -> &str {
+    pub(crate) fn backend(&self) -> &str {
         self.build_backend.as_deref().unwrap_or(LEGACY_BACKEND)
     }
 }

@@ -9,6 +9,7 @@ use std::{
 use camino::Utf8Path;
 use spokeshave_host::{HostError, Sandbox, files, is_cancelled};
 use spokeshave_recipe::{CellPlan, Problem, Sha256};
+use spokeshave_shim::protocol::SharedCache;
 
 use super::{
     cell, schedule,
@@ -24,8 +25,18 @@ use crate::{
 /// Builds the cells into `out`, and returns their outcomes in the same order. One that fails stops no other.
 pub fn build<'a>(graph: &'a RecipeGraph<'a>, plans: &[&'a CellPlan], out: &Utf8Path) -> Result<Vec<Outcome>> {
     let session = graph.session;
-    if session.options.shared_cache.is_some() && session.resources.ccache(session.host).is_none() {
-        return Err(BuildError::missing("a shared cache needs ccache 4.7 or later, and none was found", "install it"));
+    match &session.options.shared_cache {
+        Some(_) if !session.resources.is_cache_on(session.host) => {
+            return Err(BuildError::missing(
+                "a shared cache is asked for, but `SPOKESHAVE_CCACHE` is `off`",
+                "unset it",
+            ));
+        }
+        Some(SharedCache::Server(_)) if session.resources.ccache(session.host).is_none() => {
+            let what = "a shared cache on a server needs ccache 4.7 or later, and none was found";
+            return Err(BuildError::missing(what, "install it, or share a folder"));
+        }
+        _ => {}
     }
     files::sweep_partial_files(out);
     let work = RecipeBuild { graph, plans, out, delivered: Mutex::default() };

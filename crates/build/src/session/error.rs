@@ -19,10 +19,7 @@ pub enum BuildError {
         cure: String,
     },
     #[error("the deadline came before the cell was built")]
-    #[diagnostic(
-        code(deferred::deadline),
-        help("run the same command again; with ccache it goes on from the finished objects")
-    )]
+    #[diagnostic(code(deferred::deadline), help("run the same command again; it goes on from the finished objects"))]
     Deferred,
     #[error(transparent)]
     #[diagnostic(transparent)]

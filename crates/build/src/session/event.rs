@@ -1,5 +1,7 @@
 //! What the pipeline tells its listener. Only the command line prints.
 
+use std::time::Duration;
+
 use spokeshave_shim::protocol::{CompileReport, Setback};
 
 use super::outcome::Outcome;
@@ -33,7 +35,20 @@ pub enum Event<'a> {
     Finished(&'a Outcome),
 }
 
+/// How much of a cell's compiling is still to come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outlook {
+    /// The objects of the whole build, as far as is known.
+    pub total: usize,
+    /// `None` until something was compiled, and after the last object.
+    pub time_left: Option<Duration>,
+}
+
 /// Receives the events of a run, from any thread.
 pub trait Reporter: Sync {
     fn report(&self, event: Event<'_>);
+
+    /// Called just before an [`Event::Compiled`], if ninja or an earlier build has told how many there will be.
+    fn outlook(&self, _subject: &str, _outlook: Outlook) {}
 }

@@ -23,7 +23,7 @@ pub(crate) use self::error::{Result, SharedError, help_of};
 use self::resources::Resources;
 pub use self::{
     error::BuildError,
-    event::{Event, Reporter},
+    event::{Event, Outlook, Reporter},
     options::Options,
     outcome::{Delivered, Outcome},
     vendored::{Manifest, Vendored},

@@ -1,15 +1,15 @@
-//! What all of a run's compiles share: cores, memory and ccache.
+//! What all of a run's compiles share: cores, memory and the cache.
 
 use std::sync::OnceLock;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, Invocation, TempFolder, available_memory};
 use spokeshave_recipe::Version;
 use spokeshave_shim::protocol::Budget;
 
 use super::error::Result;
 
-/// Names ccache's program, or is `off`.
+/// Names the ccache that reaches a cache server. `off` turns the whole cache off.
 const CCACHE_VARIABLE: &str = "SPOKESHAVE_CCACHE";
 /// The first release that has `remote_storage`.
 const OLDEST_CCACHE: [u64; 2] = [4, 7];
@@ -24,14 +24,19 @@ pub(crate) struct FoundCcache {
 /// Each part is looked for when it is first needed.
 pub(crate) struct Resources {
     memory: OnceLock<u64>,
-    queue: OnceLock<TempFolder>,
+    /// Holds the queue and the locks.
+    folder: OnceLock<TempFolder>,
     ccache: OnceLock<Option<FoundCcache>>,
 }
 
 impl Resources {
     /// With no figure, the budget is what is available when it is first needed.
     pub(crate) fn new(memory: Option<u64>) -> Self {
-        Self { memory: memory.map(OnceLock::from).unwrap_or_default(), queue: OnceLock::new(), ccache: OnceLock::new() }
+        Self {
+            memory: memory.map(OnceLock::from).unwrap_or_default(),
+            folder: OnceLock::new(),
+            ccache: OnceLock::new(),
+        }
     }
 
     pub(crate) fn memory(&self) -> u64 {
@@ -43,14 +48,20 @@ impl Resources {
     }
 
     pub(crate) fn budget(&self, host: &Host) -> Result<Budget> {
-        let queue = match self.queue.get() {
-            Some(queue) => queue,
-            None => {
-                let made = host.store.temp_dir()?;
-                self.queue.get_or_init(|| made)
-            }
-        };
-        Ok(Budget { queue: queue.path().to_owned(), jobs: host.cores, memory: self.memory() })
+        Ok(Budget { queue: self.folder(host)?.join("queue"), jobs: host.cores, memory: self.memory() })
+    }
+
+    /// A folder of this run that all of its shims may write to.
+    pub(crate) fn folder(&self, host: &Host) -> Result<&Utf8Path> {
+        if let Some(folder) = self.folder.get() {
+            return Ok(folder.path());
+        }
+        let made = host.store.temp_dir()?;
+        Ok(self.folder.get_or_init(|| made).path())
+    }
+
+    pub(crate) fn is_cache_on(&self, host: &Host) -> bool {
+        host.env.get(CCACHE_VARIABLE) != Some("off")
     }
 
     pub(crate) fn ccache(&self, host: &Host) -> Option<&FoundCcache> {

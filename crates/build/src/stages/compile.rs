@@ -1,16 +1,20 @@
 //! Runs a cell's steps and its build backend, up to the raw wheel.
 
-use std::{sync::mpsc, thread, time::Duration};
+use std::{
+    sync::{Mutex, PoisonError, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
 
 use camino::Utf8PathBuf;
 use spokeshave_host::Invocation;
-use spokeshave_recipe::{Layout, Method, Problem, Template};
+use spokeshave_recipe::{Layout, Problem, Template};
 use spokeshave_shim::protocol::{Entry, Journal};
 use spokeshave_toolchain::ToolchainError;
 
-use super::preflight;
+use super::{backend, forecast::Forecast, preflight};
 use crate::{
-    build_dir::{BuildDir, Log, diagnose},
+    build_dir::{BuildDir, Log, diagnose, shim},
     resolve::ResolvedCell,
     session::{BuildError, Event, Result, Session},
 };
@@ -22,11 +26,17 @@ pub(crate) struct Compilation<'a> {
     build_dir: &'a BuildDir,
     log: &'a mut Log,
     journal: Journal,
+    forecast: Mutex<Forecast>,
     missing_compiler: Option<String>,
     /// In a shard: a compile really failed.
     has_failed: bool,
     /// In a shard: the shared cache did not keep an object.
     is_unshared: bool,
+}
+
+/// Holds the number of objects in the recipe's last build. Its cells have much the same.
+fn count_file(session: &Session, cell: &ResolvedCell) -> Utf8PathBuf {
+    shim::history_folder(session.host, cell.recipe_name()).join(format!("count-{}", cell.plan().backend()))
 }
 
 impl<'a> Compilation<'a> {
@@ -36,12 +46,14 @@ impl<'a> Compilation<'a> {
         build_dir: &'a BuildDir,
         log: &'a mut Log,
     ) -> Self {
+        let earlier = fs_err::read_to_string(count_file(session, cell)).ok();
         Self {
             session,
             cell,
             build_dir,
             log,
             journal: Journal::new(&build_dir.layout.outside),
+            forecast: Mutex::new(Forecast::new(earlier.and_then(|count| count.parse().ok()).unwrap_or(0))),
             missing_compiler: None,
             has_failed: false,
             is_unshared: false,
@@ -83,6 +95,8 @@ impl<'a> Compilation<'a> {
 
     pub(crate) fn raw_wheel(&mut self) -> Result<Utf8PathBuf> {
         self.run_checked()?;
+        // It only feeds the next build's progress.
+        let _ = fs_err::write(count_file(self.session, self.cell), self.log.compiles.len().to_string());
         let out = self.build_dir.layout.outside(Layout::OUTPUT);
         let files = out.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
         match files.filter(|path| path.extension() == Some("whl")).collect::<Vec<_>>().as_slice() {
@@ -113,7 +127,7 @@ impl<'a> Compilation<'a> {
             let command = self.step(step)?;
             self.run(&format!("step `{}`", step[0]), command)?;
         }
-        self.run("the build", self.backend()?)
+        self.run("the build", backend::command(self.cell, self.build_dir)?)
     }
 
     fn step(&self, words: &[Template]) -> Result<Invocation> {
@@ -121,34 +135,28 @@ impl<'a> Compilation<'a> {
         self.build_dir.program(&words[0]).map(|command| command.args(&words[1..]))
     }
 
-    fn backend(&self) -> Result<Invocation> {
-        let build = &self.cell.plan().build;
-        let out = self.build_dir.layout.inside(Layout::OUTPUT);
-        if build.method == Method::SetupPy {
-            return Ok(self.build_dir.python().args(["setup.py", "bdist_wheel", "--dist-dir", out.as_str()]));
-        }
-        // `python -m pip` would let the source's folders shadow pip's modules, and `-I` would drop PYTHONHASHSEED.
-        let start_pip = "import runpy, sys; del sys.path[0]; runpy.run_module('pip', run_name='__main__')";
-        let mut pip =
-            self.build_dir.python().args(["-c", start_pip, "wheel", ".", "--verbose", "--wheel-dir", out.as_str()]);
-        for (name, value) in &build.config_settings {
-            pip = pip.arg(format!("--config-settings={name}={}", value.expand(&self.build_dir.env.values)?));
-        }
-        Ok(pip.args(["--no-deps", "--no-build-isolation", "--no-cache-dir"]))
-    }
-
     fn run(&mut self, what: &str, command: Invocation) -> Result<()> {
         let (session, id) = (self.session, self.cell.id());
         session.stage(id, &format!("running {what}"));
         self.log.line(&format!("$ {command}"))?;
         let command = self.build_dir.workspace.wrap(command);
-        let Self { log, journal, missing_compiler, has_failed, is_unshared, .. } = self;
+        let Self { log, journal, forecast, missing_compiler, has_failed, is_unshared, .. } = self;
+        let forecast = || forecast.lock().unwrap_or_else(PoisonError::into_inner);
         let mut units = std::mem::take(&mut log.compiles);
         let mut pass_on = |entry| match entry {
             Entry::Started { file, after } => {
-                session.reporter.report(Event::Compiling { subject: id, file: &file, after })
+                forecast().started(Instant::now());
+                session.reporter.report(Event::Compiling { subject: id, file: &file, after });
+            }
+            Entry::Pass { file, target, was_cached: false } => {
+                session.stage(id, &format!("compiled {file} for {target}"))
+            }
+            Entry::Pass { file, target, was_cached: true } => {
+                session.stage(id, &format!("took {file} for {target} from the cache"));
             }
             Entry::Finished(unit) => {
+                let outlook = forecast().finished(unit.miss.is_some(), Instant::now());
+                outlook.into_iter().for_each(|outlook| session.reporter.outlook(id, outlook));
                 session.reporter.report(Event::Compiled { subject: id, unit: &unit, count: units.len() + 1 });
                 units.push(unit);
             }
@@ -165,7 +173,7 @@ impl<'a> Compilation<'a> {
                     journal.new_entries().into_iter().for_each(&mut pass_on);
                 }
             });
-            let succeeded = log.run(&command);
+            let succeeded = log.run_watching(&command, &|line| forecast().see(line));
             drop(running);
             succeeded
         });

@@ -1,6 +1,8 @@
 //! From a resolved cell to a checked wheel with its provenance. Start at `pipeline.rs`.
 
+mod backend;
 mod compile;
+mod forecast;
 mod gate;
 pub(crate) mod licences;
 mod normalise;

@@ -21,6 +21,9 @@ const KERNEL: &str = "#include <cmath>
 __global__ void preflight(float *values) { values[threadIdx.x] = fabsf(values[0]); }
 extern \"C\" void launch(float *values) { preflight<<<1, 1>>>(values); }
 ";
+const WITHOUT_HEADERS: &str = "__attribute__((device)) float value = 1;
+__attribute__((device, used)) float preflight() { return value * value; }
+";
 const PLAIN: &str = "#include <math.h>\ndouble preflight(double value) { return fabs(value); }\n";
 
 pub(crate) fn check_disk(folder: &Utf8Path) -> Result<String> {
@@ -56,44 +59,59 @@ fn judge_paths(layout: &Layout, paths: impl Iterator<Item = String>) -> Result<S
     Ok(format!("the longest source path has {} characters", longest.len()))
 }
 
-/// Compiles and links one small file, for the cell's targets.
+/// Compiles and links a small file, for the cell's targets.
 pub(crate) fn check_compiler(plan: &CellPlan, build_dir: &BuildDir, log: &mut Log) -> Result<String> {
     if plan.platform.compiler == Compiler::None {
         return Ok("the toolchain has no compiler".to_owned());
     }
     let (layout, targets) = (&build_dir.layout, &plan.cell.targets);
-    let linux = layout.os == Os::Linux;
-    let library = if linux { "preflight.so" } else { "preflight.dll" };
-    let gencode = |target: &GpuTarget| format!("-gencode=arch=compute_{0},code=sm_{0}", target.bare());
-    let (variable, file, flags) = match plan.backend() {
-        Backend::Rocm => {
-            let system = if linux { "-fPIC" } else { "-fms-runtime-lib=dll" };
-            let targets = targets.join(|target| format!("--offload-arch={target}"), " ");
-            ("PYTORCH_NVCC", "preflight.hip", format!("-shared {system} {targets} -o {library}"))
-        }
-        Backend::Cuda => {
-            let system = if linux { "-fPIC" } else { "/MD" };
-            (
-                "PYTORCH_NVCC",
-                "preflight.cu",
-                format!("--shared -Xcompiler {system} {} -o {library}", targets.join(gencode, " ")),
-            )
-        }
-        Backend::Cpu if linux => ("CC", "preflight.c", format!("-shared -fPIC -o {library}")),
-        Backend::Cpu => ("CC", "preflight.c", "/nologo /MD /LD".to_owned()),
-    };
     let folder = format!("{}/preflight", Layout::TEMP);
     fs_err::create_dir_all(layout.outside(&folder))?;
-    fs_err::write(layout.outside(&folder).join(file), if targets.is_empty() { PLAIN } else { KERNEL })?;
+    let variable = if targets.is_empty() { "CC" } else { "PYTORCH_NVCC" };
     let compiler = build_dir.env.env.get(variable).map_or_else(|| layout.inside("bin/cl.exe"), Into::into);
-    let command =
-        Invocation::new(compiler, &build_dir.env.env, layout.inside(&folder)).args(flags.split(' ')).arg(file);
-    log.line(&format!("$ {command}"))?;
-    if !log.run(&build_dir.workspace.wrap(command))? {
-        return Err(diagnose::toolchain_failure(&log.path));
+    for Trial { file, text, flags } in trials(plan) {
+        fs_err::write(layout.outside(&folder).join(file), text)?;
+        let command = Invocation::new(&compiler, &build_dir.env.env, layout.inside(&folder));
+        let command = command.args(flags.split(' ')).arg(file);
+        log.line(&format!("$ {command}"))?;
+        if !log.run(&build_dir.workspace.wrap(command))? {
+            return Err(diagnose::toolchain_failure(&log.path));
+        }
     }
     files::remove_tree(layout.outside(&folder))?;
     Ok(if targets.is_empty() { "compiles and links".to_owned() } else { format!("compiles and links for {targets}") })
+}
+
+/// One run of the compiler.
+struct Trial {
+    file: &'static str,
+    text: &'static str,
+    flags: String,
+}
+
+fn trials(plan: &CellPlan) -> Vec<Trial> {
+    let (targets, linux) = (&plan.cell.targets, plan.cell.os == Os::Linux);
+    let library = if linux { "preflight.so" } else { "preflight.dll" };
+    let trial = |file, text, flags| Trial { file, text, flags };
+    match plan.backend() {
+        // Reading the headers takes nearly all the time, so that is done once and not for each target.
+        Backend::Rocm => {
+            let system = if linux { "-fPIC" } else { "-fms-runtime-lib=dll" };
+            let flags = format!("{system} {}", targets.join(|target| format!("--offload-arch={target}"), " "));
+            vec![
+                trial("preflight.hip", WITHOUT_HEADERS, format!("-shared -nogpuinc {flags} -o {library}")),
+                trial("headers.hip", KERNEL, format!("-c --offload-host-only {flags}")),
+            ]
+        }
+        Backend::Cuda => {
+            let system = if linux { "-fPIC" } else { "/MD" };
+            let gencode = |target: &GpuTarget| format!("-gencode=arch=compute_{0},code=sm_{0}", target.bare());
+            let flags = format!("--shared -Xcompiler {system} {} -o {library}", targets.join(gencode, " "));
+            vec![trial("preflight.cu", KERNEL, flags)]
+        }
+        Backend::Cpu if linux => vec![trial("preflight.c", PLAIN, format!("-shared -fPIC -o {library}"))],
+        Backend::Cpu => vec![trial("preflight.c", PLAIN, "/nologo /MD /LD".to_owned())],
+    }
 }
 
 #[cfg(test)]

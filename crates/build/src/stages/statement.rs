@@ -55,9 +55,7 @@ fn cache_notes(session: &Session, compiles: &[CompileReport]) -> Vec<String> {
     let is_on_server = matches!(session.options.shared_cache, Some(SharedCache::Server(_)));
     let network = is_on_server.then(|| "the network was on, for the shared cache".to_owned());
     let Compiles { cached, .. } = Compiles::count(compiles);
-    let ccache = (cached > 0).then(|| session.resources.ccache(session.host)).flatten();
-    let reuse =
-        ccache.map(|ccache| format!("{cached} of {} objects came from ccache {}", compiles.len(), ccache.version));
+    let reuse = (cached > 0).then(|| format!("{cached} of {} objects came from the cache", compiles.len()));
     network.into_iter().chain(reuse).collect()
 }
 

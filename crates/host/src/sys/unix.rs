@@ -1,11 +1,13 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata, Permissions};
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
@@ -31,8 +33,20 @@ pub(crate) fn detach(command: &mut Command) {
     unsafe { command.pre_exec(|| process::setsid().map(drop).map_err(io::Error::from)) };
 }
 
-pub(crate) fn push_raw_arg(command: &mut Command, arg: &str) {
+pub(crate) fn push_raw_arg(command: &mut Command, arg: &OsStr) {
     command.arg(arg);
+}
+
+pub(crate) fn os_string(bytes: Vec<u8>) -> OsString {
+    OsString::from_vec(bytes)
+}
+
+/// A rename keeps a file's mtime and sets its ctime. So does a new hard link, which changes nothing.
+pub(crate) fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
+    if metadata.nlink() > 1 {
+        return metadata.modified().ok();
+    }
+    Some(UNIX_EPOCH + Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?))
 }
 
 /// A child and its descendants.

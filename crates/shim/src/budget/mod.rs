@@ -3,4 +3,4 @@
 mod admission;
 mod queue;
 
-pub(crate) use admission::run;
+pub(crate) use admission::{Work, run};

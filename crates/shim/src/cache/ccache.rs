@@ -1,94 +1,77 @@
-//! Keeps objects in ccache, keyed on the contents of every file that they were made from.
+//! Reaches a cache server through ccache, which speaks all of their protocols.
 //!
-//! ccache serves only as a store. It is not given the real command line, since it refuses many of nvcc's and
-//! clang-cl's, and its preprocessing would cover only one GPU target. It gets a made-up call in depend mode, with our
-//! key as a macro and this program as the compiler. For a look-up that "compiler" just fails. To store an object, it
-//! hands over the file that the real compiler made.
+//! ccache gets a made-up compile of an empty file, with our file's name as a macro and this program as the compiler.
+//! For a look-up that "compiler" just fails. To store a file, it hands that file over as its object.
 
-use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Invocation, files};
-use spokeshave_recipe::Sha256;
+use std::{
+    fs::File,
+    io::{self, Seek},
+};
 
-use super::depfile;
-use crate::{error::Result, protocol::Ccache};
+use camino::Utf8Path;
+use spokeshave_host::{Env, Invocation};
 
-const PRODUCTS: [&str; 2] = ["unit.o", "unit.d"];
+use super::{Uncached, place::Fill};
+use crate::{
+    protocol::{Server, Settings},
+    scratch,
+};
 
-/// One object's place in the cache.
-pub(crate) struct Slot {
-    call: Invocation,
+const SOURCE: &str = "unit.c";
+const OBJECT: &str = "unit.o";
+const DEPFILE: &str = "unit.d";
+const STAGED: &str = "staged";
+
+pub(super) fn get(settings: &Settings, server: &Server, env: &Env, name: &str) -> Result<File, Uncached> {
+    let folder = scratch::Folder::new(settings)?;
+    command(settings, server, env, &folder, name)?.output()?;
+    // The folder is about to go, so the caller gets a copy without a name.
+    let (mut found, mut copy) = (File::open(folder.join(OBJECT))?, tempfile::tempfile_in(settings.path("obj"))?);
+    io::copy(&mut found, &mut copy)?;
+    copy.rewind()?;
+    Ok(copy)
 }
 
-impl Slot {
-    /// `scratch` is an empty folder whose path follows from the key alone.
-    pub(crate) fn new(
-        ccache: &Ccache,
-        env: &Env,
-        stub_compiler: &Utf8Path,
-        scratch: &Utf8Path,
-        source: &str,
-        key: &Sha256,
-    ) -> Self {
-        let [object, depfile] = PRODUCTS;
-        let mut call = Invocation::new(&ccache.program, env, scratch).arg(stub_compiler).arg(format!("-DKEY={key}"));
-        call = call.args(["-MD", "-MF", depfile, "-o", object, "-x", "c++", "-c", source]);
-        let settings = [
-            ("DIR", ccache.folder.as_str()),
-            ("TEMPDIR", scratch.as_str()),
-            ("CONFIGPATH", "none"),
-            ("DEPEND", "1"),
-            ("COMPILERTYPE", "other"),
-            ("COMPILERCHECK", "none"),
-            ("NOHASHDIR", "1"),
-            ("NOINODECACHE", "1"),
-            ("NOSTATS", "1"),
-            // `cache --prune` sets the limit. ccache's own would evict a long build's first objects before its end.
-            ("MAXSIZE", "0"),
-            // Cloning an environment touches each header's ctime, and the clock's macros are fixed.
-            ("SLOPPINESS", "include_file_ctime,include_file_mtime,time_macros"),
-        ];
-        let more = ccache.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        Self {
-            call: settings
-                .into_iter()
-                .chain(more)
-                .fold(call, |call, (name, value)| call.env(&format!("CCACHE_{name}"), value)),
-        }
-    }
-
-    /// Writes the cached object to `object`, and returns the files that it was made from. A broken cache is a miss.
-    pub(crate) fn restore(&self, object: &Utf8Path) -> Result<Option<Vec<String>>> {
-        let [kept, depfile] = PRODUCTS.map(|name| self.call.cwd.join(name));
-        if !self.is_filled() || !kept.is_file() {
-            return Ok(None);
-        }
-        fs_err::copy(&kept, object)?;
-        Ok(Some(depfile::parse(&fs_err::read_to_string(depfile)?)))
-    }
-
-    pub(crate) fn is_filled(&self) -> bool {
-        self.call.output().is_ok_and(|output| output.success())
-    }
-
-    pub(crate) fn store(&self, object: &Utf8Path, made_from: &[String]) -> Result<()> {
-        let [staged, depfile] = PRODUCTS.map(|name| staged(&self.call.cwd, name));
-        files::link_or_copy(object, staged)?;
-        fs_err::write(depfile, depfile::write(PRODUCTS[0], made_from))?;
-        // The compile has succeeded, so a cache that refuses the object must not fail the build.
-        let _ = self.call.output();
-        PRODUCTS.iter().try_for_each(|name| Ok(files::remove_tree(self::staged(&self.call.cwd, name))?))
-    }
+/// ccache ignores a server that is down, so only [`get`] tells whether the file arrived.
+pub(super) fn put(settings: &Settings, server: &Server, env: &Env, name: &str, fill: Fill) -> Result<(), Uncached> {
+    let folder = scratch::Folder::new(settings)?;
+    fill(&mut File::create(folder.join(STAGED))?)?;
+    command(settings, server, env, &folder, name)?.env("CCACHE_RECACHE", "1").output()?;
+    Ok(())
 }
 
-fn staged(scratch: &Utf8Path, name: &str) -> Utf8PathBuf {
-    scratch.join(format!("staged-{name}"))
+fn command(settings: &Settings, server: &Server, ours: &Env, folder: &Utf8Path, name: &str) -> io::Result<Invocation> {
+    fs_err::write(folder.join(SOURCE), "")?;
+    // ccache would put some of a compiler's variables into its key.
+    let mut env = Env::native();
+    ["PATH", "SystemRoot"].iter().for_each(|name| env.set(*name, ours.get(name).unwrap_or_default()));
+    let options = [
+        ("REMOTE_STORAGE", server.address.as_str()),
+        ("NAMESPACE", &server.namespace),
+        ("REMOTE_ONLY", "1"),
+        ("DIR", folder.as_str()),
+        ("TEMPDIR", folder.as_str()),
+        ("CONFIGPATH", "none"),
+        ("DEPEND", "1"),
+        ("COMPILERTYPE", "other"),
+        ("COMPILERCHECK", "none"),
+        ("NOHASHDIR", "1"),
+        ("NOINODECACHE", "1"),
+        ("NOSTATS", "1"),
+        ("NOCOMPRESS", "1"),
+        ("SLOPPINESS", "include_file_ctime,include_file_mtime"),
+    ];
+    options.iter().for_each(|(name, value)| env.set(format!("CCACHE_{name}"), *value));
+    let stub_compiler = settings.path(&settings.os.exe(Server::STUB_COMPILER));
+    let compile = Invocation::new(&server.ccache, &env, folder).arg(stub_compiler).arg(format!("-DNAME={name}"));
+    Ok(compile.args(["-MD", "-MF", DEPFILE, "-o", OBJECT, "-c", SOURCE]))
 }
 
 /// What this program does when ccache calls it as the compiler. Returns the exit code.
-pub(crate) fn run_as_stub_compiler(scratch: &Utf8Path, args: &[String]) -> i32 {
-    // ccache falls back on the preprocessor for a file that it cannot key by its dependencies. That file is not cached.
-    let preprocesses = args.iter().any(|word| word == "-E");
-    i32::from(
-        preprocesses || !PRODUCTS.iter().all(|name| fs_err::rename(staged(scratch, name), scratch.join(name)).is_ok()),
-    )
+pub(crate) fn run_as_stub_compiler(folder: &Utf8Path, args: &[String]) -> i32 {
+    let hand_over = || {
+        fs_err::rename(folder.join(STAGED), folder.join(OBJECT))?;
+        fs_err::write(folder.join(DEPFILE), format!("{OBJECT}: {SOURCE}\n"))
+    };
+    i32::from(args.iter().any(|word| word == "-E") || hand_over().is_err())
 }

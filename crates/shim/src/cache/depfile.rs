@@ -1,5 +1,7 @@
 //! Make's dependency files, and clang's list of the headers that it entered.
 
+use camino::Utf8PathBuf;
+
 /// What the first rule depends on.
 pub(crate) fn parse(text: &str) -> Vec<String> {
     let joined = text.replace("\\\r\n", " ").replace("\\\n", " ");
@@ -10,9 +12,24 @@ pub(crate) fn parse(text: &str) -> Vec<String> {
     words.split_whitespace().map(|word| word.replace('\0', " ").replace("\\#", "#").replace("$$", "$")).collect()
 }
 
-pub(crate) fn write(target: &str, needed: &[String]) -> String {
-    let escape = |path: &str| path.replace('$', "$$").replace('#', "\\#").replace(' ', "\\ ");
-    needed.iter().fold(format!("{}:", escape(target)), |text, path| text + " \\\n " + &escape(path)) + "\n"
+/// A dependency file that the project asked the compiler for.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Depfile {
+    pub(crate) path: Utf8PathBuf,
+    pub(crate) targets: Vec<String>,
+    /// `-MP`: an empty rule for each header, so that make goes on when one is deleted.
+    pub(crate) has_header_rules: bool,
+}
+
+impl Depfile {
+    /// `needed` starts with the source.
+    pub(crate) fn text(&self, needed: &[String]) -> String {
+        let escape = |path: &String| path.replace('$', "$$").replace('#', "\\#").replace(' ', "\\ ");
+        let targets = self.targets.iter().map(escape).collect::<Vec<_>>().join(" ");
+        let rule = needed.iter().fold(format!("{targets}:"), |text, path| text + " \\\n " + &escape(path)) + "\n";
+        let headers = needed.iter().skip(1).filter(|_| self.has_header_rules);
+        headers.fold(rule, |text, path| text + &escape(path) + ":\n")
+    }
 }
 
 /// One path on each line, with backslashes and quotes escaped.
@@ -27,7 +44,9 @@ mod tests {
     #[test]
     fn odd_paths_survive() {
         let paths = ["a b.c", "C:/Program Files/x#1.h", "$y.h"].map(String::from);
-        assert_eq!(parse(&write("C:/o ne.o", &paths)), paths);
+        let depfile = Depfile { path: "".into(), targets: vec!["C:/o ne.o".into()], has_header_rules: true };
+        assert_eq!(parse(&depfile.text(&paths)), paths);
+        assert!(depfile.text(&paths).ends_with("x\\#1.h:\n$$y.h:\n"));
     }
 
     #[test]

@@ -19,9 +19,9 @@ pub(crate) struct LastCompile {
 pub(crate) struct History(Utf8PathBuf);
 
 impl History {
-    /// All Pythons of a recipe share it.
-    pub(crate) fn of(settings: &Settings, call: &Call) -> Self {
-        let name = key_list![&settings.targets, &settings.torch, &call.sources, &call.output].digest();
+    /// All Pythons of a recipe share it, and all cells that compile for the same `targets`.
+    pub(crate) fn of(settings: &Settings, call: &Call, targets: &str) -> Self {
+        let name = key_list![targets, &settings.torch, &call.sources, &call.output].digest();
         Self(settings.history.join(name.short(20)))
     }
 

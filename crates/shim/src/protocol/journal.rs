@@ -14,6 +14,12 @@ pub enum Entry {
         file: String,
         after: Option<Setback>,
     },
+    /// One target's code of a file is ready.
+    Pass {
+        file: String,
+        target: String,
+        was_cached: bool,
+    },
     Finished(CompileReport),
     /// A compile failed. A shard must tell that from a build that fails on another shard's empty object.
     Failed,

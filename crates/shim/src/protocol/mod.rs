@@ -7,5 +7,5 @@ mod sharing;
 
 pub use journal::{Entry, Journal};
 pub use report::{CompileReport, Compiles, Setback};
-pub use settings::{Budget, Caching, Ccache, ErrorSigns, Settings};
+pub use settings::{Budget, Caching, ErrorSigns, Place, Server, Settings};
 pub use sharing::{Shard, ShardFiles, SharedCache};

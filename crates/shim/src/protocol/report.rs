@@ -17,7 +17,7 @@ pub struct CompileReport {
 }
 
 impl CompileReport {
-    /// The reason for a miss when the file was compiled from the same inputs before, and ccache is not installed.
+    #[deprecated(note = "no miss has this reason, since the cache needs no ccache")]
     pub const WOULD_HIT: &str = "ccache would have had it";
 }
 

@@ -3,9 +3,10 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::CacheKey;
-use spokeshave_recipe::{FlagRule, Os, PythonVersion, Rules, TargetSet, Tool};
+use spokeshave_recipe::{FlagRule, Layout, Os, PythonVersion, Rules, TargetSet, Tool};
 
 use super::sharing::ShardFiles;
+use crate::paths;
 
 const FILE: &str = "shim.json";
 
@@ -49,24 +50,36 @@ pub struct Budget {
 /// How a build's objects are cached.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Caching {
-    /// Without ccache, keys are still computed, so that the report can say what it would save.
-    pub ccache: Option<Ccache>,
+    /// The recipe's folder in the store.
+    pub local: Place,
+    pub shared: Option<Place>,
+    /// A folder of the run, for the locks that keep two cells from compiling one object at the same time.
+    pub locks: Utf8PathBuf,
     /// The inputs that all of the cell's objects have in their key.
     pub common_key: CacheKey,
+    /// Variables that only tell the project its targets or its number of jobs, each with its value.
+    pub project_variables: Vec<(String, String)>,
 }
 
-/// The ccache that stores a recipe's objects.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ccache {
-    pub program: Utf8PathBuf,
-    pub folder: Utf8PathBuf,
-    /// Further `CCACHE_*` variables, named without that prefix.
-    pub settings: Vec<(String, String)>,
+/// Where a recipe's objects are kept.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Place {
+    Folder(Utf8PathBuf),
+    Server(Server),
 }
 
-impl Ccache {
-    /// Where, below the build's root, the shim is installed as the compiler that ccache calls. ccache hashes the
-    /// file's name, so another one would lose every cached object.
+/// A server that ccache speaks to for us.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Server {
+    pub ccache: Utf8PathBuf,
+    /// The value of `CCACHE_REMOTE_STORAGE`.
+    pub address: String,
+    /// Keeps recipes apart.
+    pub namespace: String,
+}
+
+impl Server {
+    /// Where, below the build's root, the shim is installed as the compiler that ccache calls.
     pub const STUB_COMPILER: &str = "obj/stager";
 }
 
@@ -87,6 +100,9 @@ impl ErrorSigns {
 }
 
 impl Settings {
+    /// Where, below the build's root, the shim is installed as the program that CMake starts its compilers with.
+    pub const LAUNCHER: &str = "obj/launcher";
+
     pub(crate) fn read(root: &Utf8Path) -> Option<Self> {
         serde_json::from_slice(&fs_err::read(root.join(FILE)).ok()?).ok()
     }
@@ -94,6 +110,24 @@ impl Settings {
     /// `root` is the build's root as this process sees it.
     pub fn write(&self, root: &Utf8Path) -> std::io::Result<()> {
         fs_err::write(root.join(FILE), serde_json::to_vec(self)?)
+    }
+
+    /// A path from `/`-separated parts below the build's root.
+    pub(crate) fn path(&self, relative: &str) -> Utf8PathBuf {
+        self.os.join(&self.root, relative)
+    }
+
+    /// The compiler that the shim at `path` stands in for.
+    pub(crate) fn tool_at(&self, path: &Utf8Path) -> Option<&Tool> {
+        let at = paths::below(self.os, path.as_str(), &self.root);
+        self.tools.iter().find(|tool| tool.at.eq_ignore_ascii_case(&at))
+    }
+
+    /// The name of a file in `cwd` below the source's top, the same for every Python.
+    pub(crate) fn name_of(&self, cwd: &Utf8Path, file: &str) -> String {
+        let versioned = [format!("cpython-3{}", self.python.minor), self.python.tag(), format!("-{}", self.python)];
+        let name = paths::below(self.os, &paths::absolute(self.os, cwd, file), &self.path(Layout::SOURCE));
+        versioned.iter().fold(name, |name, version| name.replace(version, ""))
     }
 
     pub(crate) fn path_map_flags(&self) -> impl Iterator<Item = String> {

@@ -53,11 +53,18 @@ impl ShardFiles {
         Self { shard, stems }
     }
 
-    /// Whether this shard compiles the file. Files go to the shards round-robin, and generated ones by a hash.
-    pub(crate) fn includes(&self, file: &str) -> bool {
-        let position = self.stems.binary_search_by(|known| known.as_str().cmp(stem(file)));
-        position.unwrap_or_else(|_| crc32fast::hash(stem(file).as_bytes()) as usize) % self.shard.count + 1
-            == self.shard.number
+    /// Whether this shard makes pass number `pass` of the file's `passes`.
+    ///
+    /// Files go to the shards round-robin, and generated ones by a hash. They stay whole, since the last pass needs
+    /// the others' output. Only those that are too few for a round are dealt pass by pass.
+    pub(crate) fn includes(&self, file: &str, pass: usize, passes: usize) -> bool {
+        let in_whole_rounds = self.stems.len() - self.stems.len() % self.shard.count;
+        let turn = match self.stems.binary_search_by(|known| known.as_str().cmp(stem(file))) {
+            Ok(position) if position < in_whole_rounds => position,
+            Ok(position) => (position - in_whole_rounds) * passes + pass,
+            Err(_) => crc32fast::hash(stem(file).as_bytes()) as usize,
+        };
+        turn % self.shard.count + 1 == self.shard.number
     }
 }
 
@@ -65,7 +72,7 @@ fn stem(file: &str) -> &str {
     file.rsplit_once('.').map_or(file, |(stem, _)| stem)
 }
 
-/// A cache that several machines share: ccache's remote storage.
+/// A cache that several machines share.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum SharedCache {
     Folder(Utf8PathBuf),
@@ -98,5 +105,19 @@ impl SharedCache {
             // ccache's default timeout of 100 ms is too short for objects that take minutes to compile.
             Self::Server(address) => format!("{address}|connect-timeout=5000|operation-timeout=60000"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_pass_goes_to_one_shard_and_only_spare_files_are_divided() {
+        let files = ["a.hip", "b.cu", "c.hip"].map(String::from);
+        let shards = [1, 2].map(|number| ShardFiles::new(Shard { number, count: 2 }, true, &files));
+        let owners = |file| [0, 1].map(|pass| shards.each_ref().map(|shard| u8::from(shard.includes(file, pass, 2))));
+        assert_eq!(["a.hip", "b.hip", "c.hip"].map(owners), [[[1, 0], [1, 0]], [[0, 1], [0, 1]], [[1, 0], [0, 1]]]);
+        assert!([[[1, 0]; 2], [[0, 1]; 2]].contains(&owners("generated.hip")));
     }
 }

@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 use glob::{MatchOptions, Pattern};
-use spokeshave_recipe::{FlagRule, Layout, Os, TargetSet, ToolKind};
+use spokeshave_recipe::{FlagRule, Os, TargetSet, ToolKind};
 
 use crate::{paths, protocol::Settings};
 
@@ -14,6 +14,8 @@ pub(crate) struct Context<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) kind: ToolKind,
     pub(crate) cwd: &'a Utf8Path,
+    /// How many other calls of this build had these file names before this one.
+    pub(crate) earlier_calls: &'a dyn Fn(&str) -> usize,
 }
 
 impl Context<'_> {
@@ -26,18 +28,21 @@ impl Context<'_> {
 
     /// A file's name below the source's top, the same for every Python.
     pub(crate) fn name(&self, file: &str) -> String {
-        let Settings { os, root, .. } = self.settings;
-        let python = self.settings.python;
-        let versioned = [format!("cpython-3{}", python.minor), python.tag(), format!("-{python}")];
-        let name = paths::below(*os, &paths::absolute(*os, self.cwd, file), &os.join(root, Layout::SOURCE));
-        versioned.iter().fold(name, |name, version| name.replace(version, ""))
+        self.settings.name_of(self.cwd, file)
     }
 
-    pub(crate) fn seed_of(&self, files: impl Iterator<Item = impl AsRef<str>>) -> u32 {
-        let names = files.map(|file| self.name(file.as_ref())).collect::<Vec<_>>().join("\n");
-        (self.settings.rules.seed)(
-            if self.settings.os == Os::Windows { names.to_lowercase() } else { names }.as_bytes(),
-        )
+    /// The object's name counts too: two objects of one source with one seed would have clashing device symbols.
+    pub(crate) fn seed_of(&self, sources: &[String], output: Option<&str>) -> u64 {
+        let rules = self.settings.rules;
+        // An object without a name goes to the current folder.
+        let output = output.or(rules.seeds_tell_calls_apart.then_some("."));
+        let names: Vec<String> = sources.iter().map(String::as_str).chain(output).map(|file| self.name(file)).collect();
+        let mut names =
+            if self.settings.os == Os::Windows { names.join("\n").to_lowercase() } else { names.join("\n") };
+        if rules.seeds_tell_calls_apart && !sources.is_empty() {
+            names = format!("{names}\n{}", (self.earlier_calls)(&names));
+        }
+        (rules.seed)(names.as_bytes())
     }
 
     /// The recipe's flag rules for any of these files.

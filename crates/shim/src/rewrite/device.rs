@@ -46,7 +46,7 @@ fn offload_archs(target: &GpuTarget, asked: &[String]) -> Vec<Argument> {
 }
 
 /// Without a seed, clang derives a file's id from the whole command line, and nvcc from its process id.
-pub(crate) fn set_identity(kind: ToolKind, arguments: &mut Vec<Argument>, seed: u32) {
+pub(crate) fn set_identity(kind: ToolKind, arguments: &mut Vec<Argument>, seed: u64) {
     let flags = match kind {
         ToolKind::Nvcc => vec!["--objdir-as-tempdir".to_owned(), format!("--frandom-seed={seed}")],
         _ => vec![format!("-cuid={seed:08x}")],

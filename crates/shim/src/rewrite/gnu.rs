@@ -75,10 +75,8 @@ fn fix_paths(context: &Context, word: &str) -> String {
         .replace(&format!("{root}/{}/lib/python{python}/", Layout::ENV), &format!("{root}/{}/lib/python/", Layout::ENV))
 }
 
-/// The object's name counts too: two objects of one source with one seed would have clashing device symbols.
-fn seed_for(context: &Context, arguments: &[Argument]) -> u32 {
-    let files = sources(arguments).into_iter().chain(arguments.iter().find_map(Argument::output).map(Into::into));
-    context.seed_of(files)
+fn seed_for(context: &Context, arguments: &[Argument]) -> u64 {
+    context.seed_of(&sources(arguments), arguments.iter().find_map(Argument::output))
 }
 
 /// Each GPU source needs a seed of its own. Its object's path ends up in the code, so that path must not name a Python.

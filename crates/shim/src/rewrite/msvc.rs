@@ -47,6 +47,10 @@ fn compile(context: &Context, words: &[String]) -> Option<Call> {
     arguments.retain(|argument| !rules.iter().any(|rule| removes(&rule.remove, &argument.words().join(" "))));
     // `/Brepro` keeps the time out of objects, and the compiler passes it on to the linker.
     let mut added = vec!["/Brepro".to_owned()];
+    // The cache needs the headers' names, and `/Z7` may record the flags, so an uncached compile must have it too.
+    if context.kind == ToolKind::Cl && context.settings.rules.lists_headers_with_z7 && has(&["Z7"]) {
+        added.extend((!has(&["showIncludes"])).then(|| "/showIncludes".to_owned()));
+    }
 
     if context.kind == ToolKind::ClangCl {
         arguments.retain(|argument| !argument.is_flag(&["-march=native", "/clang:-march=native"]));
@@ -57,7 +61,7 @@ fn compile(context: &Context, words: &[String]) -> Option<Call> {
         if arguments.iter().any(is_hip) || sources.iter().any(|source| source.ends_with(".hip")) {
             device::set_targets(ToolKind::Hipcc, &mut arguments, &context.targets(&rules));
             let object = arguments.iter().rev().find_map(object).map(str::to_owned);
-            let seed = context.seed_of(files.iter().chain(&object));
+            let seed = context.seed_of(&files, object.as_deref());
             added.push(format!("/clang:-cuid={seed:08x}"));
             // With `/Fo`, clang-cl writes each GPU target's code to that one file, so only the last target survives.
             if let Some(object) = object.filter(|object| has(&["c"]) && !object.ends_with(['/', '\\'])) {
@@ -75,14 +79,21 @@ fn compile(context: &Context, words: &[String]) -> Option<Call> {
     Some(Call { args, sources, ..Call::default() })
 }
 
-/// The source and the object of a call that compiles one file to a named one.
+/// The source and the object of a call that only compiles, and only one file.
 pub(crate) fn lone_compile(words: &[String]) -> Option<(String, String)> {
     let arguments = parse(words);
-    let files: Vec<&str> = arguments.iter().filter_map(file).collect();
-    let object = arguments.iter().rev().find_map(|argument| object(argument).or(value(argument, &["clang:-o"])))?;
-    let names_a_file = object.rsplit(['/', '\\']).next().is_some_and(|name| name.contains('.'));
-    let compiles = arguments.iter().any(|argument| argument.is_flag(&["/c", "-c"]));
-    (compiles && names_a_file && files.len() == 1).then(|| (files[0].to_owned(), object.to_owned()))
+    let [source] = arguments.iter().filter_map(file).collect::<Vec<_>>()[..] else { return None };
+    let named = arguments.iter().rev().find_map(|argument| object(argument).or(value(argument, &["clang:-o"])));
+    let last_part = |path: &str| path.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+    let object = match named.unwrap_or_default() {
+        folder if last_part(folder).is_empty() => format!("{folder}{}.obj", last_part(source).rsplit_once('.')?.0),
+        named if last_part(named).contains('.') => named.to_owned(),
+        named => format!("{named}.obj"),
+    };
+    let has = |flags: &[&str]| arguments.iter().any(|argument| argument.is_flag(flags));
+    let has_other_name =
+        arguments.iter().any(|argument| matches!(argument, Argument::Pair(name, _) if name[1..] == *"o"));
+    (has(&["/c", "-c"]) && !has_other_name).then(|| (source.to_owned(), object))
 }
 
 fn parse(words: &[String]) -> Vec<Argument> {

@@ -1,10 +1,11 @@
+use camino::Utf8Path;
 use spokeshave_recipe::{
-    Os,
+    Os, Rules,
     ToolKind::{self, Gcc, Hipcc, Nvcc},
 };
 
 use super::*;
-use crate::protocol::Budget;
+use crate::protocol::{Budget, Settings};
 
 pub(crate) fn settings(os: Os, root: &str, python_headers: &str, targets: &str, rules: &str) -> Settings {
     Settings {
@@ -26,19 +27,23 @@ pub(crate) fn settings(os: Os, root: &str, python_headers: &str, targets: &str, 
     }
 }
 
+pub(crate) fn context<'a>(settings: &'a Settings, kind: ToolKind, cwd: &'a str) -> Context<'a> {
+    Context { settings, kind, cwd: cwd.into(), earlier_calls: &|_| 0 }
+}
+
 /// The calls for a command line, with seeds as `N`.
 fn calls(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> {
     let settings = settings(Os::Linux, "/r", "/home/me/py/include/python3.12", targets, rules);
     let words: Vec<String> = line.split(' ').map(Into::into).collect();
     let calls =
-        plan(&settings, kind, "/r/src".into(), &without_dropped_flags(settings.rules, &words)).unwrap_or_default();
+        plan(&context(&settings, kind, "/r/src"), &without_dropped_flags(settings.rules, &words)).unwrap_or_default();
     calls.iter().map(|call| call.args.join(" ")).collect()
 }
 
 fn masked(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<String> {
     let mask = |word: &str| match word.split_once("seed=").or(word.split_once("cuid=")) {
         Some(_) => "SEED".to_owned(),
-        None if word.starts_with("/r/obj/") => format!("OBJ{}", &word[15..]),
+        None if word.starts_with("/r/obj/") => format!("OBJ/{}", word.rsplit('/').next().unwrap()),
         None => word.to_owned(),
     };
     calls(kind, targets, rules, line)
@@ -66,7 +71,7 @@ fn under_rules_1_every_argument_is_as_release_0_1_0_gave_it() {
             ..settings(os, root.as_str(), "/py/include/python3.12", targets, flag_rules)
         };
         let words = without_dropped_flags(Rules::ONE, &line.split(' ').map(Into::into).collect::<Vec<_>>());
-        let ran: Vec<String> = match plan(&settings, kind, &os.join(root, "src"), &words) {
+        let ran: Vec<String> = match plan(&context(&settings, kind, os.join(root, "src").as_str()), &words) {
             Some(calls) => calls.iter().map(|call| call.args.join(" ")).collect(),
             None => vec![words.join(" ")],
         };
@@ -128,6 +133,22 @@ fn a_seed_follows_the_files_but_not_the_python() {
     let usual = call("-c a.hip -o build/temp.linux-x86_64-cpython-312/a.o");
     assert_eq!(usual, call("-c a.hip -o /r/src/build/temp.linux-x86_64-/a.o"));
     assert_ne!(usual, call("-c a.hip -o build/temp.linux-x86_64-cpython-312/a_half.o"));
+}
+
+#[test]
+fn no_two_calls_share_a_seed_or_an_object_path() {
+    let settings = settings(Os::Linux, "/r", "/py", "gfx1201", "[]");
+    let seed_and_path = |cwd, source: &str, earlier: usize| {
+        let context = Context { earlier_calls: &|_| earlier, ..context(&settings, Hipcc, cwd) };
+        let call = plan(&context, &["-c".to_owned(), source.to_owned()]).unwrap().remove(0);
+        [call.args.last().unwrap().clone(), call.object.unwrap().parent().unwrap().to_string()]
+    };
+    // The last two names have the same CRC.
+    let calls = [("/r/src/a", "../k.hip", 0), ("/r/src/b", "../k.hip", 0), ("/r/src/b", "../k.hip", 1)];
+    let calls = calls.into_iter().chain([("/r/src", "plumless.hip", 0), ("/r/src", "buckeroo.hip", 0)]);
+    let all: std::collections::BTreeSet<_> =
+        calls.flat_map(|(cwd, file, earlier)| seed_and_path(cwd, file, earlier)).collect();
+    assert_eq!(all.len(), 10);
 }
 
 #[test]

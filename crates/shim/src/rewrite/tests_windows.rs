@@ -8,7 +8,7 @@ use super::{Call, tests};
 fn plan(kind: ToolKind, targets: &str, rules: &str, line: &str) -> Vec<Call> {
     let settings = tests::settings(Os::Windows, r"C:\r", r"C:\Program Files\Python312\Include", targets, rules);
     let words: Vec<String> = line.split_whitespace().map(Into::into).collect();
-    super::plan(&settings, kind, r"C:\r\src".into(), &words).unwrap_or_default()
+    super::plan(&tests::context(&settings, kind, r"C:\r\src"), &words).unwrap_or_default()
 }
 
 fn line(kind: ToolKind, targets: &str, rules: &str, line: &str) -> String {

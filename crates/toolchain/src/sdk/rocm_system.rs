@@ -1,6 +1,7 @@
 //! A ROCm SDK that is installed on the machine.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::{KeyInput, key_list};
 use spokeshave_host::{Env, Host, Invocation, files};
 use spokeshave_recipe::{Identity, Layout, ToolKind};
 
@@ -12,6 +13,8 @@ use crate::{
     listing::names_in,
     recorded,
 };
+
+const BITCODE: [&str; 2] = ["amdgcn/bitcode", "lib/llvm/amdgcn/bitcode"];
 
 /// An installed SDK whose hipcc runs.
 #[derive(Debug, Clone)]
@@ -71,6 +74,17 @@ impl SystemRocm {
         let hip = banner::identity("hip", line("HIP version"), Some(&hipcc))?;
         let clang = banner::identity("hip-clang", line("clang version"), None)?;
         Ok(Self { root, hip_version: hip.version.clone(), identities: vec![hip, clang] })
+    }
+
+    /// The bitcode that clang links into every kernel. It can change while hipcc's version stays.
+    pub(crate) fn device_libraries(&self) -> Result<Option<Identity>> {
+        let Some(folder) = BITCODE.iter().map(|folder| self.root.join(folder)).find(|folder| folder.is_dir()) else {
+            return Ok(None);
+        };
+        let names = names_in(&folder)?.into_iter().filter(|name| name.ends_with(".bc"));
+        let files = names.map(|name| Ok(key_list![&name, files::digest_file(folder.join(&name))?]));
+        let digest = KeyInput::list(files.collect::<Result<Vec<_>>>()?).digest();
+        Ok(Some(Identity::new("hip-bitcode", &self.hip_version, "ROCm's device libraries", Some(digest))))
     }
 
     pub(crate) fn activate(&self, build: &mut BuildEnv, layout: &Layout) -> Result<()> {

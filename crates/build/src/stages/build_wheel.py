@@ -1,0 +1,21 @@
+"""Has a PEP 517 backend make a wheel. Arguments: FOLDER SETTINGS_AS_JSON BACKEND [BACKEND_PATH ...]"""
+
+import functools
+import importlib
+import json
+import os
+import sys
+from typing import Any
+
+
+def main() -> None:
+    folder, settings, backend, *backend_path = sys.argv[1:]
+    # This file's own folder comes first, and is no place for the backend to import from.
+    sys.path[:1] = [os.path.abspath(entry) for entry in backend_path]
+    module, _, attributes = backend.partition(":")
+    hooks: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
+    hooks.build_wheel(folder, json.loads(settings) or None, None)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,234 @@
+//! The files that a compile read and the headers that it looked for, and what is at those paths now.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, SystemTime},
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+use spokeshave_digest::{CacheKey, KeyInput, Sha256, key_list};
+use spokeshave_host::{Invocation, files};
+use spokeshave_recipe::{Layout, Os};
+
+use super::{Uncached, command_line::CommandLine, scan::Scan};
+use crate::{paths, protocol::Settings};
+
+/// A file is scanned in memory.
+const LARGEST_FILE: usize = 64 << 20;
+/// With more names than this, listing a folder is quicker than asking for each name in it.
+const FEW_NAMES: usize = 24;
+/// Where `NAME.gch` lies, gcc reads that in place of `NAME`, and lists neither it nor the headers inside.
+const PRECOMPILED: [&str; 2] = [".gch", ".pch"];
+
+/// Paths are as the compiler spelt them, and relative ones start from the call's folder.
+///
+/// Every name is looked for in every folder of the search path, and beside every file. That is more than any compiler
+/// does, so no compiler's order of search has to be known.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Inputs {
+    /// The source comes first.
+    pub(super) files: Vec<String>,
+    search_path: BTreeSet<String>,
+    names: BTreeSet<String>,
+    /// A macro names some header, so any end of a file's path may have been that name.
+    has_computed_include: bool,
+}
+
+impl Inputs {
+    /// Reads the files that a compile listed. `survey` keeps the digests of the very bytes that were read.
+    pub(super) fn of(
+        files: Vec<String>,
+        search_path: BTreeSet<String>,
+        line: &CommandLine,
+        survey: &mut Survey,
+    ) -> Result<Self, Uncached> {
+        let mut scan = Scan::new(survey.command.env.non_empty("SOURCE_DATE_EPOCH").is_none());
+        scan.read(line.macros().as_bytes()).map_err(|what| Uncached(format!("a `-D` flag has {what}")))?;
+        for file in &files {
+            let (path, name) = (survey.whole(file), || survey.settings.name_of(&survey.command.cwd, file));
+            if !survey.is_file(&path)
+                || ["/dev/", "/proc/"].iter().any(|start| path.starts_with(start) && !path.starts_with("/dev/shm/"))
+            {
+                return Uncached::because(format!("`{}` is not a plain file", name()));
+            }
+            let bytes = files::read_up_to(&path, LARGEST_FILE)?;
+            if bytes.len() > LARGEST_FILE {
+                return Uncached::because(format!("`{}` is too large to scan", name()));
+            }
+            scan.read(&bytes).map_err(|what| Uncached(format!("`{}` has {what}", name())))?;
+            survey.digests.insert(path, Some(Sha256::of(bytes)));
+        }
+        scan.finish()?;
+        let Scan { names, has_computed_include, .. } = scan;
+        let spelt = names.iter().map(String::as_str).chain(line.forced_includes());
+        let mut names: BTreeSet<String> = spelt.map(|name| survey.folded(name)).collect();
+        // No directive names gcc's own `stdc-predef.h`, nor a header whose directive the scan has missed.
+        let explained: BTreeSet<String> =
+            names.iter().filter_map(|name| Some(ends_of(name).next()?.to_owned())).collect();
+        for file in files.iter().skip(1).map(|file| survey.folded(file)) {
+            if ends_of(&file).next().is_some_and(|last| !explained.contains(last)) {
+                names.extend(ends_of(&file).map(Into::into));
+            }
+        }
+        let mut search_path = search_path;
+        search_path.extend(line.forced_includes().next().map(|_| ".".to_owned()));
+        Ok(Self { files, search_path, names, has_computed_include })
+    }
+
+    pub(super) fn digest(&self) -> Sha256 {
+        key_list![
+            &self.files,
+            KeyInput::list(&self.search_path),
+            KeyInput::list(&self.names),
+            self.has_computed_include
+        ]
+        .digest()
+    }
+}
+
+/// `c`, `b/c` and `a/b/c` for `a/b/c`.
+fn ends_of(path: &str) -> impl Iterator<Item = &str> {
+    path.rmatch_indices('/').map(|(at, _)| &path[at + 1..]).chain([path])
+}
+
+/// Looks at the files of one call, and reads each once.
+pub(super) struct Survey<'a> {
+    settings: &'a Settings,
+    command: &'a Invocation,
+    digests: BTreeMap<String, Option<Sha256>>,
+    /// The size of each file that was looked at and is there.
+    sizes: BTreeMap<String, u64>,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn new(settings: &'a Settings, command: &'a Invocation) -> Self {
+        Self { settings, command, digests: BTreeMap::new(), sizes: BTreeMap::new() }
+    }
+
+    /// The state of the inputs, in named parts. Fails if a file is gone, or a precompiled header is there.
+    pub(super) fn state(&mut self, inputs: &Inputs) -> Result<CacheKey, Uncached> {
+        let read: BTreeSet<String> = inputs.files.iter().map(|file| self.whole(file)).collect();
+        let mut parts = BTreeMap::<String, Vec<KeyInput>>::new();
+        for path in &read {
+            let digest = self.digest(path).ok_or_else(|| Uncached(format!("`{path}` cannot be read")))?;
+            let part = match paths::below(self.settings.os, &self.plain(path), &self.settings.root).split_once('/') {
+                Some((Layout::SOURCE, name)) => format!("`{name}`"),
+                Some((Layout::PYTHON_HEADERS | Layout::PYTHON, _)) => "Python's headers".to_owned(),
+                _ => "headers outside the project".to_owned(),
+            };
+            parts.entry(part).or_default().push(key_list![self.as_recorded(path), digest]);
+        }
+        let sizes: BTreeSet<u64> = read.iter().filter_map(|path| self.sizes.get(path).copied()).collect();
+        let digests: BTreeSet<Sha256> = read.iter().filter_map(|path| self.digests.get(path)?.clone()).collect();
+        for path in self.present(inputs, &read)?.difference(&read) {
+            // `#pragma once` skips a copy of a file that was read, and the compiler does not list the copy.
+            let may_be_copy = self.sizes.get(path).is_some_and(|size| sizes.contains(size));
+            let copied = may_be_copy.then(|| self.digest(path)).flatten().filter(|digest| digests.contains(digest));
+            let part =
+                format!("the unread header `{}`", self.settings.name_of(&self.command.cwd, &self.as_recorded(path)));
+            parts.entry(part).or_default().push(key_list![copied]);
+        }
+        let mut state = CacheKey::default();
+        parts.into_iter().for_each(|(name, files)| state.add(name, files));
+        Ok(state)
+    }
+
+    /// Every file that one of the names finds.
+    fn present(&mut self, inputs: &Inputs, read: &BTreeSet<String>) -> Result<BTreeSet<String>, Uncached> {
+        let spelt = inputs.files.iter().filter(|_| inputs.has_computed_include).map(|file| self.folded(file));
+        let spelt: Vec<String> = spelt.collect();
+        let mut by_start = BTreeMap::<&str, BTreeSet<&str>>::new();
+        for name in inputs.names.iter().map(String::as_str).chain(spelt.iter().flat_map(|file| ends_of(file))) {
+            let is_absolute = name.starts_with('/') || name.get(1..2) == Some(":");
+            let start = if is_absolute { "" } else { name.split('/').next().unwrap_or_default() };
+            by_start.entry(start).or_default().insert(name);
+        }
+        let mut candidates: BTreeSet<String> =
+            by_start.remove("").into_iter().flatten().map(|name| self.whole(name)).collect();
+        let beside = read.iter().filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()));
+        let folders: BTreeSet<String> =
+            inputs.search_path.iter().map(|folder| self.whole(folder)).chain(beside).collect();
+        for folder in folders {
+            let listed = (by_start.len() > FEW_NAMES).then(|| self.starts_in(&folder));
+            let names: Vec<&BTreeSet<&str>> = match &listed {
+                Some(listed) => listed.iter().filter_map(|start| by_start.get(start.as_str())).collect(),
+                None => by_start.values().collect(),
+            };
+            candidates.extend(names.into_iter().flatten().map(|name| self.whole(&format!("{folder}/{name}"))));
+        }
+        for path in candidates.iter().filter(|_| self.settings.os == Os::Linux) {
+            if let Some(found) =
+                PRECOMPILED.map(|ending| format!("{path}{ending}")).iter().find(|path| Utf8Path::new(path).exists())
+            {
+                return Uncached::because(format!(
+                    "`{}` is a precompiled header",
+                    self.settings.name_of(&self.command.cwd, found)
+                ));
+            }
+        }
+        candidates.retain(|path| self.is_file(path));
+        Ok(candidates)
+    }
+
+    /// What a name may start with, to find something in this folder.
+    fn starts_in(&self, folder: &str) -> Vec<String> {
+        let names = Utf8Path::new(&format!("{folder}/")).read_dir_utf8().into_iter().flatten().flatten();
+        let start =
+            |name: &str| self.folded(PRECOMPILED.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name));
+        names.map(|entry| start(entry.file_name())).chain([".", ".."].map(Into::into)).collect()
+    }
+
+    fn is_file(&mut self, path: &str) -> bool {
+        if self.sizes.contains_key(path) {
+            return true;
+        }
+        let Some(file) = std::fs::metadata(path).ok().filter(|file| file.is_file()) else { return false };
+        self.sizes.insert(path.to_owned(), file.len());
+        true
+    }
+
+    fn digest(&mut self, path: &str) -> Option<Sha256> {
+        if !self.digests.contains_key(path) {
+            let digest = self.is_file(path).then(|| files::digest_file(path).ok()).flatten();
+            self.digests.insert(path.to_owned(), digest);
+        }
+        self.digests.get(path)?.clone()
+    }
+
+    /// Fails if a file that was looked at, or one of `others`, has changed since the compile began.
+    pub(super) fn check_unchanged(&self, began: SystemTime, others: &[Utf8PathBuf]) -> Result<(), Uncached> {
+        // A time in the future is that of an archive, or of another machine's clock.
+        let during = began..SystemTime::now() + Duration::from_secs(1);
+        let has_changed = |path: &&str| {
+            std::fs::metadata(path)
+                .ok()
+                .and_then(|file| files::changed_at(&file))
+                .is_none_or(|time| during.contains(&time))
+        };
+        let mut all = self.sizes.keys().map(String::as_str).chain(others.iter().map(|path| path.as_str()));
+        let Some(path) = all.find(has_changed) else { return Ok(()) };
+        Uncached::because(format!("`{}` changed during the compile", self.settings.name_of(&self.command.cwd, path)))
+    }
+
+    /// Windows ignores case, and has two separators.
+    fn folded(&self, path: &str) -> String {
+        if self.settings.os == Os::Windows { path.replace('\\', "/").to_lowercase() } else { path.to_owned() }
+    }
+
+    /// The absolute path. A `..` stays, because it may follow a link.
+    fn whole(&self, path: &str) -> String {
+        self.folded(self.command.cwd.join(path).components().collect::<Utf8PathBuf>().as_str())
+    }
+
+    fn plain(&self, path: &str) -> String {
+        paths::absolute(self.settings.os, &self.command.cwd, path)
+    }
+
+    /// The path as the shim's prefix maps put it into an object.
+    fn as_recorded(&self, path: &str) -> String {
+        let mut maps = self.settings.path_maps.iter().rev();
+        let mapped = maps.find_map(|(real, fixed)| Some(format!("{fixed}{}", path.strip_prefix(real.as_str())?)));
+        self.plain(mapped.as_deref().unwrap_or(path))
+    }
+}

@@ -1,0 +1,139 @@
+//! Makes a compiler list the files that it reads.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8Path;
+use memchr::memmem;
+use spokeshave_digest::key_list;
+use spokeshave_host::{Invocation, Stream};
+
+use super::{Uncached, depfile};
+use crate::{protocol::Settings, scratch};
+
+/// Longer lines are passed on unread.
+const LONGEST_NOTE: usize = 64 << 10;
+
+/// How a compiler is asked for its files.
+#[derive(Clone, Copy)]
+pub(crate) enum ListingStyle {
+    /// Make's dependency file, from gcc and nvcc.
+    Depfile,
+    /// clang's list. Unlike its dependency file, that covers the GPU passes too.
+    ClangDriver,
+    /// The same list, from clang's front end.
+    ClangFrontEnd,
+    /// cl's notes, which come between its other output. They are passed on if the project asked for them too.
+    ShowIncludes { is_asked_for: bool },
+}
+
+/// The list of one compile.
+pub(crate) struct Listing {
+    style: ListingStyle,
+    /// Removed when this is dropped.
+    file: tempfile::TempPath,
+    /// What cl's notes start with, in its language and code page.
+    prefix: Vec<u8>,
+    unfinished_lines: [Vec<u8>; 2],
+    noted: Vec<String>,
+}
+
+impl Listing {
+    /// Adds the request for the list to `command`. `compiler` has no arguments.
+    pub(crate) fn ask(
+        style: ListingStyle,
+        settings: &Settings,
+        compiler: &Invocation,
+        command: &mut Invocation,
+    ) -> Result<Self, Uncached> {
+        // The file does not exist yet, so a compiler that ignores the request shows by leaving none.
+        let file = tempfile::Builder::new().rand_bytes(16).make_in(settings.path("obj"), |_| Ok(()))?.into_temp_path();
+        let (path, mut prefix) = (spokeshave_host::files::utf8(file.to_path_buf())?, Vec::new());
+        match style {
+            ListingStyle::Depfile => command.args.extend(["-MD", "-MF", path.as_str()].map(Into::into)),
+            ListingStyle::ClangDriver => {
+                command.env.set("CC_PRINT_HEADERS", "1");
+                command.env.set("CC_PRINT_HEADERS_FILE", path.as_str());
+            }
+            ListingStyle::ClangFrontEnd => {
+                command.args.extend(["-sys-header-deps", "-header-include-file", path.as_str()].map(Into::into));
+            }
+            ListingStyle::ShowIncludes { is_asked_for } => {
+                prefix = note_prefix(settings, compiler)?;
+                command.args.splice(..0, (!is_asked_for).then(|| "/showIncludes".to_owned()));
+            }
+        }
+        Ok(Self { style, file, prefix, unfinished_lines: Default::default(), noted: Vec::new() })
+    }
+
+    /// Passes a compiler's output on, less the notes that only we asked for. Empty `bytes` end a stream.
+    pub(crate) fn filter(&mut self, stream: Stream, bytes: &[u8], pass_on: &mut dyn FnMut(&[u8])) {
+        let ListingStyle::ShowIncludes { is_asked_for } = self.style else { return pass_on(bytes) };
+        let line = &mut self.unfinished_lines[stream as usize];
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n').chain(bytes.is_empty().then_some(bytes)) {
+            line.extend_from_slice(piece);
+            if line.ends_with(b"\n") || piece.is_empty() || line.len() > LONGEST_NOTE {
+                let file = line.strip_prefix(self.prefix.as_slice());
+                self.noted.extend(file.map(|file| String::from_utf8_lossy(file.trim_ascii()).into_owned()));
+                if file.is_none() || is_asked_for {
+                    pass_on(line);
+                }
+                line.clear();
+            }
+        }
+    }
+
+    /// Each file once, with the source first.
+    pub(crate) fn files(self, source: &str) -> Result<Vec<String>, Uncached> {
+        let read = || fs_err::read_to_string(&self.file).or_else(|_| Uncached::because("the compiler listed no files"));
+        let listed = match self.style {
+            ListingStyle::Depfile => depfile::parse(&read()?),
+            ListingStyle::ClangDriver | ListingStyle::ClangFrontEnd => depfile::parse_clang_list(&read()?),
+            ListingStyle::ShowIncludes { .. } => self.noted.clone(),
+        };
+        let mut seen = BTreeSet::new();
+        Ok([source.to_owned()].into_iter().chain(listed).filter(|file| seen.insert(file.clone())).collect())
+    }
+}
+
+/// Learns the prefix once for each build, from a file that includes a known header.
+fn note_prefix(settings: &Settings, compiler: &Invocation) -> Result<Vec<u8>, Uncached> {
+    let name = key_list!["notes", compiler.program.as_str(), compiler.env.get("VSLANG")];
+    let prefix = scratch::remembered(settings, &name, || {
+        let folder = scratch::Folder::new(settings)?;
+        let [source, header] = ["probe.c", "probe.h"].map(|name| folder.join(name));
+        fs_err::write(&header, "int probe;\n")?;
+        fs_err::write(&source, format!("#include \"{header}\"\n"))?;
+        let output = compiler.clone().args(["/nologo", "/showIncludes", "/Zs", source.as_str()]).output()?;
+        Ok(prefix_in(&[output.stdout, output.stderr].concat(), &header).unwrap_or_default())
+    })?;
+    if prefix.is_empty() { Uncached::because("`/showIncludes` lists no files") } else { Ok(prefix) }
+}
+
+fn prefix_in(output: &[u8], header: &Utf8Path) -> Option<Vec<u8>> {
+    let header = header.as_str().to_ascii_lowercase();
+    output.split(|byte| *byte == b'\n').find_map(|line| {
+        Some(line[..memmem::find(&line.to_ascii_lowercase(), header.as_bytes())?].trim_ascii_end().to_vec())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn notes_in_any_language_are_taken_out_of_cls_output() {
+        let prefix = prefix_in(
+            b"probe.c\r\nRemarque\xff: inclusion du fichier\xff:  c:\\r\\probe.h\r\n",
+            r"C:\r\probe.h".into(),
+        );
+        let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        let (style, unfinished_lines) = (ListingStyle::ShowIncludes { is_asked_for: false }, Default::default());
+        let mut listing = Listing { style, file, prefix: prefix.unwrap(), unfinished_lines, noted: Vec::new() };
+        let mut passed = Vec::new();
+        for bytes in [&b"a.c\r\nRemarque\xff: inclusion"[..], b" du fichier\xff:    C:\\a b.h\r\nwarning", b""] {
+            listing.filter(Stream::Stdout, bytes, &mut |bytes| passed.extend_from_slice(bytes));
+        }
+        assert_eq!(passed, b"a.c\r\nwarning");
+        assert_eq!(listing.files("a.c").unwrap(), ["a.c", r"C:\a b.h"]);
+    }
+}

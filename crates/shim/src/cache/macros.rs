@@ -1,0 +1,105 @@
+//! Finds the header names that `__has_include` is asked about, also through macros.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A chain of macros that is longer than this is taken for a loop.
+const LONGEST_CHAIN: usize = 8;
+
+/// Every `#define` and `#if` of a compile's files, whether or not the compiler reached it.
+#[derive(Default)]
+pub(super) struct Macros {
+    /// A name can have several definitions. Conditions are kept as those of the empty name.
+    definitions: BTreeMap<String, Vec<Definition>>,
+}
+
+struct Definition {
+    parameters: Vec<String>,
+    body: String,
+}
+
+impl Macros {
+    /// `text` is what follows `#define`.
+    pub(super) fn define(&mut self, text: &str) {
+        let (name, rest) = split_word(text.trim_start());
+        let (list, body) = rest.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", rest));
+        let parameters = words(list).map(|(_, word)| word).chain(list.contains("...").then_some("__VA_ARGS__"));
+        let definition = Definition { parameters: parameters.map(Into::into).collect(), body: body.trim().to_owned() };
+        self.definitions.entry(name.to_owned()).or_default().push(definition);
+    }
+
+    /// `text` is what follows `#if`.
+    pub(super) fn test(&mut self, text: &str) {
+        let condition = Definition { parameters: Vec::new(), body: text.trim().to_owned() };
+        self.definitions.entry(String::new()).or_default().push(condition);
+    }
+
+    /// Fails with the text of a question whose header only a preprocessor could tell.
+    pub(super) fn names_asked_about(&self) -> Result<BTreeSet<String>, &str> {
+        let mut names = BTreeSet::new();
+        // The operators, and the macros that hand their argument on to one.
+        let mut askers = vec!["__has_include", "__has_include_next"];
+        let mut next = 0;
+        while let Some(&asker) = askers.get(next) {
+            next += 1;
+            let finder = memchr::memmem::Finder::new(asker);
+            let all = self.definitions.iter().flat_map(|(name, all)| all.iter().map(move |one| (name.as_str(), one)));
+            for (name, definition) in all.filter(|(_, one)| finder.find(one.body.as_bytes()).is_some()) {
+                let body = definition.body.as_str();
+                for (at, _) in words(body).filter(|(_, word)| *word == asker) {
+                    if body[..at].trim_end_matches(['(', ' ', '\t']).ends_with("defined") {
+                        continue;
+                    }
+                    let argument = body[at + asker.len()..].trim_start().strip_prefix('(').map(str::trim_start);
+                    let (word, after) = split_word(argument.unwrap_or_default());
+                    let is_one_word = !word.is_empty() && after.trim_start().starts_with(')');
+                    // A name in a condition is not expanded when it goes straight to the operator.
+                    let is_expanded = !name.is_empty() || !asker.starts_with("__has_include");
+                    if body == asker || (is_one_word && definition.parameters.iter().any(|own| own == word)) {
+                        askers.extend((!askers.contains(&name) && !name.is_empty()).then_some(name));
+                    } else if let Some(literal) = argument.and_then(header_name).filter(|_| !is_expanded) {
+                        names.insert(literal.to_owned());
+                    } else {
+                        let text = if is_one_word { word } else { argument.ok_or(body)? };
+                        names.extend(self.resolve(text, &definition.parameters, LONGEST_CHAIN).ok_or(body)?);
+                    }
+                }
+            }
+        }
+        Ok(names)
+    }
+
+    /// The names that `text` can stand for.
+    fn resolve(&self, text: &str, parameters: &[String], depth: usize) -> Option<Vec<String>> {
+        if let Some(name) = header_name(text) {
+            let is_macro = |word: &str| self.definitions.contains_key(word) || parameters.iter().any(|own| own == word);
+            let is_fixed = text.starts_with('"') || !words(name).any(|(_, word)| is_macro(word));
+            return is_fixed.then(|| vec![name.to_owned()]);
+        }
+        let ((word, ""), Some(depth)) = (split_word(text), depth.checked_sub(1)) else { return None };
+        let definitions = self.definitions.get(word).filter(|_| !word.is_empty()).into_iter().flatten();
+        let names = definitions.map(|definition| self.resolve(&definition.body, &definition.parameters, depth));
+        Some(names.collect::<Option<Vec<_>>>()?.concat())
+    }
+}
+
+/// The name in the `<name>` or `"name"` that `text` starts with.
+pub(super) fn header_name(text: &str) -> Option<&str> {
+    let end = if text.starts_with('<') { '>' } else { '"' };
+    Some(text.strip_prefix(['<', '"'])?.split_once(end)?.0)
+}
+
+pub(super) fn is_word_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+/// The identifier that `text` starts with, and the rest.
+pub(super) fn split_word(text: &str) -> (&str, &str) {
+    text.split_at(text.find(|letter| !is_word_letter(letter)).unwrap_or(text.len()))
+}
+
+/// Each identifier, with its position.
+fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let starts =
+        text.char_indices().filter(|(at, letter)| is_word_letter(*letter) && !text[..*at].ends_with(is_word_letter));
+    starts.map(|(at, _)| (at, split_word(&text[at..]).0))
+}

@@ -1,0 +1,69 @@
+//! Files that the shims of one build keep in its `obj` folder.
+
+use std::{
+    io::{self, Write},
+    ops::Deref,
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::{KeyInput, Sha256, key_list};
+use spokeshave_host::{HostError, files};
+
+use crate::protocol::Settings;
+
+/// An empty folder of one call's own, removed when this is dropped.
+pub(crate) struct Folder {
+    path: Utf8PathBuf,
+    _guard: tempfile::TempDir,
+}
+
+impl Folder {
+    pub(crate) fn new(settings: &Settings) -> Result<Self, HostError> {
+        let guard = tempfile::tempdir_in(settings.path("obj"))?;
+        Ok(Self { path: files::utf8(guard.path().to_owned())?, _guard: guard })
+    }
+}
+
+impl Deref for Folder {
+    type Target = Utf8Path;
+
+    fn deref(&self) -> &Utf8Path {
+        &self.path
+    }
+}
+
+/// What `work` gives. It is done once for each build and `question`, unless two shims ask at the same time.
+pub(crate) fn remembered(
+    settings: &Settings,
+    question: &KeyInput,
+    work: impl FnOnce() -> Result<Vec<u8>, HostError>,
+) -> Result<Vec<u8>, HostError> {
+    let file = settings.path(&format!("obj/answer-{}", question.digest().short(32)));
+    if let Ok(answer) = fs_err::read(&file) {
+        return Ok(answer);
+    }
+    let answer = work()?;
+    // Windows may refuse to replace the answer of a quicker shim, which is the same.
+    let _ = files::write_unsynced(&file, &mut |file| file.write_all(&answer));
+    Ok(answer)
+}
+
+/// A compiler is large, so it is read once for each build.
+pub(crate) fn program_digest(settings: &Settings, program: &Utf8Path) -> Result<String, HostError> {
+    let digest = || Ok(files::digest_file(program)?.to_string().into_bytes());
+    Ok(String::from_utf8_lossy(&remembered(settings, &key_list!["program", program.as_str()], digest)?).into_owned())
+}
+
+/// Notes a call, and returns how many other calls of the build had these file `names` before it first came.
+///
+/// Calls with the same names write the same object, so they come in turn, and in the same order in every build.
+pub(crate) fn earlier_calls(settings: &Settings, names: &str, call: &Sha256) -> io::Result<usize> {
+    let names = Sha256::of(names);
+    // Sixteen files, so that none gets long.
+    let file = settings.path(&format!("obj/calls-{}", names.short(1)));
+    let own = format!("{} {}", names.short(32), call.short(32));
+    fs_err::OpenOptions::new().create(true).append(true).open(&file)?.write_all(format!("{own}\n").as_bytes())?;
+    let all = fs_err::read_to_string(file)?;
+    let earlier = all.lines().filter(|line| line.starts_with(names.short(32))).take_while(|line| *line != own);
+    Ok(earlier.collect::<std::collections::BTreeSet<_>>().len())
+}
