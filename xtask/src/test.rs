@@ -16,7 +16,7 @@ pub(crate) struct Args {
 enum Suite {
     /// bubblewrap and unshare, and real sdists built with and without them
     Sandbox,
-    /// The object cache, the memory budget and deadlines, with ccache and two Pythons
+    /// The object cache, the memory budget and deadlines, with two Pythons
     Cache,
     /// A real HIP compiler
     Hip,
@@ -45,12 +45,12 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
     for suite in &args.suites {
         let (module, needed): (&str, &[&str]) = match suite {
             Suite::Sandbox => ("sandbox::", &["sandbox"]),
-            Suite::Cache => ("cache::", &["sandbox", "cache"]),
+            Suite::Cache => ("cache::", &["sandbox"]),
             Suite::Hip => ("hip::", &["sandbox", "hip"]),
             Suite::Cuda => ("cuda::", &["sandbox", "cuda"]),
             Suite::Manylinux => ("manylinux::", &["sandbox", "hip", "wheels", "manylinux"]),
             Suite::Publish => ("publish::", &["sandbox", "cache", "hip", "publish"]),
-            Suite::Wheels => ("wheels::", &["cuda", "wheels"]),
+            Suite::Wheels => ("wheels::", &["sandbox", "hip", "cuda", "wheels"]),
             Suite::Windows => {
                 crate::windows::run(repository, &test)?;
                 continue;
@@ -65,6 +65,9 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
         return Ok(());
     }
     labs.iter().try_for_each(|lab| repository.set_up(lab).map(drop))?;
+    // A test such as `cache::hip::…` belongs to the suite that it names last.
+    let others = ["windows::", "hip::", "cuda::", "wheels::"].into_iter().filter(|module| !modules.contains(module));
+    let skipped: Vec<&str> = others.flat_map(|module| ["--skip", module]).collect();
     // All suites share one `cargo test`, so that no core idles while a suite's last test finishes.
-    repository::run(&test.args(["--tests", "--no-fail-fast", "--", "--ignored"]).args(modules))
+    repository::run(&test.args(["--tests", "--no-fail-fast", "--", "--ignored"]).args(modules).args(skipped))
 }

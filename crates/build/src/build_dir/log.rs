@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use camino::Utf8PathBuf;
-use spokeshave_host::{Host, Invocation, redact};
+use spokeshave_host::{Host, Invocation, Output, redact};
 use spokeshave_shim::protocol::CompileReport;
 
 use crate::session::Result;
@@ -29,13 +29,15 @@ impl Log {
         Ok(writeln!(self.file, "# {}", redact(text))?)
     }
 
-    /// Runs a command into the log, and returns whether it succeeded.
-    pub(crate) fn run(&mut self, command: &Invocation) -> Result<bool> {
-        self.run_watching(command, &|_| ())
+    /// Adds a command that has run already.
+    pub(crate) fn add(&mut self, command: &Invocation, output: &Output) -> Result<()> {
+        self.line(&format!("$ {command}"))?;
+        [&output.stdout, &output.stderr].into_iter().try_for_each(|bytes| self.file.write_all(bytes))?;
+        self.exit(output.code)
     }
 
-    /// Like [`Log::run`], and shows each line to `on_line`.
-    pub(crate) fn run_watching(&mut self, command: &Invocation, on_line: &dyn Fn(&[u8])) -> Result<bool> {
+    /// Runs a command into the log, shows each line to `on_line`, and returns whether the command succeeded.
+    pub(crate) fn run(&mut self, command: &Invocation, on_line: &dyn Fn(&[u8])) -> Result<bool> {
         let mut written = Ok(());
         let code = command.stream(&mut |line| {
             on_line(line);
@@ -44,7 +46,10 @@ impl Log {
             }
         })?;
         written?;
-        self.line(&code.map_or("ended by a signal".to_owned(), |code| format!("exit code {code}")))?;
-        Ok(code == Some(0))
+        self.exit(code).map(|()| code == Some(0))
+    }
+
+    fn exit(&mut self, code: Option<i32>) -> Result<()> {
+        self.line(&code.map_or("ended by a signal".to_owned(), |code| format!("exit code {code}")))
     }
 }

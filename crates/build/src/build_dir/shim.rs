@@ -114,7 +114,7 @@ fn names_in_source(layout: &Layout) -> Vec<String> {
 }
 
 /// The inputs that every object of the cell has in its cache key.
-pub(crate) fn common_key(inputs: &BuildInputs) -> CacheKey {
+fn common_key(inputs: &BuildInputs) -> CacheKey {
     let (lock, mut key) = (inputs.lock, CacheKey::default());
     let tools: Vec<_> = inputs.toolchain.identities.iter().filter(|tool| tool.name != "python").collect();
     let packages = lock.build.iter().filter(|package| may_hold_a_compiler(package)).map(|package| &package.sha256);

@@ -173,7 +173,7 @@ impl<'a> Compilation<'a> {
                     journal.new_entries().into_iter().for_each(&mut pass_on);
                 }
             });
-            let succeeded = log.run_watching(&command, &|line| forecast().see(line));
+            let succeeded = log.run(&command, &|line| forecast().see(line));
             drop(running);
             succeeded
         });

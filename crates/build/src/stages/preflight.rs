@@ -1,7 +1,9 @@
 //! Finds in seconds what would stop a long build after hours: the toolchain, a path's length, or the disk.
 
+use std::{panic::resume_unwind, thread};
+
 use camino::Utf8Path;
-use spokeshave_host::{Invocation, files};
+use spokeshave_host::{Invocation, Output, files};
 use spokeshave_recipe::{Backend, CellPlan, Compiler, GpuTarget, Layout, Os};
 
 use crate::{
@@ -69,12 +71,20 @@ pub(crate) fn check_compiler(plan: &CellPlan, build_dir: &BuildDir, log: &mut Lo
     fs_err::create_dir_all(layout.outside(&folder))?;
     let variable = if targets.is_empty() { "CC" } else { "PYTORCH_NVCC" };
     let compiler = build_dir.env.env.get(variable).map_or_else(|| layout.inside("bin/cl.exe"), Into::into);
-    for Trial { file, text, flags } in trials(plan) {
+    let run = |Trial { file, text, flags }| -> Result<(Invocation, Output)> {
         fs_err::write(layout.outside(&folder).join(file), text)?;
         let command = Invocation::new(&compiler, &build_dir.env.env, layout.inside(&folder));
         let command = command.args(flags.split(' ')).arg(file);
-        log.line(&format!("$ {command}"))?;
-        if !log.run(&build_dir.workspace.wrap(command))? {
+        Ok((command.clone(), build_dir.workspace.wrap(command).output()?))
+    };
+    let ended = thread::scope(|scope| {
+        let running: Vec<_> = trials(plan).into_iter().map(|trial| scope.spawn(|| run(trial))).collect();
+        running.into_iter().map(|trial| trial.join().unwrap_or_else(|panic| resume_unwind(panic))).collect::<Vec<_>>()
+    });
+    for trial in ended {
+        let (command, output) = trial?;
+        log.add(&command, &output)?;
+        if !output.success() {
             return Err(diagnose::toolchain_failure(&log.path));
         }
     }

@@ -15,6 +15,7 @@ impl Pair {
         let odd = Shop::named("a much longer röot")
             .env("TZ", "Asia/Kolkata")
             .env("LC_ALL", "C")
+            .env("SPOKESHAVE_CCACHE", "off")
             .env("SOURCE_DATE_EPOCH", "1234567890")
             .env("CC", "false")
             .env("CFLAGS", "-O0 -DINHERITED")
@@ -22,7 +23,7 @@ impl Pair {
             .env("LDFLAGS", "-s")
             .env("NVCC_APPEND_FLAGS", "-G")
             .env("PYTHONHASHSEED", "7");
-        let pair = Self { usual: Shop::new().env("SPOKESHAVE_CCACHE", "ccache"), odd };
+        let pair = Self { usual: Shop::new(), odd };
         fill(&pair.usual);
         fill(&pair.odd);
         pair
@@ -34,7 +35,7 @@ impl Pair {
         Self { odd: self.odd.env("UV_CACHE_DIR", cache), ..self }
     }
 
-    /// Builds in bubblewrap with ccache, then later with neither and another umask. Returns the first build's cells.
+    /// Builds in bubblewrap with the cache, then later with neither and another umask. Returns the first build's cells.
     pub(crate) fn build_alike(&self, args: &str) -> Vec<Value> {
         let first = self.usual.build(&format!("{args} --sandbox bubblewrap"));
         // ZIP times count in steps of two seconds.

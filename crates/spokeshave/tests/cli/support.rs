@@ -79,7 +79,6 @@ impl Shop {
             .env("PATH", path)
             .env("UV_CACHE_DIR", format!("{SHARED}/uv-cache"))
             .env("UV_PYTHON_DOWNLOADS", "never")
-            .env("SPOKESHAVE_CCACHE", "off")
     }
 
     pub(crate) fn env(mut self, name: &str, value: impl Into<String>) -> Self {

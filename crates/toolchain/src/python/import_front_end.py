@@ -1,4 +1,4 @@
-"""Imports what pip and setuptools import in a build, so that Python writes its bytecode."""
+"""Imports what setuptools imports in a build, so that Python writes its bytecode."""
 
 import contextlib
 import importlib
@@ -8,9 +8,6 @@ MODULES: str = """
     setuptools.build_meta setuptools.compat.py310 setuptools.config._validate_pyproject
     setuptools._distutils.cygwinccompiler setuptools._distutils.compilers.C.msvc
     setuptools._distutils.unixccompiler setuptools._distutils.zosccompiler
-    pip._internal.cli.autocompletion pip._internal.cli.main pip._internal.commands.wheel
-    pip._internal.metadata.importlib pip._internal.resolution.resolvelib.resolver
-    pip._vendor.distro pip._vendor.truststore
 """
 for name in MODULES.split():
     with contextlib.suppress(Exception):

@@ -12,7 +12,7 @@ fn pythons_share_a_kernel_until_a_header_of_one_target_changes() {
         matrix = { python = ["3.11", "3.12"], sm = [["80", "86", "90"]] }
         build.toolchain = "cuda"
     "#;
-    let shop = Shop::new().env("SPOKESHAVE_CCACHE", "ccache").env("UV_PYTHON_DOWNLOADS", "automatic");
+    let shop = Shop::new().env("UV_PYTHON_DOWNLOADS", "automatic");
     shop.project("cuda-plain").recipe("plain", recipe);
     shop.write("cuda-plain/scale.cu", kernel("", "__CUDA_ARCH__ == 860"));
     let first = shop.write("cuda-plain/device_only.h", "#define FACTOR 2\n").build("--recipe plain");

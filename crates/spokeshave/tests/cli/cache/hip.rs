@@ -20,7 +20,7 @@ fn a_header_that_only_one_target_includes_is_noticed() {
         matrix = { python = "PYTHON", gfx = [["gfx1100", "gfx1201"]] }
         build = { toolchain = "rocm-system", method = "setup.py", env = { FIRST = "-O1", SECOND = "-O1" } }
     "#;
-    let shop = with_sdk(Shop::new()).env("SPOKESHAVE_CCACHE", "ccache");
+    let shop = with_sdk(Shop::new());
     shop.project("hip-pair").recipe("pair", recipe);
     shop.write("hip-pair/kernel.hip", kernel("#include <hip/hip_runtime.h>", "defined(__gfx1100__)"));
     let first = shop.write("hip-pair/device_only.h", "#define FACTOR 2\n").build("--recipe pair");

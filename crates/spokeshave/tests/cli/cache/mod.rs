@@ -4,14 +4,19 @@ mod budget;
 mod cuda;
 mod hip;
 mod objects;
+mod passing_through;
+mod random_edits;
 mod resuming;
+mod soundness;
+mod split;
+mod windows;
 
 use std::fs;
 
 use serde_json::Value;
 use spokeshave_host::{Host, files};
 
-use crate::support::{Shop, UV_FOLDER, lab};
+use crate::support::{Shop, UV_FOLDER};
 
 pub(crate) const MANY: &str = r#"
 package = { name = "many", version = "1.0" }
@@ -22,7 +27,7 @@ method = "setup.py"
 requires = ["setuptools"]
 "#;
 
-/// Project `many`, with ccache. Its gcc is the real one behind a script that first runs what [`hook`] gave it.
+/// Project `many`. Its gcc is the real one behind a script that first runs what [`hook`] gave it.
 pub(crate) fn shop(recipe: &str) -> Shop {
     let (shop, env) = (Shop::new(), Host::capture().unwrap().env);
     shop.project("many").recipe("many", recipe);
@@ -33,9 +38,24 @@ pub(crate) fn shop(recipe: &str) -> Shop {
     files::make_executable(&script).unwrap();
     fs::write(hook, "").unwrap();
     let path = format!("{}/bin:{}:{}", shop.top, *UV_FOLDER, env.get("PATH").unwrap());
-    shop.env("PATH", path)
-        .env("SPOKESHAVE_CCACHE", lab("cache").join("tools/bin/ccache"))
-        .env("UV_PYTHON_DOWNLOADS", "automatic")
+    shop.env("PATH", path).env("UV_PYTHON_DOWNLOADS", "automatic")
+}
+
+/// Ends in `[build]`. Its project is built by a script that the test writes.
+pub(crate) const SCRIPTED: &str = r#"
+package = { name = "scripted", version = "1.0" }
+source.path = "scripted"
+matrix.python = "PYTHON"
+verify.gpu-code = false
+[build]
+method = "setup.py"
+requires = []
+"#;
+
+/// Project `scripted`, which runs `script` with bash and packs what that leaves in `out`.
+pub(crate) fn scripted(shop: Shop, recipe: &str, script: &str) -> Shop {
+    shop.project("scripted").recipe("scripted", recipe).write("scripted/build.sh", script);
+    shop
 }
 
 /// Has the compiler run a shell command before it compiles `file`. `$TOP` is the shop's top.

@@ -16,9 +16,9 @@ fn a_second_python_compiles_only_what_includes_python() {
     assert_eq!(misses(&cells[0]).len(), 4);
     assert_eq!(cells[1]["compiles"], serde_json::json!({ "run": 1, "cached": 3 }));
     assert!(misses(&cells[1])[0].starts_with("module.c: "));
-    assert!(provenance_of(&cells[1]).to_string().contains("3 of 4 objects came from ccache 4.14"));
+    assert!(provenance_of(&cells[1]).to_string().contains("3 of 4 objects came from the cache"));
     for phrase in
-        ["compiling part2.c", "took part2.c from the cache", "objects: 5 compiled, 3 from the cache", "slowest: "]
+        ["compiling part2.c", "/4] took part2.c from the cache", "objects: 5 compiled, 3 from the cache", "slowest: "]
     {
         assert!(run.stderr.contains(phrase), "no `{phrase}` in {}", run.stderr);
     }
@@ -27,10 +27,11 @@ fn a_second_python_compiles_only_what_includes_python() {
 
 #[test]
 #[ignore = "suite: cache"]
-fn without_ccache_it_builds_and_says_what_that_would_save() {
-    let shop = shop(&MANY.replace("\"PYTHON\"", TWO_PYTHONS)).env("SPOKESHAVE_CCACHE", "no-such-ccache");
-    let run = shop.run("build --recipe many");
-    assert!(run.succeeds().stderr.contains("ccache would have saved 3 of these compiles"), "{}", run.stderr);
+fn the_cache_needs_no_ccache_and_can_be_turned_off() {
+    for (setting, cached) in [("no-such-ccache", 3), ("off", 0)] {
+        let shop = shop(&MANY.replace("\"PYTHON\"", TWO_PYTHONS)).env("SPOKESHAVE_CCACHE", setting);
+        assert_eq!(shop.build("--recipe many")[1]["compiles"]["cached"], cached, "{setting}");
+    }
 }
 
 #[test]
@@ -52,7 +53,7 @@ fn each_change_compiles_just_what_it_reaches() {
     // No file that the old object was made from has changed, and yet this one is found first.
     shop.write("many/first/factor.h", "#define FACTOR 4\n");
     let cells = shop.build("--recipe many");
-    assert!(misses(&cells[0]).contains(&"part1.c: the set of header files changed".to_owned()));
+    assert_eq!(misses(&cells[0]), ["part1.c: `first/factor.h` is new"]);
     assert_uncached_is_alike(&shop, "--recipe many", &cells);
 }
 

@@ -11,13 +11,14 @@ use crate::{
 #[ignore = "suite: publish"]
 fn two_shards_through_redis_leave_the_last_job_no_kernel() {
     let machine = || {
-        let shop = with_sdk(Shop::new()).env("SPOKESHAVE_CCACHE", lab("cache").join("tools/bin/ccache"));
+        let shop = with_sdk(Shop::new());
         let recipe = "package = { name = 'pair', version = '1.0' }\nsource.path = 'hip-pair'\n\
             matrix = { python = \"PYTHON\", gfx = 'gfx120x' }\n\
-            build = { toolchain = 'rocm-system', method = 'setup.py', env = { FIRST = '-O1', SECOND = '-O2' } }";
+            build = { toolchain = 'rocm-system', method = 'setup.py', env = { FIRST = '-O1 -nogpuinc', SECOND = '-O2 -nogpuinc' } }";
         let text = |path: &str| crate::everyday::fixtures::read(&shop, &format!("hip-pair/{path}"));
         shop.project("hip-pair").recipe("pair", recipe);
-        shop.write("hip-pair/first.hip", text("kernel.hip")).write("hip-pair/second.hip", text("kernel.hip"));
+        let kernel = "__attribute__((device)) int NAME = 1;";
+        shop.write("hip-pair/first.hip", kernel).write("hip-pair/second.hip", kernel);
         std::fs::remove_file(shop.root.join("hip-pair/kernel.hip")).unwrap();
         shop.write("hip-pair/setup.py", text("setup.py").replace("\"kernel.hip\"", "f\"{name}.hip\""));
         shop
@@ -32,7 +33,9 @@ fn two_shards_through_redis_leave_the_last_job_no_kernel() {
     let _redis =
         Daemon::listening(redis.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]), port);
     for (shard, file) in [(1, "first.hip"), (2, "second.hip")] {
-        let shop = machine();
+        // One shard has a recent ccache, and the other jobs the oldest that is supported.
+        let ccache = if shard == 1 { lab("cache").join("tools/bin/ccache") } else { "ccache".into() };
+        let shop = machine().env("SPOKESHAVE_CCACHE", ccache);
         let cell = &shop.build(&format!("{shared} --compile-shard {shard}/2"))[0];
         assert_eq!((&cell["status"], misses(cell)), (&"sharded".into(), vec![format!("{file}: first compile")]));
         assert!(!shop.root.join("dist").exists());
@@ -45,7 +48,7 @@ fn two_shards_through_redis_leave_the_last_job_no_kernel() {
 #[test]
 #[ignore = "suite: publish"]
 fn a_folder_does_too_and_a_shard_reports_its_own_errors() {
-    let machine = || cache::shop(MANY).env("SPOKESHAVE_CCACHE", "ccache");
+    let machine = || cache::shop(MANY).env("SPOKESHAVE_CCACHE", "no-such-ccache");
     let last = machine();
     let folder = last.top.join("shared objects");
     let [one, two, broken] = [(); 3].map(|()| machine().env("SPOKESHAVE_SHARED_CACHE", folder.as_str()));

@@ -110,7 +110,15 @@ fn flash_attn_triton_takes_the_aiter_recipes_wheel() {
 #[ignore = "suite: hip"]
 fn bitsandbytes_names_its_library_after_hips_version() {
     let shop = on_stable(&["bitsandbytes-rocm"]);
-    let cell = &shop.build("--recipe bitsandbytes-rocm --gfx gfx1151")[0];
+    let run = shop.run("build --json --recipe bitsandbytes-rocm --gfx gfx1151");
+    let cell = &run.cells()[0];
+    // CMake calls clang by its full path, and ninja tells the total.
+    assert!(run.stderr.contains(".hip for gfx1150"), "{}", run.stderr);
+    assert!(
+        run.stderr.lines().any(|line| line.contains("/") && line.contains("] compiled") && line.ends_with(" left")),
+        "{}",
+        run.stderr
+    );
     // The bundle is compressed, so LLVM's own tools are the judge.
     let (library, bundle) = (shop.top.join("library.so"), shop.top.join("bundle"));
     fs::write(&library, member(wheel_of(cell), "/libbitsandbytes_rocm715.so")).unwrap();
