@@ -53,7 +53,7 @@ jobs:
         if: runner.environment == 'github-hosted' && runner.os == 'Linux'
         run: |
           sudo apt-get -qq update
-          sudo apt-get -qq install -y bubblewrap ccache
+          sudo apt-get -qq install -y bubblewrap
           # The sandbox needs user namespaces, and torch with an SDK needs the room.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || true
           sudo rm -rf /usr/local/lib/android /usr/share/dotnet

@@ -132,15 +132,12 @@ jobs:
         if: runner.environment == 'github-hosted' && runner.os == 'Linux'
         run: |
           sudo apt-get -qq update
-          sudo apt-get -qq install -y bubblewrap ccache
+          sudo apt-get -qq install -y bubblewrap
           # The sandbox needs user namespaces, and torch with an SDK needs the room.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || true
           sudo rm -rf /usr/local/lib/android /usr/share/dotnet
           "$CONDA/bin/conda" create -qy -p "$RUNNER_TEMP/mamba" --override-channels -c conda-forge micromamba
           cp "$RUNNER_TEMP/mamba/bin/micromamba" "$RUNNER_TEMP/tool/"
-      - name: Set up a hosted Windows runner
-        if: runner.environment == 'github-hosted' && runner.os == 'Windows'
-        run: choco install --no-progress ccache
       - name: Compile
         env:
           SPOKESHAVE_HOME: ${{ runner.temp }}/store
@@ -187,15 +184,12 @@ jobs:
         if: runner.environment == 'github-hosted' && runner.os == 'Linux'
         run: |
           sudo apt-get -qq update
-          sudo apt-get -qq install -y bubblewrap ccache
+          sudo apt-get -qq install -y bubblewrap
           # The sandbox needs user namespaces, and torch with an SDK needs the room.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || true
           sudo rm -rf /usr/local/lib/android /usr/share/dotnet
           "$CONDA/bin/conda" create -qy -p "$RUNNER_TEMP/mamba" --override-channels -c conda-forge micromamba
           cp "$RUNNER_TEMP/mamba/bin/micromamba" "$RUNNER_TEMP/tool/"
-      - name: Set up a hosted Windows runner
-        if: runner.environment == 'github-hosted' && runner.os == 'Windows'
-        run: choco install --no-progress ccache
       - name: Resume
         uses: actions/cache/restore@8b402f58fbc84540c8b491a91e594a4576fec3d7 # v5.0.2
         with:

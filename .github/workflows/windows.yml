@@ -35,7 +35,6 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install stable --profile minimal && rustup default stable
-      - run: choco install --no-progress ccache
       - name: Build
         env:
           SPOKESHAVE_HOME: ${{ runner.temp }}/store

@@ -26,7 +26,7 @@ enum Suite {
     Manylinux,
     /// S3 and Redis servers, Chromium, and the workflows
     Publish,
-    /// Published GPU wheels, against the vendors' tools and auditwheel
+    /// Published GPU wheels, against the vendors' tools and auditwheel, and HIP passes on two clangs
     Wheels,
     /// The Windows program under Wine, with stand-ins for Visual Studio
     Windows,

@@ -31,6 +31,8 @@ pub struct Rules {
     pub edits_nested_flags: bool,
     /// `cl /Z7` always gets `/showIncludes`.
     pub lists_headers_with_z7: bool,
+    /// A GPU compile's dependency file is named after the project's object, and not after the shim's.
+    pub names_dependency_files: bool,
     /// CMake starts its compilers through the shim, wherever they are.
     pub launches_from_cmake: bool,
     /// The build backend is called directly. Otherwise pip calls it.
@@ -79,6 +81,7 @@ impl Rules {
         seeds_tell_calls_apart: false,
         edits_nested_flags: false,
         lists_headers_with_z7: false,
+        names_dependency_files: false,
         launches_from_cmake: false,
         calls_backend_directly: false,
         records_device_libraries: false,
@@ -105,6 +108,7 @@ impl Rules {
         seeds_tell_calls_apart: true,
         edits_nested_flags: true,
         lists_headers_with_z7: true,
+        names_dependency_files: true,
         launches_from_cmake: true,
         calls_backend_directly: true,
         records_device_libraries: true,

@@ -86,7 +86,7 @@ pub struct Build {
     /// `"manylinux"` takes Python and the host compiler of Linux cells from conda-forge
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<crate::HostToolchain>,
-    /// `"pip"`, the default, runs `pip wheel`; `"setup.py"` runs `setup.py bdist_wheel`
+    /// `"pip"`, the default, has the source's build backend make the wheel, as `pip wheel` does; `"setup.py"` runs `setup.py bdist_wheel`
     pub method: Method,
     /// Build requirements, in place of those that the source declares
     pub requires: Option<List<String>>,
@@ -94,7 +94,7 @@ pub struct Build {
     pub env: BTreeMap<String, Template>,
     /// Commands to run first, in the project's folder, without a shell: `[["cmake", "-S", "{src}", "-B", "b"]]`
     pub steps: Vec<Vec<Template>>,
-    /// A table, passed to pip as `--config-settings`. Only for method `pip`
+    /// A table for the build backend, as pip's `--config-settings`. Only for method `pip`
     pub config_settings: BTreeMap<String, Template>,
     /// `false` turns off the compiler shim, and rules out `flags`
     pub shim: bool,

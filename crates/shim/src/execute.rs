@@ -45,8 +45,13 @@ pub(crate) fn run(settings: &Settings, compiler: &Compiler, call: &Call) -> Resu
 
     let cacheable = cacheable.ok();
     if let Some(Cacheable { depfile: Some(depfile), .. }) = cacheable.as_ref().filter(|_| writes_depfile) {
-        let files = if let Ending::Made(made) = &ending { made.files.as_slice() } else { &[] };
-        fs_err::write(raw_text::to_os(cwd.join(&depfile.path)), depfile.text(files))?;
+        let text = match &ending {
+            Ending::Made(made) => Some(depfile.text(&made.files)),
+            Ending::NotRun => Some(depfile.text(&[])),
+            Ending::Failed(_) => None,
+        };
+        text.iter()
+            .try_for_each(|text| fs_err::write(raw_text::to_os(cwd.join(&depfile.path)), raw_text::to_bytes(text)))?;
     }
     let object = cacheable.map(|cacheable| cwd.join(cacheable.object));
     match ending {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use camino::Utf8Path;
 use spokeshave_host::Invocation;
-use spokeshave_recipe::{Layout, Method};
+use spokeshave_recipe::{Layout, Method, Version, VersionSpecifiers};
 
 use crate::{
     build_dir::BuildDir,
     resolve::{Declared, ResolvedCell},
-    session::Result,
+    session::{BuildError, Result},
 };
 
 const SCRIPT: &str = "obj/build_wheel.py";
@@ -20,7 +21,10 @@ pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invoc
     }
     let settings = build.config_settings.iter().map(|(name, value)| Ok((name, value.expand(&build_dir.env.values)?)));
     let settings = settings.collect::<Result<BTreeMap<_, _>>>()?;
-    if cell.resolution.rules.calls_backend_directly {
+    // A recipe that configures pip needs pip.
+    let configures_pip = cell.plan().platform.env.keys().chain(build.env.keys()).any(|name| name.starts_with("PIP_"));
+    if cell.resolution.rules.calls_backend_directly && !configures_pip {
+        check_python(cell, &build_dir.project_folder())?;
         // Read only now, since a step may have written it.
         let declared = Declared::read(&build_dir.project_folder())?;
         // A file, and not `-c`, so that the backend may start processes with `multiprocessing`.
@@ -34,4 +38,24 @@ pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invoc
     let pip = build_dir.python().args(["-c", start_pip, "wheel", ".", "--verbose", "--wheel-dir", out.as_str()]);
     let settings = settings.iter().map(|(name, value)| format!("--config-settings={name}={value}"));
     Ok(pip.args(settings).args(["--no-deps", "--no-build-isolation", "--no-cache-dir"]))
+}
+
+/// A wheel for a Python that the package excludes would fail to install, but only after the build.
+fn check_python(cell: &ResolvedCell, project: &Utf8Path) -> Result<()> {
+    let read = |name| fs_err::read_to_string(project.join(name)).ok();
+    let declared = || {
+        let pyproject: toml::Table = toml::from_str(&read("pyproject.toml")?).ok()?;
+        Some(pyproject.get("project")?.get("requires-python")?.as_str()?.to_owned())
+    };
+    let range = declared().and_then(|text| text.parse::<VersionSpecifiers>().ok());
+    let python = &cell.toolchain.python.version;
+    let excludes =
+        |range: &VersionSpecifiers| python.parse::<Version>().is_ok_and(|own| !range.contains(&own.only_release()));
+    match range.filter(excludes) {
+        Some(range) => Err(BuildError::failed(
+            format!("the package requires Python `{range}`, and this cell has {python}"),
+            "take that Python out of the recipe's `matrix.python`",
+        )),
+        None => Ok(()),
+    }
 }

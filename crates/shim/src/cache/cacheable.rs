@@ -4,11 +4,15 @@ use camino::Utf8Path;
 use spokeshave_host::{Env, raw_text};
 use spokeshave_recipe::ToolKind;
 
-use super::{Uncached, command_line::CommandLine, depfile::Depfile};
+use super::{
+    Uncached,
+    command_line::CommandLine,
+    depfile::{self, Depfile},
+};
 use crate::rewrite::{
     Call,
     arguments::{self, Argument},
-    gnu::COMPILE_ONLY,
+    gnu::{COMPILE_ONLY, DEPENDENCY_FILE, DEPENDENCY_TARGET, WRITES_DEPENDENCIES},
     msvc,
 };
 
@@ -17,21 +21,18 @@ const WRITING_MORE: &str = "-gsplit-dwarf --coverage -ftest-coverage -fprofile-a
     -fstack-usage -fdump- -ftime-trace -fsave-optimization-record -foptimization-record -fcallgraph-info -fopt-info \
     -aux-info -fdiagnostics-format=json-file -fdiagnostics-format=sarif-file -fdiagnostics-add-output \
     --serialize-diagnostics -serialize-diagnostics -fproc-stat-report -save-stats -time --time -M -odir \
-    --output-directory -emit-pch -dependency-file -header-include-file --MD";
+    --output-directory -emit-pch -dependency-file -header-include-file --MD --write- --dependency-output \
+    -emit-llvm --precompile";
 /// Starts of flags that read files or run programs which no list shows, or that record the flags which we add.
 const READING_MORE: &str = "@ -optf --options-file -fprofile- -fauto-profile -fbranch-probabilities -fmodule \
     -fcxx-modules -fprebuilt- -include-pch -fpch- -fplugin -fpass-plugin -load -B -specs --specs -wrapper --config -I- \
-    -remap -ivfsoverlay -vfsoverlay -F -iframework -fthinlto-index -frecord-command-line -grecord-command-line";
+    -iprefix -iwithprefix -iwithsysroot -remap -ivfsoverlay -vfsoverlay -F -iframework -fthinlto-index -frecord-command-line -grecord-command-line";
 /// Both kinds for cl and clang-cl, without their `/` or `-`.
 const MICROSOFT: &str = "Yc Yu FA Fa FR Fr FU Fx doc analyze clr ZW ifc interface internalPartition reference headerUnit \
     exportHeader sourceDependencies scanDependencies external:env showIncludes:user experimental:log";
 /// Variables that do the same as such flags.
 const REFUSED_VARIABLES: &str = "DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES COMPILER_PATH GCC_EXEC_PREFIX CC_PRINT_HEADERS \
     CC_PRINT_OPTIONS CC_LOG_DIAGNOSTICS";
-const WRITES_DEPENDENCIES: [&str; 4] =
-    ["-MD", "-MMD", "--generate-dependencies-with-compile", "--generate-nonsystem-dependencies-with-compile"];
-const DEPENDENCY_FILE: [&str; 2] = ["-MF", "--dependency-output"];
-const DEPENDENCY_TARGET: [&str; 2] = ["-MT", "-MQ"];
 
 /// A compile of one source file to one object.
 #[derive(Debug, PartialEq, Eq)]
@@ -72,6 +73,9 @@ impl Cacheable {
         if [cwd.as_str(), &found.source, &found.object].iter().any(|path| raw_text::to_bytes(path) != path.as_bytes()) {
             return Uncached::because("a path is not UTF-8");
         }
+        if cwd.join(&found.object).is_symlink() {
+            return Uncached::because("the object's path is a link");
+        }
         let is_cuda = found.source.ends_with(".cu") || line.words().any(|word| ["cuda", "-xcuda"].contains(&word));
         match kind {
             _ if found.source.to_lowercase().ends_with(".s") => Uncached::because("an assembler lists no files"),
@@ -100,23 +104,23 @@ impl Cacheable {
         let object = arguments.iter().rev().find_map(Argument::output).map_or(by_default, Into::into);
         let depfile = has(&WRITES_DEPENDENCIES).then(|| {
             let wanted = call.copy_to.as_deref().unwrap_or(Utf8Path::new(&object));
-            let targets = values(&DEPENDENCY_TARGET);
+            let quoted = values(&["-MQ"]).into_iter().map(depfile::escape);
+            let targets: Vec<String> = values(&["-MT"]).into_iter().map(Into::into).chain(quoted).collect();
             Depfile {
                 path: values(&DEPENDENCY_FILE).pop().map_or_else(|| wanted.with_extension("d"), Into::into),
-                targets: if targets.is_empty() {
-                    vec![wanted.to_string()]
-                } else {
-                    targets.into_iter().map(Into::into).collect()
-                },
+                targets: if targets.is_empty() { vec![depfile::escape(wanted.as_str())] } else { targets },
                 has_header_rules: has(&["-MP"]),
             }
         });
-        arguments.retain(|argument| {
-            let names = [DEPENDENCY_FILE, DEPENDENCY_TARGET].concat();
-            !argument.is_flag(&WRITES_DEPENDENCIES)
-                && !argument.is_flag(&["-MP"])
-                && argument.value_of(&names).is_none()
-        });
+        // Flags that stay, such as a lone `-MP` or `-MF -`, keep the call out of the cache.
+        if depfile.as_ref().is_some_and(|depfile| depfile.path != "-" && !depfile.path.starts_with("/dev")) {
+            arguments.retain(|argument| {
+                let names = [DEPENDENCY_FILE, DEPENDENCY_TARGET].concat();
+                !argument.is_flag(&WRITES_DEPENDENCIES)
+                    && !argument.is_flag(&["-MP"])
+                    && argument.value_of(&names).is_none()
+            });
+        }
         let args = arguments::words(&arguments);
         // gcc keeps the object's path out of the object.
         arguments.retain(|argument| kind != ToolKind::Gcc || argument.output().is_none());
@@ -140,6 +144,7 @@ fn is_refused(kind: ToolKind, word: &str) -> bool {
     is_microsofts
         || (!is_lookalike && (starts(WRITING_MORE, word) || starts(READING_MORE, word)))
         || is_listing
+        || ["c-header", "c++-header"].iter().any(|language| word.ends_with(language))
         || (word.starts_with("-m") && word.ends_with("=native"))
 }
 
@@ -160,6 +165,7 @@ mod tests {
         assert_eq!((call.args.join(" "), call.deciding.join(" ")), ("-O2 -c a.c -o b/a.o".into(), "-O2 -c a.c".into()));
         let depfile = Depfile { path: "b/a.o.d".into(), targets: vec!["b/a.o".into()], has_header_rules: false };
         assert_eq!(call.depfile, Some(depfile));
+        assert_eq!(of(Gcc, "-MD -MT $(O) -MQ $x -c a.c").unwrap().depfile.unwrap().targets, ["$(O)", "$$x"]);
         let call = of(Nvcc, "--generate-dependencies-with-compile --dependency-output k.d -c k.cu -o k.o").unwrap();
         assert_eq!(call.deciding.join(" "), "-c k.cu -o k.o");
     }
@@ -173,7 +179,20 @@ mod tests {
     #[test]
     fn calls_with_other_products_or_unlisted_inputs_are_not_kept() {
         let calls = ["a.c -o a", "-c a.c b.c", "-c a.S", "-c a.c -o /dev/null", "-c a.c -oa.o", "-c a.c -x c -"];
-        let flags = ["-gsplit-dwarf", "-Wp,-MD,a.d", "-Wa,-al=a.lst", "-MFa.d", "@absent", "-Btools", "-fplugin=p.so"];
+        let flags = [
+            "-gsplit-dwarf",
+            "-Wp,-MD,a.d",
+            "-Wa,-al=a.lst",
+            "-MFa.d",
+            "@absent",
+            "-Btools",
+            "-fplugin=p.so",
+            "-MD -MF -",
+            "-MP",
+            "--write-dependencies",
+            "-x c-header",
+            "-iprefix./",
+        ];
         for line in calls.map(String::from).into_iter().chain(flags.map(|flag| format!("-c a.c {flag}"))) {
             assert!(of(Gcc, &line).is_err(), "{line}");
         }

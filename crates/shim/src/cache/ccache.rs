@@ -1,6 +1,6 @@
 //! Reaches a cache server through ccache, which speaks all of their protocols.
 //!
-//! ccache gets a made-up compile of an empty file, with our file's name as a macro and this program as the compiler.
+//! ccache gets a made-up compile of a fixed file, with our file's name as a macro and this program as the compiler.
 //! For a look-up that "compiler" just fails. To store a file, it hands that file over as its object.
 
 use std::{
@@ -41,7 +41,8 @@ pub(super) fn put(settings: &Settings, server: &Server, env: &Env, name: &str, f
 }
 
 fn command(settings: &Settings, server: &Server, ours: &Env, folder: &Utf8Path, name: &str) -> io::Result<Invocation> {
-    fs_err::write(folder.join(SOURCE), "")?;
+    // With an empty source, ccache 4.7 gives its manifest and its result the same key.
+    fs_err::write(folder.join(SOURCE), "int unit;\n")?;
     // ccache would put some of a compiler's variables into its key.
     let mut env = Env::native();
     ["PATH", "SystemRoot"].iter().for_each(|name| env.set(*name, ours.get(name).unwrap_or_default()));

@@ -12,10 +12,15 @@ pub(crate) fn parse(text: &str) -> Vec<String> {
     words.split_whitespace().map(|word| word.replace('\0', " ").replace("\\#", "#").replace("$$", "$")).collect()
 }
 
+pub(crate) fn escape(path: &str) -> String {
+    path.replace('$', "$$").replace('#', "\\#").replace(' ', "\\ ")
+}
+
 /// A dependency file that the project asked the compiler for.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Depfile {
     pub(crate) path: Utf8PathBuf,
+    /// As make is to read them.
     pub(crate) targets: Vec<String>,
     /// `-MP`: an empty rule for each header, so that make goes on when one is deleted.
     pub(crate) has_header_rules: bool,
@@ -24,8 +29,7 @@ pub(crate) struct Depfile {
 impl Depfile {
     /// `needed` starts with the source.
     pub(crate) fn text(&self, needed: &[String]) -> String {
-        let escape = |path: &String| path.replace('$', "$$").replace('#', "\\#").replace(' ', "\\ ");
-        let targets = self.targets.iter().map(escape).collect::<Vec<_>>().join(" ");
+        let targets = self.targets.join(" ");
         let rule = needed.iter().fold(format!("{targets}:"), |text, path| text + " \\\n " + &escape(path)) + "\n";
         let headers = needed.iter().skip(1).filter(|_| self.has_header_rules);
         headers.fold(rule, |text, path| text + &escape(path) + ":\n")
@@ -44,7 +48,7 @@ mod tests {
     #[test]
     fn odd_paths_survive() {
         let paths = ["a b.c", "C:/Program Files/x#1.h", "$y.h"].map(String::from);
-        let depfile = Depfile { path: "".into(), targets: vec!["C:/o ne.o".into()], has_header_rules: true };
+        let depfile = Depfile { path: "".into(), targets: vec![escape("C:/o ne.o")], has_header_rules: true };
         assert_eq!(parse(&depfile.text(&paths)), paths);
         assert!(depfile.text(&paths).ends_with("x\\#1.h:\n$$y.h:\n"));
     }

@@ -60,7 +60,7 @@ impl Inputs {
             survey.digests.insert(path, Some(Sha256::of(bytes)));
         }
         scan.finish()?;
-        let Scan { names, has_computed_include, .. } = scan;
+        let (names, has_computed_include) = (scan.names, !scan.computed_includes.is_empty());
         let spelt = names.iter().map(String::as_str).chain(line.forced_includes());
         let mut names: BTreeSet<String> = spelt.map(|name| survey.folded(name)).collect();
         // No directive names gcc's own `stdc-predef.h`, nor a header whose directive the scan has missed.
@@ -128,6 +128,18 @@ impl<'a> Survey<'a> {
             let part =
                 format!("the unread header `{}`", self.settings.name_of(&self.command.cwd, &self.as_recorded(path)));
             parts.entry(part).or_default().push(key_list![copied]);
+        }
+        // Compilers drop a folder that is on the search path twice, which can change the order of the rest.
+        let mut first_names = BTreeMap::new();
+        for folder in &inputs.search_path {
+            let Ok(real) = files::canonicalize(self.command.cwd.join(folder)) else { continue };
+            let first = *first_names.entry(real).or_insert(folder);
+            if first != folder {
+                parts
+                    .entry("the links among its search folders".to_owned())
+                    .or_default()
+                    .push(key_list![first, folder]);
+            }
         }
         let mut state = CacheKey::default();
         parts.into_iter().for_each(|(name, files)| state.add(name, files));

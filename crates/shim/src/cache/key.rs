@@ -54,15 +54,24 @@ impl CallKey {
 
         // torch compiles in a folder that is named after the Python. Its kernels can be shared all the same, because
         // the inputs' paths are checked in full.
-        let records_folder = compiler.kind == ToolKind::Cl || line.words().any(asks_for_debug_information);
+        let records_folder = compiler.kind == ToolKind::Cl || line.words().any(puts_folder_in_object);
         let folder = if records_folder { cwd.to_string() } else { settings.name_of(cwd, ".") };
         parts.add("its folder", folder);
         add_variables(&mut parts, settings, caching, &compiler.command, records_folder);
 
         let mut named = named_files(settings, &line, &compiler.command, source);
-        named.extend(helpers(settings, &compiler.command));
+        named.extend(files_in_variables(settings, &compiler.command));
+        for helper in helpers(settings, &compiler.command) {
+            if !helper.starts_with(settings.path(Layout::ENV)) {
+                return Uncached::because(format!(
+                    "the project brings its own `{}`",
+                    helper.file_name().unwrap_or_default()
+                ));
+            }
+            named.push(helper);
+        }
         let digests: Vec<_> = named.iter().map(files::digest_file).collect::<Result<_, _>>()?;
-        parts.add("a file that its flags name", digests);
+        parts.add("a file that a flag or a variable names", digests);
         Ok(Self { parts, line, files: named, made_at })
     }
 
@@ -73,8 +82,10 @@ impl CallKey {
     }
 }
 
-fn asks_for_debug_information(word: &str) -> bool {
+/// Debug information has the folder, and so has the code that gcc keeps for link-time optimisation.
+fn puts_folder_in_object(word: &str) -> bool {
     match word.strip_prefix("-g") {
+        _ if word.starts_with("-flto") || word.starts_with("--gdwarf") || word.starts_with("--gen-debug") => true,
         Some(rest) => !["encode", "pu-", "no-", "0"].iter().any(|other| rest.starts_with(other)),
         None => {
             let flags = "-G --debug -debug --device-debug /Z7 -Z7 /Zi -Zi /FC -FC -fcoverage-mapping -debug-info-kind";
@@ -129,6 +140,13 @@ fn named_files(settings: &Settings, line: &CommandLine, command: &Invocation, so
         previous = word;
     }
     named
+}
+
+/// Files of the project that a variable names, such as a script for a wrapper to run.
+fn files_in_variables(settings: &Settings, command: &Invocation) -> Vec<Utf8PathBuf> {
+    let own = [Layout::SOURCE, Layout::TEMP, Layout::HOME].map(|folder| settings.path(folder));
+    let paths = command.env.iter().filter(|(name, _)| *name != "_").map(|(_, value)| Utf8PathBuf::from(value));
+    paths.filter(|path| own.iter().any(|top| path.starts_with(top)) && path.is_file()).collect()
 }
 
 /// The helper programs that the project or one of its packages puts on PATH.

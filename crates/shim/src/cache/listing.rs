@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use camino::Utf8Path;
 use memchr::memmem;
 use spokeshave_digest::key_list;
-use spokeshave_host::{Invocation, Stream};
+use spokeshave_host::{Invocation, Stream, raw_text};
 
 use super::{Uncached, depfile};
 use crate::{protocol::Settings, scratch};
@@ -84,7 +84,11 @@ impl Listing {
 
     /// Each file once, with the source first.
     pub(crate) fn files(self, source: &str) -> Result<Vec<String>, Uncached> {
-        let read = || fs_err::read_to_string(&self.file).or_else(|_| Uncached::because("the compiler listed no files"));
+        let read = || {
+            fs_err::read(&self.file)
+                .map(|bytes| raw_text::from_bytes(&bytes))
+                .or_else(|_| Uncached::because("the compiler listed no files"))
+        };
         let listed = match self.style {
             ListingStyle::Depfile => depfile::parse(&read()?),
             ListingStyle::ClangDriver | ListingStyle::ClangFrontEnd => depfile::parse_clang_list(&read()?),

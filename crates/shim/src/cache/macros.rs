@@ -54,7 +54,8 @@ impl Macros {
                     let is_one_word = !word.is_empty() && after.trim_start().starts_with(')');
                     // A name in a condition is not expanded when it goes straight to the operator.
                     let is_expanded = !name.is_empty() || !asker.starts_with("__has_include");
-                    if body == asker || (is_one_word && definition.parameters.iter().any(|own| own == word)) {
+                    // Only a macro's first argument is read where it is used.
+                    if body == asker || (is_one_word && definition.parameters.first().is_some_and(|own| own == word)) {
                         askers.extend((!askers.contains(&name) && !name.is_empty()).then_some(name));
                     } else if let Some(literal) = argument.and_then(header_name).filter(|_| !is_expanded) {
                         names.insert(literal.to_owned());
@@ -68,6 +69,19 @@ impl Macros {
         Ok(names)
     }
 
+    /// The header names that are written in these texts, or in any macro that they lead to.
+    pub(super) fn names_behind<'a>(&'a self, texts: &'a [String]) -> Vec<&'a str> {
+        let (mut pending, mut seen): (Vec<&str>, _) = (texts.iter().map(String::as_str).collect(), BTreeSet::new());
+        let mut names = Vec::new();
+        while let Some(text) = pending.pop() {
+            names.extend(text.match_indices(['<', '"']).filter_map(|(at, _)| header_name(&text[at..])));
+            let definitions =
+                words(text).filter(|(_, word)| seen.insert(*word)).filter_map(|(_, word)| self.definitions.get(word));
+            pending.extend(definitions.flatten().map(|definition| definition.body.as_str()));
+        }
+        names
+    }
+
     /// The names that `text` can stand for.
     fn resolve(&self, text: &str, parameters: &[String], depth: usize) -> Option<Vec<String>> {
         if let Some(name) = header_name(text) {
@@ -76,6 +90,9 @@ impl Macros {
             return is_fixed.then(|| vec![name.to_owned()]);
         }
         let ((word, ""), Some(depth)) = (split_word(text), depth.checked_sub(1)) else { return None };
+        if parameters.iter().any(|own| own == word) {
+            return None;
+        }
         let definitions = self.definitions.get(word).filter(|_| !word.is_empty()).into_iter().flatten();
         let names = definitions.map(|definition| self.resolve(&definition.body, &definition.parameters, depth));
         Some(names.collect::<Option<Vec<_>>>()?.concat())

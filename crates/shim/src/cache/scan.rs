@@ -16,10 +16,10 @@ use super::{
 pub(super) struct Scan {
     /// Header names, as they are written.
     pub(super) names: BTreeSet<String>,
-    /// Whether an `#include` takes its name from a macro.
-    pub(super) has_computed_include: bool,
+    /// What follows each `#include` that takes its name from a macro.
+    pub(super) computed_includes: Vec<String>,
     /// Whether `__DATE__` and `__TIME__` are the real ones.
-    pub(super) has_live_clock: bool,
+    has_live_clock: bool,
     macros: Macros,
 }
 
@@ -62,7 +62,7 @@ impl Scan {
             // Objective-C imports headers. cl imports type libraries and assemblies.
             ("import" | "using", Some(file)) if !file.ends_with(".h") => return Err("`#import` or `#using`"),
             ("include" | "include_next" | "import", Some(file)) => drop(self.names.insert(file.to_owned())),
-            ("include" | "include_next" | "import", None) => self.has_computed_include = true,
+            ("include" | "include_next" | "import", None) => self.computed_includes.push(rest.to_owned()),
             ("define", _) => self.macros.define(rest),
             ("if" | "elif", _) => self.macros.test(rest),
             _ => {}
@@ -70,8 +70,9 @@ impl Scan {
         Ok(())
     }
 
-    /// Adds the names that `__has_include` is asked about. Call it after the last file.
+    /// Adds the names that only macros tell. Call it after the last file.
     pub(super) fn finish(&mut self) -> Result<(), Uncached> {
+        self.names.extend(self.macros.names_behind(&self.computed_includes).into_iter().map(Into::into));
         match self.macros.names_asked_about() {
             Ok(names) => self.names.extend(names),
             Err(question) => return Uncached::because(format!("the header in `{question}` cannot be told")),
@@ -164,7 +165,9 @@ fn refuse_assembler_inputs(text: &str) -> Result<(), &'static str> {
     }
     let is_directive = |at: usize| {
         let (before, after) = (&text[..at], &text[at + ".include".len()..]);
-        let follows_name = before.ends_with(is_word_letter) && !before.ends_with("\\n") && !before.ends_with("\\t");
+        let follows_name = before.ends_with(|letter| is_word_letter(letter) || ")]".contains(letter))
+            && !before.ends_with("\\n")
+            && !before.ends_with("\\t");
         let starts_file = |letter: char| "\"\\#;%".contains(letter) || is_word_letter(letter);
         !follows_name && !after.starts_with(is_word_letter) && after.trim_start().chars().next().is_none_or(starts_file)
     };
@@ -179,7 +182,7 @@ mod tests {
         let mut scan = Scan::default();
         scan.read(text.as_bytes())?;
         scan.finish().map_err(|Uncached(reason)| reason)?;
-        Ok(Vec::from_iter(scan.names).join(" ") + if scan.has_computed_include { " ?" } else { "" })
+        Ok(Vec::from_iter(scan.names).join(" ") + if scan.computed_includes.is_empty() { "" } else { " ?" })
     }
 
     #[test]
@@ -189,8 +192,8 @@ mod tests {
             ("/* x\n*/ #/**/inc\\\nlude<a//b.h>\n// #include <no.h>\n/* #embed */", "a//b.h"),
             ("char c = '\"', *s = \"/*\";\n#include <a.h>\nint n = 1'000; // it's\n#include <b.h>", "a.h b.h"),
             ("auto s = R\"x(\n\" /* )\" )x\";\n#include <a.h>\n#error don't\n#include <b.h>", "a.h b.h"),
-            ("#define H <a.h>\n#include H", " ?"),
-            ("set.include(key); o.include_self = o.include; puts(\"a.include\"); // .incbin \"x\"", ""),
+            ("#define H <a.h>\n#include H", "a.h ?"),
+            ("set.include(key); o.include_self = o[0].include; puts(\"a.include\"); // .incbin \"x\"", ""),
         ];
         for (text, expected) in cases {
             assert_eq!(names(text).as_deref(), Ok(expected), "{text}");
@@ -217,6 +220,7 @@ mod tests {
             ("#define TEXT(x) #x\n#if __has_include(TEXT(a.h))", "__has_include(TEXT(a.h))"),
             ("#define ASK(x) __has_include(<x.h>)\n#if ASK(a)", "<x.h>"),
             ("#define DIR a\n#define NAME <DIR/b.h>\n#if __has_include(NAME)", "NAME"),
+            ("#define HAS(a, b) __has_include(a) || __has_include(b)\n#if HAS(<a.h>, <b.h>)", "(b)"),
             ("#define CALL(f) f(<a.h>)\n#if CALL(__has_include)", "CALL"),
         ];
         for (text, expected) in cases {

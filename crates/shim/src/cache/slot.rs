@@ -137,7 +137,7 @@ impl<'a> Slot<'a> {
         let (env, name) = (&self.compiler.command.env, self.lists_name());
         place.write(self.settings, env, &stored.name, fill)?;
         // Cells of several Pythons add their lists at about the same time.
-        let _alone = FileLock::acquire(&self.caching.locks.join("lists"), &|| ())?;
+        let _alone = FileLock::acquire(&self.caching.locks.join(self.digest.short(32)), &|| ())?;
         let earlier = self.lists(place);
         let lists: Vec<&Inputs> =
             [inputs].into_iter().chain(earlier.iter().filter(|other| *other != inputs)).take(MOST_LISTS).collect();

@@ -1,6 +1,6 @@
 //! The command lines of gcc, hipcc and nvcc, and the flags that make their output reproducible.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_recipe::{Layout, Os, ToolKind};
 
 use super::{
@@ -14,6 +14,10 @@ use crate::{paths, protocol::Settings};
 /// Flags that ask a question and build nothing.
 const QUERIES: [&str; 9] = ["-E", "-M", "-MM", "-###", "--version", "-V", "--dryrun", "-dryrun", "-fsyntax-only"];
 pub(crate) const COMPILE_ONLY: [&str; 5] = ["-c", "--compile", "-dc", "--device-c", "-dw"];
+pub(crate) const WRITES_DEPENDENCIES: [&str; 4] =
+    ["-MD", "-MMD", "--generate-dependencies-with-compile", "--generate-nonsystem-dependencies-with-compile"];
+pub(crate) const DEPENDENCY_FILE: [&str; 2] = ["-MF", "--dependency-output"];
+pub(crate) const DEPENDENCY_TARGET: [&str; 2] = ["-MT", "-MQ"];
 /// Flags with which a GPU compiler writes something other than an object or a library.
 const OTHER_PRODUCTS: [&str; 10] = [
     "-S",
@@ -102,6 +106,9 @@ fn one_call_for_each_source(context: &Context, mut link: Vec<Argument>, compile_
         arguments.push(Argument::Pair("-o".to_owned(), object.to_string()));
         *slot = Argument::Input(object.to_string());
         let copy_to = compile_only.then(|| wanted.clone().unwrap_or(file.into()));
+        if let Some(wanted) = copy_to.as_ref().filter(|_| context.settings.rules.names_dependency_files) {
+            name_dependency_file(context.kind, &mut arguments, wanted);
+        }
         calls.push(Call { object: Some(object), copy_to, ..finish(context, arguments) });
     }
     if !compile_only {
@@ -109,6 +116,19 @@ fn one_call_for_each_source(context: &Context, mut link: Vec<Argument>, compile_
         calls.push(finish(context, link));
     }
     calls
+}
+
+/// The compiler would name the dependency file and its rule after our object, and not after the project's.
+fn name_dependency_file(kind: ToolKind, arguments: &mut Vec<Argument>, object: &Utf8Path) {
+    let target = if kind == ToolKind::Nvcc { "-MT" } else { "-MQ" };
+    for (names, option, value) in
+        [(DEPENDENCY_FILE, "-MF", &*object.with_extension("d")), (DEPENDENCY_TARGET, target, object)]
+    {
+        let is_named = arguments.iter().any(|argument| names.iter().any(|name| argument.words()[0].starts_with(name)));
+        if !is_named && arguments.iter().any(|argument| argument.is_flag(&WRITES_DEPENDENCIES)) {
+            arguments.push(Argument::Pair(option.to_owned(), value.to_string()));
+        }
+    }
 }
 
 fn finish(context: &Context, mut arguments: Vec<Argument>) -> Call {

@@ -136,6 +136,14 @@ fn a_seed_follows_the_files_but_not_the_python() {
 }
 
 #[test]
+fn a_dependency_file_is_named_after_the_projects_object() {
+    assert_eq!(
+        masked(Hipcc, "gfx1201", "[]", "-MD -c a.hip -o b/a.o"),
+        ["-MD -c a.hip -o OBJ/a.o -MF b/a.d -MQ b/a.o --offload-arch=gfx1201 SEED"]
+    );
+}
+
+#[test]
 fn no_two_calls_share_a_seed_or_an_object_path() {
     let settings = settings(Os::Linux, "/r", "/py", "gfx1201", "[]");
     let seed_and_path = |cwd, source: &str, earlier: usize| {

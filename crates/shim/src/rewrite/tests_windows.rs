@@ -66,7 +66,7 @@ fn clang_cl_compiles_hip_without_the_option_that_loses_targets() {
     let call = line(ClangCl, "gfx1200 gfx1201", "[]", r"-x hip --offload-arch=gfx906 /Fob\k.obj -c -- k.cpp");
     let (start, end) = call.split_once(" /clang:-cuid=").unwrap();
     assert_eq!(start, "-x hip -c --offload-arch=gfx1200 --offload-arch=gfx1201 /Brepro");
-    assert_eq!(&end[8..], r" /clang:-ob\k.obj -- k.cpp");
+    assert_eq!(end.trim_start_matches(|digit: char| digit.is_ascii_hexdigit()), r" /clang:-ob\k.obj -- k.cpp");
 }
 
 #[test]

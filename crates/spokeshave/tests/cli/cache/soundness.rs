@@ -60,6 +60,27 @@ const CASES: &[Case] = &[
             "is new",
         ],
     ),
+    case(
+        "computed-copy",
+        [
+            "#include \"a.h\"\n#include H\n#ifndef V\n#define V 1\n#endif",
+            "'-DH=\"b.h\"'",
+            "put '#pragma once' a.h; cp -a a.h b.h",
+            "v 2 b.h",
+            "is new",
+        ],
+    ),
+    case(
+        "system-link",
+        [
+            "#include H",
+            "'-DH=<c.h>' -isystem $PWD/long-name",
+            "v 1 1.h; v 2 2.h; mkdir long-name; ln -s ../1.h long-name/c.h",
+            "ln -sf ../2.h long-name/c.h",
+            "",
+        ],
+    ),
+    case("twice", ["#include <c.h>", "-Ia -Ib -isystem c", "v 1 b/c.h; v 2 c/c.h; ln -s c a", "rm a; cp -a c a", ""]),
     case("link", ["#include <c.h>", "-Il", "v 1 a/c.h; v 2 b/c.h; ln -s a l", "ln -sfn b l", "`link/l/c.h` changed"]),
     case("response", ["", "@outer", "put @inner outer; put -DV=1 inner", "put -DV=2 inner", "its flags changed"]),
     case("variable", ["#define V __DATE__[9]", "", "", "export SOURCE_DATE_EPOCH=0", "`SOURCE_DATE_EPOCH` changed"]),
@@ -70,7 +91,7 @@ const CASES: &[Case] = &[
             "",
             "put 'exec /usr/bin/as \"$@\"' a/as; chmod +x a/as; sed -i '1i#!/bin/sh' a/as; PATH=$PWD/a:$PATH",
             "sed -i 's/as /as --defsym x=1 /' a/as",
-            "changed",
+            "the project brings its own `as`",
         ],
     ),
     case(
@@ -120,7 +141,7 @@ fn every_change_reaches_the_wheel_and_none_reaches_another_file() {
     let before = objects(&first[0]);
 
     let again = shop.write("scripted/unrelated.h", "").build("--recipe scripted");
-    assert_eq!(misses(&again[0]).iter().map(|miss| &miss[..7]).collect::<Vec<_>>(), ["incbin/", "include"]);
+    assert_eq!(misses(&again[0]).iter().map(|miss| &miss[..7]).collect::<Vec<_>>(), ["assembl", "incbin/", "include"]);
 
     let changed = shop.write("scripted/build.sh", script(true)).build("--recipe scripted");
     let missed = misses(&changed[0]);

@@ -119,12 +119,13 @@ mod wheels {
     #[ignore = "suite: wheels"]
     fn the_passes_give_the_drivers_bytes_on_two_clangs() {
         let flags = ["-O2", "-O2 --offload-compress", "-O1 -g", "-O2 -fgpu-rdc"];
-        // The second compiler does not tell its plan, so its calls stay whole.
+        // The second compiler does not tell its plan, so its calls stay whole. `echo` keeps the gate from
+        // taking an object for a module.
         let script = format!(
             "for version in 19 22; do clang=/usr/lib/llvm-$version/bin/clang++\n\
              printf '#!/bin/sh\\ncase \"$*\" in *-###*) exit 1;; esac; exec %s \"$@\"' $clang > $TMPDIR/silent; chmod +x $TMPDIR/silent\n\
              export HIP_CLANG=${{SILENT:+$TMPDIR/silent}}; HIP_CLANG=${{HIP_CLANG:-$clang}}\n\
-             for flags in '{}'; do hipcc -nogpuinc $flags -c k.hip -o \"out/$version$flags.object\"; done\n\
+             for flags in '{}'; do hipcc -nogpuinc $flags -c k.hip; (echo; cat k.o) > \"out/$version$flags.object\"; done\n\
              hipcc -O2 -c real.hip -o out/$version.object; done",
             flags.join("' '")
         );

@@ -10,8 +10,13 @@ use crate::{
 #[test]
 #[ignore = "suite: publish"]
 fn two_shards_through_redis_leave_the_last_job_no_kernel() {
+    // The oldest ccache that is supported, and a recent one.
+    ["ccache", lab("cache").join("tools/bin/ccache").as_str()].into_iter().for_each(shard_through_redis);
+}
+
+fn shard_through_redis(ccache: &str) {
     let machine = || {
-        let shop = with_sdk(Shop::new());
+        let shop = with_sdk(Shop::new()).env("SPOKESHAVE_CCACHE", ccache);
         let recipe = "package = { name = 'pair', version = '1.0' }\nsource.path = 'hip-pair'\n\
             matrix = { python = \"PYTHON\", gfx = 'gfx120x' }\n\
             build = { toolchain = 'rocm-system', method = 'setup.py', env = { FIRST = '-O1 -nogpuinc', SECOND = '-O2 -nogpuinc' } }";
@@ -33,9 +38,7 @@ fn two_shards_through_redis_leave_the_last_job_no_kernel() {
     let _redis =
         Daemon::listening(redis.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]), port);
     for (shard, file) in [(1, "first.hip"), (2, "second.hip")] {
-        // One shard has a recent ccache, and the other jobs the oldest that is supported.
-        let ccache = if shard == 1 { lab("cache").join("tools/bin/ccache") } else { "ccache".into() };
-        let shop = machine().env("SPOKESHAVE_CCACHE", ccache);
+        let shop = machine();
         let cell = &shop.build(&format!("{shared} --compile-shard {shard}/2"))[0];
         assert_eq!((&cell["status"], misses(cell)), (&"sharded".into(), vec![format!("{file}: first compile")]));
         assert!(!shop.root.join("dist").exists());
