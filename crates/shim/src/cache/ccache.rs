@@ -18,6 +18,8 @@ use crate::{
 };
 
 const SOURCE: &str = "unit.c";
+/// Without a header, ccache 4.7 gives its manifest and its result the same key.
+const HEADER: &str = "unit.h";
 const OBJECT: &str = "unit.o";
 const DEPFILE: &str = "unit.d";
 const STAGED: &str = "staged";
@@ -41,8 +43,7 @@ pub(super) fn put(settings: &Settings, server: &Server, env: &Env, name: &str, f
 }
 
 fn command(settings: &Settings, server: &Server, ours: &Env, folder: &Utf8Path, name: &str) -> io::Result<Invocation> {
-    // With an empty source, ccache 4.7 gives its manifest and its result the same key.
-    fs_err::write(folder.join(SOURCE), "int unit;\n")?;
+    [SOURCE, HEADER].iter().try_for_each(|file| fs_err::write(folder.join(file), "int unit;\n"))?;
     // ccache would put some of a compiler's variables into its key.
     let mut env = Env::native();
     ["PATH", "SystemRoot"].iter().for_each(|name| env.set(*name, ours.get(name).unwrap_or_default()));
@@ -72,7 +73,7 @@ fn command(settings: &Settings, server: &Server, ours: &Env, folder: &Utf8Path, 
 pub(crate) fn run_as_stub_compiler(folder: &Utf8Path, args: &[String]) -> i32 {
     let hand_over = || {
         fs_err::rename(folder.join(STAGED), folder.join(OBJECT))?;
-        fs_err::write(folder.join(DEPFILE), format!("{OBJECT}: {SOURCE}\n"))
+        fs_err::write(folder.join(DEPFILE), format!("{OBJECT}: {SOURCE} {HEADER}\n"))
     };
     i32::from(args.iter().any(|word| word == "-E") || hand_over().is_err())
 }

@@ -56,6 +56,8 @@ fn a_torch_extension_is_compiled_and_never_downloaded() {
     });
     let cells = pair.build_alike("--recipe forced");
     assert_eq!(listed_targets(&cells[0]), ["sm_90.cubin"]);
+    // Nothing in torch's or CUDA's headers keeps an object out of the cache.
+    assert_eq!(crate::cache::misses(&cells[0]), ["fill.cu: first compile", "module.cpp: first compile"]);
     let metadata = String::from_utf8(member(wheel_of(&cells[0]), "METADATA")).unwrap();
     let requires: Vec<&str> = metadata.lines().filter(|line| line.starts_with("Requires-Dist")).collect();
     assert_eq!(requires, ["Requires-Dist: torch==2.11.0"]);
