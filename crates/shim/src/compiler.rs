@@ -6,12 +6,10 @@ use spokeshave_host::{Env, Invocation, Launch, files};
 use spokeshave_recipe::{Layout, Os, ToolKind};
 
 use crate::{
-    cache::Uncached,
     error::Result,
     paths,
     protocol::Settings,
     rewrite::response::{self, Piece},
-    scratch,
 };
 
 /// Set for the real compiler, so that the calls it makes itself (nvcc's to gcc) pass through.
@@ -32,18 +30,6 @@ impl Compiler {
         let command = Invocation::new(program, &env_for_real(settings, &launch.env), &launch.cwd).with_our_stdin();
         let is_of_toolchain = settings.tools.iter().any(|tool| tool.real.as_deref() == Some(program));
         Self { kind, command, is_of_toolchain, had_response_file: false }
-    }
-
-    /// The digest of a program that the toolchain's identity does not cover.
-    pub(crate) fn own_digest(&self, settings: &Settings) -> Result<Option<String>, Uncached> {
-        if self.is_of_toolchain {
-            return Ok(None);
-        }
-        let program = &self.command.program;
-        if [Layout::SOURCE, Layout::TEMP].iter().any(|folder| program.starts_with(settings.path(folder))) {
-            return Uncached::because("the project brings its own compiler");
-        }
-        Ok(Some(scratch::program_digest(settings, program)?))
     }
 
     /// Some of the arguments go into response files when the system would refuse the line.

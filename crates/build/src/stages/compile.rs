@@ -141,7 +141,8 @@ impl<'a> Compilation<'a> {
         self.log.line(&format!("$ {command}"))?;
         let command = self.build_dir.workspace.wrap(command);
         let Self { log, journal, forecast, missing_compiler, has_failed, is_unshared, .. } = self;
-        let forecast = || forecast.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = &*forecast;
+        let forecast = || shared.lock().unwrap_or_else(PoisonError::into_inner);
         let mut units = std::mem::take(&mut log.compiles);
         let mut pass_on = |entry| match entry {
             Entry::Started { file, after } => {

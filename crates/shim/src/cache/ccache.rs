@@ -11,7 +11,7 @@ use std::{
 use camino::Utf8Path;
 use spokeshave_host::{Env, Invocation};
 
-use super::{Uncached, place::Fill};
+use super::{Uncached, entry::Fill};
 use crate::{
     protocol::{Server, Settings},
     scratch,

@@ -6,6 +6,9 @@ use std::{
     io::{self, Read},
 };
 
+/// Writes the contents of a new file.
+pub(super) type Fill<'a> = &'a mut dyn FnMut(&mut File) -> io::Result<()>;
+
 /// Writes `length` bytes of `contents`.
 pub(super) fn write(file: &mut File, name: &str, length: u64, contents: &mut dyn Read) -> io::Result<()> {
     let mut encoder = zstd::Encoder::new(file, 1)?;

@@ -12,6 +12,7 @@ use crate::{
     compiler::Compiler,
     paths,
     protocol::{Caching, Settings},
+    scratch,
 };
 
 /// Variables that no compiler reads, and that differ between runs, Pythons or GPU cells. All others are in the key.
@@ -44,7 +45,7 @@ impl CallKey {
         let (Invocation { cwd, env, program, .. }, made_at) = (&compiler.command, SystemTime::now());
         let (caching, line) = (Uncached::if_off(settings)?, CommandLine::new(flags, env));
         let mut parts = caching.common_key.clone();
-        parts.add("its compiler", key_list![program.file_name(), compiler.own_digest(settings)?]);
+        parts.add("its compiler", key_list![program.file_name(), digest_of_other_compiler(settings, compiler)?]);
 
         // A prefix map names this machine's Python or SDK folder only to hide it.
         let is_map =
@@ -80,6 +81,15 @@ impl CallKey {
         self.parts.add(name, input);
         self
     }
+}
+
+/// `None` for a compiler that the toolchain's identity covers.
+fn digest_of_other_compiler(settings: &Settings, compiler: &Compiler) -> Result<Option<String>, Uncached> {
+    let program = &compiler.command.program;
+    if [Layout::SOURCE, Layout::TEMP].iter().any(|folder| program.starts_with(settings.path(folder))) {
+        return Uncached::because("the project brings its own compiler");
+    }
+    Ok((!compiler.is_of_toolchain).then(|| scratch::program_digest(settings, program)).transpose()?)
 }
 
 /// Debug information has the folder, and so has the code that gcc keeps for link-time optimisation.

@@ -1,14 +1,11 @@
 //! Reads and writes the cache's files by name, in a folder or on a server.
 
-use std::{fs::File, io, time::SystemTime};
+use std::{fs::File, time::SystemTime};
 
 use spokeshave_host::{Env, files};
 
-use super::{Uncached, ccache};
+use super::{Uncached, ccache, entry::Fill};
 use crate::protocol::{Place, Settings};
-
-/// Writes the contents of a new file.
-pub(super) type Fill<'a> = &'a mut dyn FnMut(&mut File) -> io::Result<()>;
 
 impl Place {
     pub(super) fn open(&self, settings: &Settings, env: &Env, name: &str) -> Option<File> {

@@ -133,7 +133,7 @@ impl<'a> Slot<'a> {
         read.and_then(|_| serde_json::from_slice(&text).ok()).unwrap_or_default()
     }
 
-    fn keep(&self, place: &Place, inputs: &Inputs, stored: &Stored, fill: super::place::Fill) -> Result<(), Uncached> {
+    fn keep(&self, place: &Place, inputs: &Inputs, stored: &Stored, fill: entry::Fill) -> Result<(), Uncached> {
         let (env, name) = (&self.compiler.command.env, self.lists_name());
         place.write(self.settings, env, &stored.name, fill)?;
         // Cells of several Pythons add their lists at about the same time.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{SCRIPTED, assert_uncached_is_alike, scripted};
+use super::{SCRIPTED, scripted};
 use crate::support::Shop;
 
 const STEPS: usize = 24;
@@ -94,8 +94,8 @@ fn walk(seed: u64) {
         // The step's number keeps the store from having the whole wheel.
         shop.write("scripted/build.sh", format!("# step {step}\n{}", commands.concat()));
         let cells = shop.build("--recipe scripted");
-        println!("seed {seed}, step {step}: {:?}", super::misses(&cells[0]));
-        assert_uncached_is_alike(&shop, "--recipe scripted", &cells);
+        let uncached = shop.build("--recipe scripted --no-cache");
+        assert_eq!(cells[0]["sha256"], uncached[0]["sha256"], "seed {seed}, step {step}: {commands:#?} {files:#?}");
         compiled += cells[0]["compiles"]["run"].as_u64().unwrap();
         cached += cells[0]["compiles"]["cached"].as_u64().unwrap();
     }
