@@ -50,9 +50,12 @@ impl Compiler {
 /// Its name follows from its contents, since a compiler may record it.
 fn response_file(settings: &Settings, contents: &[u8]) -> Result<Utf8PathBuf> {
     let file = settings.path(&format!("{}/{}.rsp", Layout::TEMP, Sha256::of(contents).short(16)));
-    let written = files::write_unsynced(&file, &mut |file| std::io::Write::write_all(file, contents));
-    // Windows does not replace a file that another call's compiler is reading.
-    Ok(written.or_else(|error| if file.is_file() { Ok(()) } else { Err(error) }).map(|()| file)?)
+    // Windows may refuse to replace a file that another call has just written.
+    if !file.is_file() {
+        let written = files::write_unsynced(&file, &mut |file| std::io::Write::write_all(file, contents));
+        written.or_else(|error| if file.is_file() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(file)
 }
 
 fn env_for_real(settings: &Settings, ours: &Env) -> Env {

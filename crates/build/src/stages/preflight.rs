@@ -104,13 +104,19 @@ fn trials(plan: &CellPlan) -> Vec<Trial> {
     let library = if linux { "preflight.so" } else { "preflight.dll" };
     let trial = |file, text, flags| Trial { file, text, flags };
     match plan.backend() {
-        // Reading the headers takes nearly all the time, so that is done once and not for each target.
         Backend::Rocm => {
-            let system = if linux { "-fPIC" } else { "-fms-runtime-lib=dll" };
-            let flags = format!("{system} {}", targets.join(|target| format!("--offload-arch={target}"), " "));
+            let archs = targets.join(|target| format!("--offload-arch={target}"), " ");
+            if !linux {
+                return vec![trial(
+                    "preflight.hip",
+                    KERNEL,
+                    format!("-shared -fms-runtime-lib=dll {archs} -o {library}"),
+                )];
+            }
+            // Reading the headers takes nearly all the time. Only MSVC's are known to clash, so Linux reads them once.
             vec![
-                trial("preflight.hip", WITHOUT_HEADERS, format!("-shared -nogpuinc {flags} -o {library}")),
-                trial("headers.hip", KERNEL, format!("-c --offload-host-only {flags}")),
+                trial("preflight.hip", WITHOUT_HEADERS, format!("-shared -nogpuinc -fPIC {archs} -o {library}")),
+                trial("headers.hip", KERNEL, format!("-c --offload-host-only -fPIC {archs}")),
             ]
         }
         Backend::Cuda => {

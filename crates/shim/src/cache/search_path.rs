@@ -37,8 +37,8 @@ impl SearchPath<'_> {
         let lists = VARIABLES.iter().filter_map(|name| compiler.command.env.get(name));
         let listed = lists.flat_map(|list| paths::split_list(settings.os, list));
         let mut folders: BTreeSet<String> = line.search_folders().chain(listed).map(Into::into).collect();
-        // On Windows the host compiler is cl, which has no folders of its own.
-        let has_own_folders = settings.os == Os::Linux || matches!(compiler.kind, ToolKind::Gcc | ToolKind::Hipcc);
+        // On Windows a toolchain's own folders are in `INCLUDE`, or in an SDK whose digest is in the key.
+        let has_own_folders = settings.os == Os::Linux || compiler.kind == ToolKind::Gcc;
         if let (Self::Ask(args), true) = (self, has_own_folders) {
             folders.extend(ask(settings, compiler, args)?);
         }

@@ -49,6 +49,7 @@ fn flash_attn_ck_is_compiled() {
     let wine = on_stable(&["flash-attn-ck"]);
     let cell = &wine.build("--recipe flash-attn-ck --gfx gfx1151")[0];
     assert_eq!(targets_of(cell, "flash_attn_2_cuda"), ["gfx1150", "gfx1151"]);
+    assert!(crate::cache::misses(cell).iter().all(|miss| miss.ends_with("first compile")), "{cell}");
     assert_passed(cell, &["members", "imports"]);
 }
 
