@@ -201,9 +201,6 @@ impl Work for Run<'_> {
     }
 
     fn can_restart(&self) -> bool {
-        let is_pipe = |word: &String| {
-            word == "-" || ["/dev/stdin", "/dev/fd/", "/proc/self/fd/"].iter().any(|name| word.contains(name))
-        };
-        !self.task.call.args.iter().any(is_pipe)
+        !self.task.call.reads_a_pipe()
     }
 }

@@ -80,7 +80,12 @@ impl Shim {
         let (settings, cwd, failure) = (&self.settings, launch.cwd.as_path(), Cell::new(None));
         let args = rewrite::without_dropped_flags(settings.rules, args);
         let mut context = Context { settings, kind: compiler.kind, cwd, earlier_calls: &|_| 0 };
-        let in_full = response::expand(&context, &args, &|file| fs_err::read(raw_text::to_os(cwd.join(file))).ok());
+        // A pipe is left to the compiler, since it can be read only once.
+        let read = |file: &str| {
+            let path = std::path::PathBuf::from(raw_text::to_os(cwd.join(file)));
+            path.is_file().then(|| fs_err::read(path).ok()).flatten()
+        };
+        let in_full = response::expand(&context, &args, &read);
         let words = match settings.rules.edits_nested_flags {
             true => rewrite::without_dropped_flags(settings.rules, &in_full),
             false => in_full.clone(),

@@ -128,6 +128,7 @@ fn probe_cell(graph: &RecipeGraph, plan: &CellPlan, checks: &mut Vec<Check>) -> 
     checks.push(check("disk", preflight::check_disk(&build_dir.layout.outside(Layout::TEMP))));
     checks.push(check("paths", preflight::check_paths(&build_dir.layout)));
     let mut log = Log::create(Log::path(session.host, "doctor", &plan.cell.id))?;
-    checks.push(check("preflight", preflight::check_compiler(plan, &build_dir, &mut log)));
+    checks
+        .push(check("preflight", preflight::check_compiler(plan, &build_dir, &mut log, preflight::Headers::Compiled)));
     Ok(())
 }

@@ -8,7 +8,7 @@ mod resources;
 pub(crate) mod vendored;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Mutex, PoisonError},
 };
 
@@ -38,12 +38,23 @@ pub struct Session<'a> {
     pub(crate) resources: Resources,
     sandbox: Mutex<Option<Sandbox>>,
     toolchains: Mutex<BTreeMap<Sha256, ProbedToolchain>>,
+    /// The toolchains, each with its targets, that have passed the preflight in this run.
+    pub(crate) tried_toolchains: Mutex<BTreeSet<Sha256>>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(host: &'a Host, options: Options, reporter: &'a dyn Reporter) -> Self {
         let (toolbox, resources) = (Toolbox::new(host, options.offline), Resources::new(options.memory));
-        Self { host, toolbox, options, reporter, resources, sandbox: Mutex::default(), toolchains: Mutex::default() }
+        Self {
+            host,
+            toolbox,
+            options,
+            reporter,
+            resources,
+            sandbox: Mutex::default(),
+            toolchains: Mutex::default(),
+            tried_toolchains: Mutex::default(),
+        }
     }
 
     pub(crate) fn stage(&self, subject: &str, doing: &str) {

@@ -7,12 +7,17 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
+use spokeshave_digest::key_list;
 use spokeshave_host::Invocation;
-use spokeshave_recipe::{Layout, Problem, Template};
+use spokeshave_recipe::{Backend, CellPlan, Layout, Os, Problem, Template};
 use spokeshave_shim::protocol::{Entry, Journal};
 use spokeshave_toolchain::ToolchainError;
 
-use super::{backend, forecast::Forecast, preflight};
+use super::{
+    backend,
+    forecast::Forecast,
+    preflight::{self, Headers},
+};
 use crate::{
     build_dir::{BuildDir, Log, diagnose, shim},
     resolve::ResolvedCell,
@@ -89,6 +94,11 @@ impl<'a> Compilation<'a> {
         let built = self.run_all();
         // A build that failed may have edited the environment too.
         self.session.toolbox.environments.check_unedited(&build_dir.python_env, &cell.pinned.lock.build)?;
+        // The preflight did not compile HIP's headers, so the fault may still be the machine's.
+        let is_hip_on_linux = cell.plan().backend() == Backend::Rocm && cell.plan().cell.os == Os::Linux;
+        if matches!(built, Err(BuildError::Failed { .. })) && is_hip_on_linux && self.has_preflight() {
+            preflight::check_compiler(cell.plan(), build_dir, self.log, Headers::Compiled)?;
+        }
         built?;
         self.check_torch()
     }
@@ -109,13 +119,25 @@ impl<'a> Compilation<'a> {
     }
 
     /// Only a GPU build is long enough to be worth a preflight.
+    fn has_preflight(&self) -> bool {
+        !self.cell.plan().cell.targets.is_empty() && self.cell.plan().verify.gpu_code != Some(false)
+    }
+
     fn preflight(&mut self) -> Result<()> {
         let (plan, build_dir) = (self.cell.plan(), self.build_dir);
-        if !plan.cell.targets.is_empty() && plan.verify.gpu_code != Some(false) {
+        if self.has_preflight() {
             self.session.stage(&plan.cell.id, "trying the toolchain");
             preflight::check_disk(&build_dir.layout.outside)?;
             preflight::check_paths(&build_dir.layout)?;
-            preflight::check_compiler(plan, build_dir, self.log)?;
+            // Cells that differ only in Python have the same compilers.
+            let CellPlan { cell, build, platform, sdk, .. } = plan;
+            let key = key_list![self.cell.recipe_name(), &cell.torch, cell.targets.to_string(), build, platform, sdk]
+                .digest();
+            let tried = || self.session.tried_toolchains.lock().unwrap_or_else(PoisonError::into_inner);
+            if !tried().contains(&key) {
+                preflight::check_compiler(plan, build_dir, self.log, Headers::Found)?;
+                tried().insert(key);
+            }
             // Skip the preflight's own compile, so that it is not reported as one of the build's.
             self.journal.new_entries();
         }

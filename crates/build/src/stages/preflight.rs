@@ -61,8 +61,15 @@ fn judge_paths(layout: &Layout, paths: impl Iterator<Item = String>) -> Result<S
     Ok(format!("the longest source path has {} characters", longest.len()))
 }
 
+/// How far the preflight goes with HIP's headers on Linux. Compiling them takes longer than all the rest.
+#[derive(Clone, Copy)]
+pub(crate) enum Headers {
+    Found,
+    Compiled,
+}
+
 /// Compiles and links a small file, for the cell's targets.
-pub(crate) fn check_compiler(plan: &CellPlan, build_dir: &BuildDir, log: &mut Log) -> Result<String> {
+pub(crate) fn check_compiler(plan: &CellPlan, build_dir: &BuildDir, log: &mut Log, headers: Headers) -> Result<String> {
     if plan.platform.compiler == Compiler::None {
         return Ok("the toolchain has no compiler".to_owned());
     }
@@ -78,7 +85,7 @@ pub(crate) fn check_compiler(plan: &CellPlan, build_dir: &BuildDir, log: &mut Lo
         Ok((command.clone(), build_dir.workspace.wrap(command).output()?))
     };
     let ended = thread::scope(|scope| {
-        let running: Vec<_> = trials(plan).into_iter().map(|trial| scope.spawn(|| run(trial))).collect();
+        let running: Vec<_> = trials(plan, headers).into_iter().map(|trial| scope.spawn(|| run(trial))).collect();
         running.into_iter().map(|trial| trial.join().unwrap_or_else(|panic| resume_unwind(panic))).collect::<Vec<_>>()
     });
     for trial in ended {
@@ -99,7 +106,7 @@ struct Trial {
     flags: String,
 }
 
-fn trials(plan: &CellPlan) -> Vec<Trial> {
+fn trials(plan: &CellPlan, headers: Headers) -> Vec<Trial> {
     let (targets, linux) = (&plan.cell.targets, plan.cell.os == Os::Linux);
     let library = if linux { "preflight.so" } else { "preflight.dll" };
     let trial = |file, text, flags| Trial { file, text, flags };
@@ -113,10 +120,14 @@ fn trials(plan: &CellPlan) -> Vec<Trial> {
                     format!("-shared -fms-runtime-lib=dll {archs} -o {library}"),
                 )];
             }
-            // Reading the headers takes nearly all the time. Only MSVC's are known to clash, so Linux reads them once.
+            // MSVC's headers clash with HIP's more often, so only Linux reads them once for all targets.
+            let action = match headers {
+                Headers::Found => "-E -o /dev/null",
+                Headers::Compiled => "-c",
+            };
             vec![
                 trial("preflight.hip", WITHOUT_HEADERS, format!("-shared -nogpuinc -fPIC {archs} -o {library}")),
-                trial("headers.hip", KERNEL, format!("-c --offload-host-only -fPIC {archs}")),
+                trial("headers.hip", KERNEL, format!("{action} --offload-host-only -fPIC {archs}")),
             ]
         }
         Backend::Cuda => {

@@ -73,6 +73,9 @@ impl Cacheable {
         if [cwd.as_str(), &found.source, &found.object].iter().any(|path| raw_text::to_bytes(path) != path.as_bytes()) {
             return Uncached::because("a path is not UTF-8");
         }
+        if call.reads_a_pipe() {
+            return Uncached::because("it reads a pipe");
+        }
         if cwd.join(&found.object).is_symlink() {
             return Uncached::because("the object's path is a link");
         }
@@ -188,6 +191,7 @@ mod tests {
             "-Btools",
             "-fplugin=p.so",
             "-MD -MF -",
+            "-include /dev/stdin",
             "-MP",
             "--write-dependencies",
             "-x c-header",

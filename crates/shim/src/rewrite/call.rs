@@ -19,6 +19,12 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    /// Such input can be read only once, and only by the compiler that the project started.
+    pub(crate) fn reads_a_pipe(&self) -> bool {
+        let names = ["/dev/stdin", "/dev/fd/", "/proc/self/fd/"];
+        self.args.iter().any(|word| word == "-" || names.iter().any(|name| word.contains(name)))
+    }
+
     /// The shim adds one of these seed flags to GPU compiles, and to no others.
     pub(crate) fn has_gpu_code(&self) -> bool {
         self.args.iter().any(|word| word.contains("-cuid=") || word.starts_with("--frandom-seed="))

@@ -9,6 +9,7 @@ gcc "-DNAME=\"$(printf 'caf\351')\"" -c name.c -o out/argument.object
 printf -- '-DNAME=\\"caf\351\\"' > bytes.rsp; gcc @bytes.rsp -c name.c -o out/response.object
 echo 'int plain;' > plain.c
 echo 'int from_stdin;' | gcc -r plain.c -x c - -o out/stdin.object
+echo 'int from_pipe;' | gcc -include /dev/stdin -c plain.c -o out/pipe.object
 env -i PATH="$PATH" gcc -c plain.c -o homeless.o
 gcc -fno-rtti -c plain.c -o warned.o 2> out/warning.txt
 echo '-O2 -march=native' > native.rsp; printf '#ifdef __SSE3__\n#error tuned\n#endif\n' > native.c
@@ -20,10 +21,11 @@ gcc @native.rsp -E native.c > /dev/null
 fn bytes_stdin_and_warnings_get_through_whether_or_not_the_cache_has_the_object() {
     let shop = scripted(Shop::new(), SCRIPTED, SCRIPT);
     let first = shop.build("--recipe scripted").remove(0);
-    let expected: [(_, &[u8]); 4] = [
+    let expected: [(_, &[u8]); 5] = [
         ("argument.object", b"caf\xe9\0"),
         ("response.object", b"caf\xe9\0"),
         ("stdin.object", b"from_stdin"),
+        ("pipe.object", b"from_pipe"),
         ("warning.txt", b"but not for C"),
     ];
     let again = shop.write("scripted/unrelated.h", "").build("--recipe scripted").remove(0);

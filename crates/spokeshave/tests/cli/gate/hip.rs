@@ -98,3 +98,18 @@ fn the_preflight_stops_a_target_that_the_compiler_does_not_know() {
     );
     assert!(with_status(checks, "passed")["hip-clang"].contains("clang version 19"));
 }
+
+#[test]
+#[ignore = "suite: hip"]
+fn headers_that_are_missing_or_do_not_compile_are_the_machines_fault() {
+    let shop = pair("gfx1201", "FIRST = '--offload-arch=gfx1201'");
+    let sdk = shop.top.join("sdk");
+    spokeshave_host::files::copy_tree(crate::support::lab("hip").join("rocm"), &sdk).unwrap();
+    let shop = shop.env("ROCM_PATH", sdk.as_str());
+    for (text, is_early) in [("#include <absent.h>", true), ("not C++;", false)] {
+        std::fs::write(sdk.join("include/hip/hip_runtime.h"), text).unwrap();
+        let run = shop.run("build --recipe pair");
+        run.fails(3, &["cannot compile and link a small test file", "hip_runtime.h"]);
+        assert_eq!(!run.stderr.contains("running the build"), is_early, "{}", run.stderr);
+    }
+}
