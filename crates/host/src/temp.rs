@@ -7,6 +7,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::{FileLock, files};
 
+/// In hexadecimal digits. Short, for the sake of Windows' path limit.
+const NAME_LENGTH: usize = 10;
+
 /// A folder under the store, removed on drop.
 #[derive(Debug)]
 pub struct TempFolder {
@@ -21,8 +24,7 @@ impl TempFolder {
 
     pub(crate) fn create(parent: &Utf8Path) -> io::Result<Self> {
         loop {
-            // Short, for the sake of Windows' path limit.
-            let path = parent.join(format!("{:010x}", RandomState::new().hash_one(()) >> 24));
+            let path = parent.join(format!("{:0NAME_LENGTH$x}", RandomState::new().hash_one(()) >> 24));
             // The lock comes first, so that no sweep finds the folder unguarded.
             if !path.exists()
                 && let Some(lock) = FileLock::try_acquire(&path.with_extension("lock"))?
@@ -35,10 +37,15 @@ impl TempFolder {
     }
 
     /// Removes the folders whose owners are gone. Failures are ignored.
+    ///
+    /// A folder without a lock has no owner either: a killed run's child made it again, after an earlier sweep.
     pub(crate) fn sweep(parent: &Utf8Path) {
         for entry in parent.read_dir_utf8().into_iter().flatten().flatten() {
-            if entry.path().extension() == Some("lock")
-                && let Ok(Some(lock)) = FileLock::try_acquire(entry.path())
+            // The store may be in a folder whose `tmp` the user has files in, so only our own names count.
+            let name = entry.file_name();
+            let is_our_folder = name.len() == NAME_LENGTH && name.bytes().all(|digit| digit.is_ascii_hexdigit());
+            if (is_our_folder || entry.path().extension() == Some("lock"))
+                && let Ok(Some(lock)) = FileLock::try_acquire(&entry.path().with_extension("lock"))
             {
                 drop(Self { path: entry.path().with_extension(""), lock });
             }
@@ -51,5 +58,20 @@ impl Drop for TempFolder {
         if files::remove_tree(&self.path).is_ok() {
             let _ = fs_err::remove_file(self.path.with_extension("lock"));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_takes_a_folder_without_a_lock_and_spares_the_others() {
+        let (_guard, parent) = files::tests::scratch();
+        let in_use = TempFolder::create(&parent).unwrap();
+        ["0123456789/e", "notes"].iter().for_each(|folder| fs_err::create_dir_all(parent.join(folder)).unwrap());
+        TempFolder::sweep(&parent);
+        assert!(in_use.path().is_dir() && parent.join("notes").is_dir());
+        assert_eq!(parent.read_dir().unwrap().count(), 3, "those two, and the lock");
     }
 }
