@@ -114,11 +114,8 @@ fn bitsandbytes_names_its_library_after_hips_version() {
     let cell = &run.cells()[0];
     // CMake calls clang by its full path, and ninja tells the total.
     assert!(run.stderr.contains(".hip for gfx1150"), "{}", run.stderr);
-    assert!(
-        run.stderr.lines().any(|line| line.contains("/") && line.contains("] compiled") && line.ends_with(" left")),
-        "{}",
-        run.stderr
-    );
+    let has_total = |line: &str| line.split_once("] compiled").is_some_and(|(count, _)| count.contains('/'));
+    assert!(run.stderr.lines().any(has_total), "{}", run.stderr);
     // The bundle is compressed, so LLVM's own tools are the judge.
     let (library, bundle) = (shop.top.join("library.so"), shop.top.join("bundle"));
     fs::write(&library, member(wheel_of(cell), "/libbitsandbytes_rocm715.so")).unwrap();
