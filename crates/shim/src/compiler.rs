@@ -17,7 +17,7 @@ pub(crate) const NESTED: &str = "SPOKESHAVE_SHIM_NESTED";
 
 pub(crate) struct Compiler {
     pub(crate) kind: ToolKind,
-    /// With no arguments yet.
+    /// The program, with no arguments yet.
     pub(crate) command: Invocation,
     /// Whether it is one of the toolchain's, and not one that CMake found for itself.
     pub(crate) is_of_toolchain: bool,
@@ -64,7 +64,8 @@ fn env_for_real(settings: &Settings, ours: &Env) -> Env {
     // nvcc and clang find the rest of MSVC from where `cl.exe` or `link.exe` is on PATH, so they must see the real one.
     if settings.os == Os::Windows {
         let is_ours = |folder: &&str| paths::below(Os::Windows, folder, &settings.root) == Layout::SHIMS;
-        let others = ours.get("PATH").unwrap_or_default().split(';').filter(|folder| !is_ours(folder));
+        let others =
+            paths::split_list(Os::Windows, ours.get("PATH").unwrap_or_default()).filter(|folder| !is_ours(folder));
         env.set("PATH", others.collect::<Vec<_>>().join(";"));
     }
     env

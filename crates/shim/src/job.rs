@@ -31,13 +31,15 @@ pub(crate) struct Task<'a> {
     pub(crate) journal: Journal,
     /// Whether the call is divided between shards, whose only output is what reaches the shared cache.
     pub(crate) is_sharded: bool,
+    /// The journal is told of the first start only, however many passes follow.
     pub(crate) has_started: AtomicBool,
     /// Passes that still wait are not started after one has failed.
     pub(crate) has_failed: AtomicBool,
 }
 
+/// Commands that are cached, and admitted to the budget, as one.
 pub(crate) struct Job<'a> {
-    /// They run in turn.
+    /// The commands run one after another.
     pub(crate) commands: Vec<Invocation>,
     /// The GPU targets that it compiles for, as text.
     pub(crate) targets: String,
@@ -60,7 +62,7 @@ pub(crate) struct Product<'a> {
 pub(crate) enum Ending {
     Made(Made),
     Failed(i32),
-    /// It is another shard's and not in the cache yet, or another pass has failed.
+    /// The job is another shard's and not in the cache yet, or another pass has failed.
     NotRun,
 }
 

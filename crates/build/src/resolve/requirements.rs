@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 use serde::Deserialize;
-use spokeshave_recipe::{Document, Problem};
+use spokeshave_recipe::{Document, Problem, VersionSpecifiers};
 
 use crate::session::Result;
 
@@ -18,6 +18,9 @@ pub(crate) struct Declared {
     /// The backend may add to `requires` when it is run, so locking has to ask it.
     #[serde(skip)]
     pub(crate) backend_asks_for_more: bool,
+    /// `requires-python` of the `[project]` table.
+    #[serde(skip)]
+    pub(crate) requires_python: Option<VersionSpecifiers>,
 }
 
 impl Declared {
@@ -26,6 +29,7 @@ impl Declared {
         #[serde(rename_all = "kebab-case")]
         struct Pyproject {
             build_system: Option<Declared>,
+            project: Option<toml::Value>,
         }
         let read = |name: &str| fs_err::read(project.join(name)).ok();
         if read("pyproject.toml").is_none() && read("setup.py").is_none() {
@@ -36,6 +40,8 @@ impl Declared {
         let pyproject: Pyproject = toml::from_str(&file.text)
             .map_err(|error| file.problem(&[], error.message(), "patch it, or list `build.requires` in the recipe"))?;
         let mut declared = pyproject.build_system.unwrap_or_default();
+        declared.requires_python =
+            pyproject.project.and_then(|table| table.get("requires-python")?.as_str()?.parse().ok());
         if declared
             .requires
             .iter()

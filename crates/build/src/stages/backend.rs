@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use camino::Utf8Path;
 use spokeshave_host::Invocation;
 use spokeshave_recipe::{Layout, Method, Version, VersionSpecifiers};
 
@@ -24,10 +23,10 @@ pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invoc
     // A recipe that configures pip needs pip.
     let configures_pip = cell.plan().platform.env.keys().chain(build.env.keys()).any(|name| name.starts_with("PIP_"));
     if cell.resolution.rules.calls_backend_directly && !configures_pip {
-        check_python(cell, &build_dir.project_folder())?;
-        // Read only now, since a step may have written it.
+        // `pyproject.toml` is read only now, since a step may have written it.
         let declared = Declared::read(&build_dir.project_folder())?;
-        // A file, and not `-c`, so that the backend may start processes with `multiprocessing`.
+        check_python(cell, &declared)?;
+        // The script is a file, and not an argument of `-c`, so that the backend may use `multiprocessing`.
         fs_err::write(build_dir.layout.outside(SCRIPT), include_str!("build_wheel.py"))?;
         let (script, settings) = (build_dir.layout.inside(SCRIPT), serde_json::json!(settings).to_string());
         let python = build_dir.python().args([script.as_str(), out.as_str(), &settings, declared.backend()]);
@@ -41,17 +40,11 @@ pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invoc
 }
 
 /// A wheel for a Python that the package excludes would fail to install, but only after the build.
-fn check_python(cell: &ResolvedCell, project: &Utf8Path) -> Result<()> {
-    let read = |name| fs_err::read_to_string(project.join(name)).ok();
-    let declared = || {
-        let pyproject: toml::Table = toml::from_str(&read("pyproject.toml")?).ok()?;
-        Some(pyproject.get("project")?.get("requires-python")?.as_str()?.to_owned())
-    };
-    let range = declared().and_then(|text| text.parse::<VersionSpecifiers>().ok());
+fn check_python(cell: &ResolvedCell, declared: &Declared) -> Result<()> {
     let python = &cell.toolchain.python.version;
     let excludes =
-        |range: &VersionSpecifiers| python.parse::<Version>().is_ok_and(|own| !range.contains(&own.only_release()));
-    match range.filter(excludes) {
+        |range: &&VersionSpecifiers| python.parse::<Version>().is_ok_and(|own| !range.contains(&own.only_release()));
+    match declared.requires_python.as_ref().filter(excludes) {
         Some(range) => Err(BuildError::failed(
             format!("the package requires Python `{range}`, and this cell has {python}"),
             "take that Python out of the recipe's `matrix.python`",

@@ -105,7 +105,7 @@ impl<'a> Compilation<'a> {
 
     pub(crate) fn raw_wheel(&mut self) -> Result<Utf8PathBuf> {
         self.run_checked()?;
-        // It only feeds the next build's progress.
+        // An error is ignored, since the count only feeds the next build's progress.
         let _ = fs_err::write(count_file(self.session, self.cell), self.log.compiles.len().to_string());
         let out = self.build_dir.layout.outside(Layout::OUTPUT);
         let files = out.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);

@@ -11,7 +11,10 @@ use crate::{
     compiler::Compiler,
     paths,
     protocol::Settings,
-    rewrite::arguments::{self, Argument},
+    rewrite::{
+        arguments::{self, Argument},
+        gnu::COMPILE_ONLY,
+    },
     scratch,
 };
 
@@ -21,9 +24,9 @@ const NOT_FOR_ASKING: &str = "-D -U -frandom-seed --frandom-seed -cuid --objdir-
 
 /// Where a call's search path is learnt from, besides its flags and variables.
 pub(crate) enum SearchPath<'a> {
-    /// They tell all of it, as those of clang's front end do.
+    /// The flags name every folder, as those of clang's front end do.
     InFlags,
-    /// The compiler is asked, with the call's arguments. Its own folders, and a wrapper script's, show only so.
+    /// The compiler is asked, with the call's arguments. Nothing else shows its built-in folders, or a wrapper script's.
     Ask(&'a [String]),
 }
 
@@ -57,9 +60,7 @@ fn ask(settings: &Settings, compiler: &Compiler, args: &[String]) -> Result<Vec<
                 empty.set_extension(Utf8Path::new(&file).extension().unwrap_or_default());
                 question = question.arg(&empty);
             }
-            _ if is_left_out
-                || argument.output().is_some()
-                || argument.is_flag(&["-c", "--compile", "-dc", "--device-c", "-dw"]) => {}
+            _ if is_left_out || argument.output().is_some() || argument.is_flag(&COMPILE_ONLY) => {}
             _ => question = question.args(argument.words()),
         }
     }
