@@ -25,6 +25,8 @@ impl Layout {
     pub const OUTPUT: &str = "out";
     pub const HOME: &str = "home";
     pub const TEMP: &str = "tmp";
+    /// spokeshave's own working files: the shim's objects and answers, and helper programs.
+    pub const SCRATCH: &str = "obj";
 
     /// A path for the build, from `/`-separated parts below the root.
     pub fn inside(&self, relative: &str) -> Utf8PathBuf {

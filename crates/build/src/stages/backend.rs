@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::Invocation;
 use spokeshave_recipe::{Layout, Method, Version, VersionSpecifiers};
+use spokeshave_wheel::Wheel;
 
 use crate::{
     build_dir::BuildDir,
     resolve::{Declared, ResolvedCell},
     session::{BuildError, Result},
 };
-
-const SCRIPT: &str = "obj/build_wheel.py";
 
 pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invocation> {
     let (build, out) = (&cell.plan().build, build_dir.layout.inside(Layout::OUTPUT));
@@ -20,16 +20,15 @@ pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invoc
     }
     let settings = build.config_settings.iter().map(|(name, value)| Ok((name, value.expand(&build_dir.env.values)?)));
     let settings = settings.collect::<Result<BTreeMap<_, _>>>()?;
-    // A recipe that configures pip needs pip.
-    let configures_pip = cell.plan().platform.env.keys().chain(build.env.keys()).any(|name| name.starts_with("PIP_"));
-    if cell.resolution.rules.calls_backend_directly && !configures_pip {
+    if is_called_directly(cell) {
         // `pyproject.toml` is read only now, since a step may have written it.
         let declared = Declared::read(&build_dir.project_folder())?;
-        check_python(cell, &declared)?;
+        check_python(cell, declared.requires_python.as_ref())?;
         // The script is a file, and not an argument of `-c`, so that the backend may use `multiprocessing`.
-        fs_err::write(build_dir.layout.outside(SCRIPT), include_str!("build_wheel.py"))?;
-        let (script, settings) = (build_dir.layout.inside(SCRIPT), serde_json::json!(settings).to_string());
-        let python = build_dir.python().args([script.as_str(), out.as_str(), &settings, declared.backend()]);
+        let script = scratch_file(build_dir, "build_wheel.py", include_str!("build_wheel.py"))?;
+        // The command line seeds the backend's temporary names, which must not vary with `{jobs}` or `{gfx}`.
+        let settings = scratch_file(build_dir, "config-settings.json", &serde_json::json!(settings).to_string())?;
+        let python = build_dir.python().args([script.as_str(), out.as_str(), settings.as_str(), declared.backend()]);
         return Ok(python.args(&declared.backend_path));
     }
     // `python -m pip` would let the source's folders shadow pip's modules, and `-I` would drop PYTHONHASHSEED.
@@ -39,12 +38,35 @@ pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invoc
     Ok(pip.args(settings).args(["--no-deps", "--no-build-isolation", "--no-cache-dir"]))
 }
 
-/// A wheel for a Python that the package excludes would fail to install, but only after the build.
-fn check_python(cell: &ResolvedCell, declared: &Declared) -> Result<()> {
+/// Returns the file's path as the build sees it.
+fn scratch_file(build_dir: &BuildDir, name: &str, text: &str) -> Result<Utf8PathBuf> {
+    let file = format!("{}/{name}", Layout::SCRATCH);
+    fs_err::write(build_dir.layout.outside(&file), text)?;
+    Ok(build_dir.layout.inside(&file))
+}
+
+fn is_called_directly(cell: &ResolvedCell) -> bool {
+    let plan = cell.plan();
+    // A recipe that configures pip needs pip.
+    let configures_pip = plan.platform.env.keys().chain(plan.build.env.keys()).any(|name| name.starts_with("PIP_"));
+    plan.build.method == Method::Pip && cell.resolution.rules.calls_backend_directly && !configures_pip
+}
+
+/// Refuses what pip would have refused: a package whose `setup.py` or `setup.cfg` excludes the cell's Python.
+pub(super) fn check_wheel(cell: &ResolvedCell, raw: &Utf8Path) -> Result<()> {
+    if !is_called_directly(cell) {
+        return Ok(());
+    }
+    let range = Wheel::open(raw)?.metadata()?.get("Requires-Python").and_then(|range| range.parse().ok());
+    check_python(cell, range.as_ref())
+}
+
+/// A wheel for a Python that the package excludes would fail to install.
+fn check_python(cell: &ResolvedCell, allowed: Option<&VersionSpecifiers>) -> Result<()> {
     let python = &cell.toolchain.python.version;
     let excludes =
         |range: &&VersionSpecifiers| python.parse::<Version>().is_ok_and(|own| !range.contains(&own.only_release()));
-    match declared.requires_python.as_ref().filter(excludes) {
+    match allowed.filter(excludes) {
         Some(range) => Err(BuildError::failed(
             format!("the package requires Python `{range}`, and this cell has {python}"),
             "take that Python out of the recipe's `matrix.python`",

@@ -1,4 +1,4 @@
-"""Has a PEP 517 backend make a wheel. Arguments: FOLDER SETTINGS_AS_JSON BACKEND [BACKEND_PATH ...]"""
+"""Has a PEP 517 backend make a wheel. Arguments: FOLDER SETTINGS_FILE BACKEND [BACKEND_PATH ...]"""
 
 import functools
 import importlib
@@ -9,12 +9,14 @@ from typing import Any
 
 
 def main() -> None:
-    folder, settings, backend, *backend_path = sys.argv[1:]
+    folder, settings_file, backend, *backend_path = sys.argv[1:]
+    with open(settings_file, encoding="utf-8") as file:
+        settings = json.load(file)
     # This file's own folder comes first, and is no place for the backend to import from.
     sys.path[:1] = [os.path.abspath(entry) for entry in backend_path]
     module, _, attributes = backend.partition(":")
     hooks: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
-    hooks.build_wheel(folder, json.loads(settings) or None, None)
+    hooks.build_wheel(folder, settings or None, None)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ impl<'a> Compilation<'a> {
         let out = self.build_dir.layout.outside(Layout::OUTPUT);
         let files = out.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
         match files.filter(|path| path.extension() == Some("whl")).collect::<Vec<_>>().as_slice() {
-            [wheel] => Ok(wheel.clone()),
+            [wheel] => backend::check_wheel(self.cell, wheel).map(|()| wheel.clone()),
             wheels => Err(BuildError::failed(
                 format!("the build made {} wheels, not one", wheels.len()),
                 format!("see what it did in `{}`", self.log.path),

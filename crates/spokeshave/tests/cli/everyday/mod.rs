@@ -4,6 +4,7 @@ pub(crate) mod first_command;
 pub(crate) mod fixtures;
 pub(crate) mod server;
 
+mod backend;
 mod catalogue;
 mod extension;
 mod failures;
