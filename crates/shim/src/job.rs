@@ -78,7 +78,7 @@ pub(crate) struct Made {
 impl Job<'_> {
     pub(crate) fn run(self, task: &Task, printed: &mut Printed) -> Result<Ending> {
         let Self { mut commands, targets, product, key, is_elsewhere } = self;
-        let slot = key.and_then(|key| Slot::open(task.settings, task.compiler, key));
+        let mut slot = key.and_then(|key| Slot::open(task.settings, task.compiler, key));
         let started = Instant::now();
         if let (Some(product), Ok(slot)) = (&product, &slot)
             && let Some(stored) = slot.restore(&product.path, printed)
@@ -90,8 +90,9 @@ impl Job<'_> {
         if is_elsewhere {
             return Ok(Ending::NotRun);
         }
-        if slot.is_err() {
-            printed.stop_recording();
+        match (&mut slot, &product) {
+            (Ok(slot), Some(product)) => slot.watch(product.source),
+            _ => printed.stop_recording(),
         }
 
         let history = History::of(task.settings, task.call, &targets);

@@ -28,7 +28,7 @@ impl Printed {
     }
 
     pub(crate) fn held_back(settings: &Settings) -> Self {
-        let record = tempfile::spooled_tempfile_in(MOST_IN_MEMORY, settings.path("obj"));
+        let record = tempfile::spooled_tempfile_in(MOST_IN_MEMORY, settings.scratch());
         Self { record, is_live: false, is_recorded: true, end: Vec::new() }
     }
 

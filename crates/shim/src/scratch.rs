@@ -1,4 +1,4 @@
-//! Files that the shims of one build keep in its `obj` folder.
+//! Files that the shims of one build keep in its scratch folder.
 
 use std::{
     io::{self, Write},
@@ -19,7 +19,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn new(settings: &Settings) -> Result<Self, HostError> {
-        let guard = tempfile::tempdir_in(settings.path("obj"))?;
+        let guard = tempfile::tempdir_in(settings.scratch())?;
         Ok(Self { path: files::utf8(guard.path().to_owned())?, _guard: guard })
     }
 }
@@ -38,7 +38,7 @@ pub(crate) fn remembered(
     question: &KeyInput,
     work: impl FnOnce() -> Result<Vec<u8>, HostError>,
 ) -> Result<Vec<u8>, HostError> {
-    let file = settings.path(&format!("obj/answer-{}", question.digest().short(32)));
+    let file = settings.scratch().join(format!("answer-{}", question.digest().short(32)));
     if let Ok(answer) = fs_err::read(&file) {
         return Ok(answer);
     }
@@ -60,7 +60,7 @@ pub(crate) fn program_digest(settings: &Settings, program: &Utf8Path) -> Result<
 pub(crate) fn earlier_calls(settings: &Settings, names: &str, call: &Sha256) -> io::Result<usize> {
     let names = Sha256::of(names);
     // Sixteen files, so that none gets long.
-    let file = settings.path(&format!("obj/calls-{}", names.short(1)));
+    let file = settings.scratch().join(format!("calls-{}", names.short(1)));
     let own = format!("{} {}", names.short(32), call.short(32));
     fs_err::OpenOptions::new().create(true).append(true).open(&file)?.write_all(format!("{own}\n").as_bytes())?;
     let all = fs_err::read_to_string(file)?;

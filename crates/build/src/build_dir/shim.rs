@@ -55,7 +55,7 @@ pub(super) fn install(
         shard: inputs.shard.map(|shard| ShardFiles::new(shard, !cell.targets.is_empty(), &names_in_source(layout))),
     };
     settings.write(&layout.outside)?;
-    fs_err::create_dir_all(layout.outside("obj"))?;
+    fs_err::create_dir_all(layout.outside(Layout::SCRATCH))?;
 
     // The build gets its own link to this program, so that it survives an upgrade. Windows gets a copy, because it
     // cannot remove a link to a running program.

@@ -43,7 +43,7 @@ pub(crate) fn os_string(bytes: Vec<u8>) -> OsString {
 
 /// A rename keeps a file's mtime and sets its ctime. So does a new hard link, which changes nothing.
 pub(crate) fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
-    if metadata.nlink() > 1 {
+    if metadata.nlink() > 1 && !metadata.is_dir() {
         return metadata.modified().ok();
     }
     Some(UNIX_EPOCH + Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?))

@@ -103,8 +103,12 @@ impl Cacheable {
         if !has(&COMPILE_ONLY) || has(&["-S"]) || (kind == ToolKind::Gcc && arguments.iter().any(is_joined)) {
             return None;
         }
+        // gcc takes the last of several outputs, but fails if it is asked for a dependency file too.
+        if arguments.iter().filter_map(Argument::output).count() > 1 {
+            return None;
+        }
         let by_default = format!("{}.o", Utf8Path::new(&source).file_stem()?);
-        let object = arguments.iter().rev().find_map(Argument::output).map_or(by_default, Into::into);
+        let object = arguments.iter().find_map(Argument::output).map_or(by_default, Into::into);
         let depfile = has(&WRITES_DEPENDENCIES).then(|| {
             let wanted = call.copy_to.as_deref().unwrap_or(Utf8Path::new(&object));
             let quoted = values(&["-MQ"]).into_iter().map(depfile::escape);
@@ -196,6 +200,7 @@ mod tests {
             "--write-dependencies",
             "-x c-header",
             "-iprefix./",
+            "-o a.o -o a.o",
         ];
         for line in calls.map(String::from).into_iter().chain(flags.map(|flag| format!("-c a.c {flag}"))) {
             assert!(of(Gcc, &line).is_err(), "{line}");

@@ -28,7 +28,7 @@ pub(super) fn get(settings: &Settings, server: &Server, env: &Env, name: &str) -
     let folder = scratch::Folder::new(settings)?;
     command(settings, server, env, &folder, name)?.output()?;
     // The folder is about to go, so the caller gets a copy without a name.
-    let (mut found, mut copy) = (File::open(folder.join(OBJECT))?, tempfile::tempfile_in(settings.path("obj"))?);
+    let (mut found, mut copy) = (File::open(folder.join(OBJECT))?, tempfile::tempfile_in(settings.scratch())?);
     io::copy(&mut found, &mut copy)?;
     copy.rewind()?;
     Ok(copy)

@@ -9,7 +9,7 @@ pub(crate) fn parse(text: &str) -> Vec<String> {
     // A drive's colon has no space after it.
     let needed = rule.split_once(": ").map_or("", |(_, needed)| needed);
     let words = needed.replace("\\ ", "\0");
-    words.split_whitespace().map(|word| word.replace('\0', " ").replace("\\#", "#").replace("$$", "$")).collect()
+    words.split_ascii_whitespace().map(|word| word.replace('\0', " ").replace("\\#", "#").replace("$$", "$")).collect()
 }
 
 pub(crate) fn escape(path: &str) -> String {
@@ -47,10 +47,10 @@ mod tests {
 
     #[test]
     fn odd_paths_survive() {
-        let paths = ["a b.c", "C:/Program Files/x#1.h", "$y.h"].map(String::from);
+        let paths = ["a b.c", "C:/Program Files/x#1.h", "wide\u{3000}space.h", "$y.h"].map(String::from);
         let depfile = Depfile { path: "".into(), targets: vec![escape("C:/o ne.o")], has_header_rules: true };
         assert_eq!(parse(&depfile.text(&paths)), paths);
-        assert!(depfile.text(&paths).ends_with("x\\#1.h:\n$$y.h:\n"));
+        assert!(depfile.text(&paths).ends_with("x\\#1.h:\nwide\u{3000}space.h:\n$$y.h:\n"));
     }
 
     #[test]

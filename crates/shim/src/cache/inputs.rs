@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    time::{Duration, SystemTime},
+    time::UNIX_EPOCH,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -11,7 +11,7 @@ use spokeshave_digest::{CacheKey, KeyInput, Sha256, key_list};
 use spokeshave_host::{Invocation, files};
 use spokeshave_recipe::{Layout, Os};
 
-use super::{Uncached, command_line::CommandLine, scan::Scan};
+use super::{Uncached, command_line::CommandLine, macros::Asked, scan::Scan};
 use crate::{paths, protocol::Settings};
 
 /// A file is scanned in memory.
@@ -36,27 +36,29 @@ pub(super) struct Inputs {
 }
 
 impl Inputs {
-    /// Reads the files that a compile listed. `survey` keeps the digests of the very bytes that were read.
+    /// Reads the files that a compile listed, and also returns what they ask `__has_include`.
+    ///
+    /// `survey` keeps the digests of the very bytes that were read.
     pub(super) fn of(
         files: Vec<String>,
         search_path: BTreeSet<String>,
         line: &CommandLine,
         survey: &mut Survey,
-    ) -> Result<Self, Uncached> {
+    ) -> Result<(Self, BTreeSet<Asked>), Uncached> {
         let mut scan = Scan::new(survey.command.env.non_empty("SOURCE_DATE_EPOCH").is_none());
         scan.read(line.macros().as_bytes()).map_err(|what| Uncached(format!("a `-D` flag has {what}")))?;
         for file in &files {
-            let (path, name) = (survey.whole(file), || survey.settings.name_of(&survey.command.cwd, file));
+            let (path, name) = (survey.whole(file), survey.name_of(file));
             if !survey.is_file(&path)
                 || ["/dev/", "/proc/"].iter().any(|start| path.starts_with(start) && !path.starts_with("/dev/shm/"))
             {
-                return Uncached::because(format!("`{}` is not a plain file", name()));
+                return Uncached::because(format!("`{name}` is not a plain file"));
             }
             let bytes = files::read_up_to(&path, LARGEST_FILE)?;
             if bytes.len() > LARGEST_FILE {
-                return Uncached::because(format!("`{}` is too large to scan", name()));
+                return Uncached::because(format!("`{name}` is too large to scan"));
             }
-            scan.read(&bytes).map_err(|what| Uncached(format!("`{}` has {what}", name())))?;
+            scan.read(&bytes).map_err(|what| Uncached(format!("`{name}` has {what}")))?;
             survey.digests.insert(path, Some(Sha256::of(bytes)));
         }
         scan.finish()?;
@@ -73,7 +75,7 @@ impl Inputs {
         }
         let mut search_path = search_path;
         search_path.extend(line.forced_includes().next().map(|_| ".".to_owned()));
-        Ok(Self { files, search_path, names, has_computed_include })
+        Ok((Self { files, search_path, names, has_computed_include }, scan.asked))
     }
 
     pub(super) fn digest(&self) -> Sha256 {
@@ -110,6 +112,7 @@ impl<'a> Survey<'a> {
     pub(super) fn state(&mut self, inputs: &Inputs) -> Result<CacheKey, Uncached> {
         let read: BTreeSet<String> = inputs.files.iter().map(|file| self.whole(file)).collect();
         let mut parts = BTreeMap::<String, Vec<KeyInput>>::new();
+        let mut copies = BTreeMap::<Sha256, Vec<&str>>::new();
         for path in &read {
             let digest = self.digest(path).ok_or_else(|| Uncached(format!("`{path}` cannot be read")))?;
             let part = match paths::below(self.settings.os, &self.plain(path), &self.settings.root).split_once('/') {
@@ -117,17 +120,21 @@ impl<'a> Survey<'a> {
                 Some((Layout::PYTHON_HEADERS | Layout::PYTHON, _)) => "Python's headers".to_owned(),
                 _ => "headers outside the project".to_owned(),
             };
-            parts.entry(part).or_default().push(key_list![self.as_recorded(path), digest]);
+            parts.entry(part).or_default().push(key_list![self.as_recorded(path), &digest]);
+            copies.entry(digest).or_default().push(path);
         }
         let sizes: BTreeSet<u64> = read.iter().filter_map(|path| self.sizes.get(path).copied()).collect();
-        let digests: BTreeSet<Sha256> = read.iter().filter_map(|path| self.digests.get(path)?.clone()).collect();
-        for path in self.present(inputs, &read)?.difference(&read) {
+        let present = self.present(inputs)?;
+        for path in present.difference(&read) {
             // `#pragma once` skips a copy of a file that was read, and the compiler does not list the copy.
             let may_be_copy = self.sizes.get(path).is_some_and(|size| sizes.contains(size));
-            let copied = may_be_copy.then(|| self.digest(path)).flatten().filter(|digest| digests.contains(digest));
-            let part =
-                format!("the unread header `{}`", self.settings.name_of(&self.command.cwd, &self.as_recorded(path)));
-            parts.entry(part).or_default().push(key_list![copied]);
+            let copied = may_be_copy.then(|| self.digest(path)).flatten().filter(|digest| copies.contains_key(digest));
+            let part = format!("the unread header `{}`", self.name_of(&self.as_recorded(path)));
+            parts.entry(part).or_default().push(key_list![&copied]);
+            copied.into_iter().for_each(|digest| copies.entry(digest).or_default().push(path));
+        }
+        for times in copies.values().filter_map(|paths| which_share_a_time(paths)) {
+            parts.entry("the times of its `#pragma once` headers".to_owned()).or_default().push(times);
         }
         // Compilers drop a folder that is on the search path twice, which can change the order of the rest.
         let mut first_names = BTreeMap::new();
@@ -147,7 +154,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Every file that one of the names finds.
-    fn present(&mut self, inputs: &Inputs, read: &BTreeSet<String>) -> Result<BTreeSet<String>, Uncached> {
+    fn present(&mut self, inputs: &Inputs) -> Result<BTreeSet<String>, Uncached> {
         let spelt = inputs.files.iter().filter(|_| inputs.has_computed_include).map(|file| self.folded(file));
         let spelt: Vec<String> = spelt.collect();
         let mut by_start = BTreeMap::<&str, BTreeSet<&str>>::new();
@@ -158,11 +165,9 @@ impl<'a> Survey<'a> {
         }
         let mut candidates: BTreeSet<String> =
             by_start.remove("").into_iter().flatten().map(|name| self.whole(name)).collect();
-        let beside = read.iter().filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()));
-        let folders: BTreeSet<String> =
-            inputs.search_path.iter().map(|folder| self.whole(folder)).chain(beside).collect();
-        for folder in folders {
-            let listed = (by_start.len() > FEW_NAMES).then(|| self.starts_in(&folder));
+        let [searched, beside] = self.folders(inputs);
+        for folder in searched.union(&beside) {
+            let listed = (by_start.len() > FEW_NAMES).then(|| self.starts_in(folder));
             let names: Vec<&BTreeSet<&str>> = match &listed {
                 Some(listed) => listed.iter().filter_map(|start| by_start.get(start.as_str())).collect(),
                 None => by_start.values().collect(),
@@ -173,10 +178,7 @@ impl<'a> Survey<'a> {
             if let Some(found) =
                 PRECOMPILED.map(|ending| format!("{path}{ending}")).iter().find(|path| Utf8Path::new(path).exists())
             {
-                return Uncached::because(format!(
-                    "`{}` is a precompiled header",
-                    self.settings.name_of(&self.command.cwd, found)
-                ));
+                return Uncached::because(format!("`{}` is a precompiled header", self.name_of(found)));
             }
         }
         candidates.retain(|path| self.is_file(path));
@@ -184,7 +186,7 @@ impl<'a> Survey<'a> {
     }
 
     /// What a name may start with, to find something in this folder.
-    fn starts_in(&self, folder: &str) -> Vec<String> {
+    pub(super) fn starts_in(&self, folder: &str) -> Vec<String> {
         let names = Utf8Path::new(&format!("{folder}/")).read_dir_utf8().into_iter().flatten().flatten();
         let start =
             |name: &str| self.folded(PRECOMPILED.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name));
@@ -208,28 +210,28 @@ impl<'a> Survey<'a> {
         self.digests.get(path)?.clone()
     }
 
-    /// Fails if a file that was looked at, or one of `others`, has changed since the compile began.
-    pub(super) fn check_unchanged(&self, began: SystemTime, others: &[Utf8PathBuf]) -> Result<(), Uncached> {
-        // A time in the future is that of an archive, or of another machine's clock.
-        let during = began..SystemTime::now() + Duration::from_secs(1);
-        let has_changed = |path: &&str| {
-            std::fs::metadata(path)
-                .ok()
-                .and_then(|file| files::changed_at(&file))
-                .is_none_or(|time| during.contains(&time))
-        };
-        let mut all = self.sizes.keys().map(String::as_str).chain(others.iter().map(|path| path.as_str()));
-        let Some(path) = all.find(has_changed) else { return Ok(()) };
-        Uncached::because(format!("`{}` changed during the compile", self.settings.name_of(&self.command.cwd, path)))
+    /// Every file that was looked at and is there.
+    pub(super) fn seen(&self) -> impl Iterator<Item = &str> {
+        self.sizes.keys().map(String::as_str)
+    }
+
+    /// The folders of the search path, and then those of the files that were read.
+    pub(super) fn folders(&self, inputs: &Inputs) -> [BTreeSet<String>; 2] {
+        let beside = inputs.files.iter().filter_map(|file| Some(self.whole(file).rsplit_once('/')?.0.to_owned()));
+        [inputs.search_path.iter().map(|folder| self.whole(folder)).collect(), beside.collect()]
+    }
+
+    pub(super) fn name_of(&self, path: &str) -> String {
+        self.settings.name_of(&self.command.cwd, path)
     }
 
     /// Windows ignores case, and has two separators.
-    fn folded(&self, path: &str) -> String {
+    pub(super) fn folded(&self, path: &str) -> String {
         if self.settings.os == Os::Windows { path.replace('\\', "/").to_lowercase() } else { path.to_owned() }
     }
 
     /// The absolute path. A `..` stays, because it may follow a link.
-    fn whole(&self, path: &str) -> String {
+    pub(super) fn whole(&self, path: &str) -> String {
         self.folded(self.command.cwd.join(path).components().collect::<Utf8PathBuf>().as_str())
     }
 
@@ -243,4 +245,16 @@ impl<'a> Survey<'a> {
         let mapped = maps.find_map(|(real, fixed)| Some(format!("{fixed}{}", path.strip_prefix(real.as_str())?)));
         self.plain(mapped.as_deref().unwrap_or(path))
     }
+}
+
+/// gcc takes files with the same text for one `#pragma once` header only if they have the same mtime, to the second.
+///
+/// Gives each file the position of the first with its time, or `None` if they are all one header or have no such pragma.
+fn which_share_a_time(copies: &[&str]) -> Option<KeyInput> {
+    let [first, _, ..] = copies else { return None };
+    let time = |path| Some(std::fs::metadata(path).ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs());
+    let times: Vec<Option<u64>> = copies.iter().map(time).collect();
+    let has_pragma = || fs_err::read(first).map_or(true, |text| memchr::memmem::find(&text, b"once").is_some());
+    let positions = times.iter().map(|time| times.iter().take_while(|other| *other != time).count().to_string());
+    (times.iter().any(|time| *time != times[0]) && has_pragma()).then(|| KeyInput::list(positions))
 }

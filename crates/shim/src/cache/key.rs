@@ -154,18 +154,17 @@ fn named_files(settings: &Settings, line: &CommandLine, command: &Invocation, so
 
 /// Files of the project that a variable names, such as a script for a wrapper to run.
 fn files_in_variables(settings: &Settings, command: &Invocation) -> Vec<Utf8PathBuf> {
-    let own = [Layout::SOURCE, Layout::TEMP, Layout::HOME].map(|folder| settings.path(folder));
     let paths = command.env.iter().filter(|(name, _)| *name != "_").map(|(_, value)| Utf8PathBuf::from(value));
-    paths.filter(|path| own.iter().any(|top| path.starts_with(top)) && path.is_file()).collect()
+    paths.filter(|path| settings.is_projects(path) && path.is_file()).collect()
 }
 
 /// The helper programs that the project or one of its packages puts on PATH.
 fn helpers(settings: &Settings, command: &Invocation) -> Vec<Utf8PathBuf> {
-    let own = [Layout::SOURCE, Layout::ENV, Layout::TEMP, Layout::HOME].map(|folder| settings.path(folder));
+    let is_own = |folder: &Utf8PathBuf| settings.is_projects(folder) || folder.starts_with(settings.path(Layout::ENV));
     let folders = paths::split_list(settings.os, command.env.get("PATH").unwrap_or_default());
-    let folders =
-        folders.map(|folder| command.cwd.join(folder)).filter(|folder| own.iter().any(|top| folder.starts_with(top)));
     folders
+        .map(|folder| command.cwd.join(folder))
+        .filter(is_own)
         .flat_map(|folder| HELPERS.map(|name| folder.join(settings.os.exe(name))))
         .filter(|path| path.is_file())
         .collect()

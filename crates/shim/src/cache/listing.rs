@@ -46,7 +46,7 @@ impl Listing {
         command: &mut Invocation,
     ) -> Result<Self, Uncached> {
         // The file does not exist yet, so a compiler that ignores the request shows by leaving none.
-        let file = tempfile::Builder::new().rand_bytes(16).make_in(settings.path("obj"), |_| Ok(()))?.into_temp_path();
+        let file = tempfile::Builder::new().rand_bytes(16).make_in(settings.scratch(), |_| Ok(()))?.into_temp_path();
         let (path, mut prefix) = (spokeshave_host::files::utf8(file.to_path_buf())?, Vec::new());
         match style {
             ListingStyle::Depfile => command.args.extend(["-MD", "-MF", path.as_str()].map(Into::into)),

@@ -12,6 +12,20 @@ pub(super) struct Macros {
     definitions: BTreeMap<String, Vec<Definition>>,
 }
 
+/// A header that `__has_include` is asked about.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Asked {
+    pub(super) name: String,
+    /// Whether it is looked for beside files too, and not only on the search path.
+    pub(super) is_quoted: bool,
+}
+
+impl Asked {
+    fn at_start_of(text: &str) -> Option<Self> {
+        Some(Self { name: header_name(text)?.to_owned(), is_quoted: text.starts_with('"') })
+    }
+}
+
 struct Definition {
     parameters: Vec<String>,
     body: String,
@@ -34,7 +48,7 @@ impl Macros {
     }
 
     /// Fails with the text of a question whose header only a preprocessor could tell.
-    pub(super) fn names_asked_about(&self) -> Result<BTreeSet<String>, &str> {
+    pub(super) fn names_asked_about(&self) -> Result<BTreeSet<Asked>, &str> {
         let mut names = BTreeSet::new();
         // The operators, and the macros that hand their argument on to one.
         let mut askers = vec!["__has_include", "__has_include_next"];
@@ -57,8 +71,8 @@ impl Macros {
                     // Only a macro's first argument is read where it is used.
                     if body == asker || (is_one_word && definition.parameters.first().is_some_and(|own| own == word)) {
                         askers.extend((!askers.contains(&name) && !name.is_empty()).then_some(name));
-                    } else if let Some(literal) = argument.and_then(header_name).filter(|_| !is_expanded) {
-                        names.insert(literal.to_owned());
+                    } else if let Some(literal) = argument.and_then(Asked::at_start_of).filter(|_| !is_expanded) {
+                        names.insert(literal);
                     } else {
                         let text = if is_one_word { word } else { argument.ok_or(body)? };
                         names.extend(self.resolve(text, &definition.parameters, LONGEST_CHAIN).ok_or(body)?);
@@ -83,11 +97,11 @@ impl Macros {
     }
 
     /// The names that `text` can stand for.
-    fn resolve(&self, text: &str, parameters: &[String], depth: usize) -> Option<Vec<String>> {
-        if let Some(name) = header_name(text) {
+    fn resolve(&self, text: &str, parameters: &[String], depth: usize) -> Option<Vec<Asked>> {
+        if let Some(asked) = Asked::at_start_of(text) {
             let is_macro = |word: &str| self.definitions.contains_key(word) || parameters.iter().any(|own| own == word);
-            let is_fixed = text.starts_with('"') || !words(name).any(|(_, word)| is_macro(word));
-            return is_fixed.then(|| vec![name.to_owned()]);
+            let is_fixed = asked.is_quoted || !words(&asked.name).any(|(_, word)| is_macro(word));
+            return is_fixed.then(|| vec![asked]);
         }
         let ((word, ""), Some(depth)) = (split_word(text), depth.checked_sub(1)) else { return None };
         if parameters.iter().any(|own| own == word) {

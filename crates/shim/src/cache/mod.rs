@@ -17,6 +17,7 @@ mod place;
 mod scan;
 mod search_path;
 mod slot;
+mod watch;
 
 pub(crate) use cacheable::Cacheable;
 pub(crate) use ccache::run_as_stub_compiler;

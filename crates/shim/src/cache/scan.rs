@@ -8,7 +8,7 @@ use memchr::{memchr, memchr_iter, memchr3, memmem};
 
 use super::{
     Uncached,
-    macros::{Macros, header_name, is_word_letter, split_word},
+    macros::{Asked, Macros, header_name, is_word_letter, split_word},
 };
 
 /// What the files of one compile look for.
@@ -16,6 +16,8 @@ use super::{
 pub(super) struct Scan {
     /// Header names, as they are written.
     pub(super) names: BTreeSet<String>,
+    /// Those that `__has_include` is asked about.
+    pub(super) asked: BTreeSet<Asked>,
     /// What follows each `#include` that takes its name from a macro.
     pub(super) computed_includes: Vec<String>,
     /// Whether `__DATE__` and `__TIME__` are the real ones.
@@ -39,6 +41,10 @@ impl Scan {
         }
         if has("__has_embed(") || has("__has_embed (") {
             return Err("`#embed`");
+        }
+        // These are older spellings of `#`, and of the backslash that joins lines.
+        if has("??/\n") || (["%:", "??="].iter().any(|mark| has(mark)) && code.lines().any(is_respelt_directive)) {
+            return Err("a digraph or trigraph in a directive");
         }
         [&code, &strings].into_iter().try_for_each(|text| refuse_assembler_inputs(&text.to_ascii_lowercase()))?;
         for at in memchr_iter(b'#', code.as_bytes()) {
@@ -74,11 +80,16 @@ impl Scan {
     pub(super) fn finish(&mut self) -> Result<(), Uncached> {
         self.names.extend(self.macros.names_behind(&self.computed_includes).into_iter().map(Into::into));
         match self.macros.names_asked_about() {
-            Ok(names) => self.names.extend(names),
+            Ok(asked) => self.asked = asked,
             Err(question) => return Uncached::because(format!("the header in `{question}` cannot be told")),
         }
+        self.names.extend(self.asked.iter().map(|asked| asked.name.clone()));
         Ok(())
     }
+}
+
+fn is_respelt_directive(line: &str) -> bool {
+    ["%:", "??="].iter().any(|mark| line.trim_start().starts_with(mark))
 }
 
 /// A backslash at the end of a line joins the next one to it.
@@ -105,7 +116,7 @@ fn without_comments(text: &str) -> (String, String) {
         };
         let line = &rest[..memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
         let length = match rest.as_bytes() {
-            [b'/', kind @ (b'/' | b'*'), ..] if !is_in_header_name(&code) => {
+            [b'/', kind @ (b'/' | b'*'), ..] if !is_in_header_name(&code) && !is_in_message(&code) => {
                 rest = &rest[if *kind == b'/' { line.len() } else { end_of("*/", 2) }..];
                 code.push(' ');
                 continue;
@@ -122,8 +133,11 @@ fn without_comments(text: &str) -> (String, String) {
                 end_of_string = code.len() + length;
                 length
             }
-            // An apostrophe in `#error`, or between digits, starts nothing.
-            [b'\'', ..] => quoted_length(line).filter(|length| *length <= 4).unwrap_or(1),
+            [b'\'', ..] if last_word(&code).starts_with(|letter: char| letter.is_ascii_digit()) => {
+                // It separates digits, and the next group may start with a letter.
+                line[1..].find(|letter| !is_word_letter(letter) && letter != '\'').map_or(line.len(), |end| end + 1)
+            }
+            [b'\'', ..] => quoted_length(line).unwrap_or(line.len()),
             _ => 1,
         };
         code.push_str(&rest[..length]);
@@ -140,8 +154,20 @@ fn is_in_header_name(code: &str) -> bool {
         .is_some_and(|(_, name)| !name.contains('>') && line().contains('#') && line().contains("include"))
 }
 
+/// clang takes the rest of such a line as it is, and gcc finds comments in it. Leaving a comment in hides nothing.
+fn is_in_message(code: &str) -> bool {
+    let line = &code[memchr::memrchr(b'\n', code.as_bytes()).map_or(0, |end| end + 1)..];
+    line.trim_start()
+        .strip_prefix('#')
+        .is_some_and(|rest| ["error", "warning"].contains(&split_word(rest.trim_start()).0))
+}
+
 fn starts_raw_string(code: &str) -> bool {
-    ["R", "LR", "uR", "UR", "u8R"].contains(&code.rsplit(|letter| !is_word_letter(letter)).next().unwrap_or_default())
+    ["R", "LR", "uR", "UR", "u8R"].contains(&last_word(code))
+}
+
+fn last_word(code: &str) -> &str {
+    code.rsplit(|letter| !is_word_letter(letter)).next().unwrap_or_default()
 }
 
 /// The length of the string or character that `line` starts with.
@@ -192,6 +218,8 @@ mod tests {
             ("/* x\n*/ #/**/inc\\\nlude<a//b.h>\n// #include <no.h>\n/* #embed */", "a//b.h"),
             ("char c = '\"', *s = \"/*\";\n#include <a.h>\nint n = 1'000; // it's\n#include <b.h>", "a.h b.h"),
             ("auto s = R\"x(\n\" /* )\" )x\";\n#include <a.h>\n#error don't\n#include <b.h>", "a.h b.h"),
+            ("#if 0\nDon't use a/*.h\n#include <a.h>\nit's b/*.h, isn't it\n#endif\n#include <b.h>", "a.h b.h"),
+            ("#warning see a/*.h\n#include <a.h>\nint n = 0x1'ff'ff; /*\n#include <no.h> */", "a.h"),
             ("#define H <a.h>\n#include H", "a.h ?"),
             ("set.include(key); o.include_self = o[0].include; puts(\"a.include\"); // .incbin \"x\"", ""),
         ];
@@ -217,6 +245,8 @@ mod tests {
             ("char a[] = {\n#embed \"a\"\n};", "#embed"),
             ("#import <a.tlb>", "#import"),
             ("char *t = __TIMESTAMP__;", "time"),
+            (" %:if __has_include(<a.h>)", "digraph"),
+            ("int a;\n??=embed \"a\"", "trigraph"),
             ("#define TEXT(x) #x\n#if __has_include(TEXT(a.h))", "__has_include(TEXT(a.h))"),
             ("#define ASK(x) __has_include(<x.h>)\n#if ASK(a)", "<x.h>"),
             ("#define DIR a\n#define NAME <DIR/b.h>\n#if __has_include(NAME)", "NAME"),

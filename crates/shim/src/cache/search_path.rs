@@ -52,7 +52,7 @@ impl SearchPath<'_> {
 /// The answer is kept for the build's other calls with the same flags.
 fn ask(settings: &Settings, compiler: &Compiler, args: &[String]) -> Result<Vec<String>, Uncached> {
     let mut question = compiler.command.clone().env("LC_ALL", "C");
-    let mut empty = settings.path("obj/empty");
+    let mut empty = settings.scratch().join("empty");
     for argument in arguments::parse(compiler.kind, args.iter().cloned()) {
         let is_left_out = NOT_FOR_ASKING.split(' ').any(|start| argument.words()[0].starts_with(start));
         match argument {

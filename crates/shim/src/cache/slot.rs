@@ -12,6 +12,7 @@ use spokeshave_host::FileLock;
 use super::{
     CallKey, SearchPath, Uncached, entry,
     inputs::{Inputs, Survey},
+    watch::Watch,
 };
 use crate::{
     compiler::Compiler,
@@ -29,6 +30,7 @@ pub(crate) struct Slot<'a> {
     compiler: &'a Compiler,
     key: CallKey,
     digest: Sha256,
+    watch: Watch,
     _turn: FileLock,
 }
 
@@ -46,7 +48,7 @@ impl<'a> Slot<'a> {
         let (caching, digest) = (Uncached::if_off(settings)?, key.parts.digest());
         // Another Python's cell has other headers, and need not wait.
         let turn = FileLock::acquire(&caching.locks.join(format!("{}-{}", digest.short(32), settings.python)), &|| ())?;
-        Ok(Self { settings, caching, compiler, key, digest, _turn: turn })
+        Ok(Self { settings, caching, compiler, watch: Watch::since(key.made_at), key, digest, _turn: turn })
     }
 
     /// Writes the object and puts what its compiler printed into `printed`, if the cache has them.
@@ -73,6 +75,16 @@ impl<'a> Slot<'a> {
         })
     }
 
+    /// Notes what is in the folders where the build writes and the compiler looks. Call it before the compiler starts.
+    pub(crate) fn watch(&mut self, source: &str) {
+        let (survey, cwd) = (self.survey(), &self.compiler.command.cwd);
+        let searched = SearchPath::InFlags.folders(self.settings, self.compiler, &self.key.line).unwrap_or_default();
+        let folders = searched.iter().map(String::as_str).chain(Utf8Path::new(source).parent().map(Utf8Path::as_str));
+        for folder in folders.chain(["."]).filter(|folder| self.settings.is_projects(&cwd.join(folder))) {
+            self.watch.list(&survey, folder);
+        }
+    }
+
     /// Keeps an object that was compiled from `files`.
     pub(crate) fn store(
         &self,
@@ -83,9 +95,9 @@ impl<'a> Slot<'a> {
     ) -> Result<Stored, Uncached> {
         let mut survey = self.survey();
         let search_path = search.folders(self.settings, self.compiler, &self.key.line)?;
-        let inputs = Inputs::of(files, search_path, &self.key.line, &mut survey)?;
+        let (inputs, asked) = Inputs::of(files, search_path, &self.key.line, &mut survey)?;
         let stored = self.stored(&inputs, survey.state(&inputs)?);
-        survey.check_unchanged(self.key.made_at, &self.key.files)?;
+        self.watch.check(&survey, (&inputs, &asked), &self.key.files)?;
         let mut fill = |file: &mut File| pack(file, &stored.name, object, printed);
         let local = self.keep(&self.caching.local, &inputs, &stored, &mut fill);
         // A shared cache that is down must not cost us the local object. A shard asks with `is_shared`.

@@ -117,6 +117,16 @@ impl Settings {
         self.os.join(&self.root, relative)
     }
 
+    /// The folder of the shims' working files.
+    pub(crate) fn scratch(&self) -> Utf8PathBuf {
+        self.path(Layout::SCRATCH)
+    }
+
+    /// Whether `path` is in one of the folders that the project's build writes to.
+    pub(crate) fn is_projects(&self, path: &Utf8Path) -> bool {
+        [Layout::SOURCE, Layout::TEMP, Layout::HOME].iter().any(|top| path.starts_with(self.path(top)))
+    }
+
     /// The compiler that the shim at `path` stands in for.
     pub(crate) fn tool_at(&self, path: &Utf8Path) -> Option<&Tool> {
         let at = paths::below(self.os, path.as_str(), &self.root);

@@ -101,7 +101,7 @@ fn one_call_for_each_source(context: &Context, mut link: Vec<Argument>, compile_
         let path = Utf8PathBuf::from(paths::absolute(*os, context.cwd, &source));
         let ending = if *os == Os::Windows { "obj" } else { "o" };
         let file = format!("{}.{ending}", path.file_stem().unwrap_or_default());
-        let object = os.join(root, &format!("obj/{seed:08x}/{file}"));
+        let object = os.join(root, &format!("{}/{seed:08x}/{file}", Layout::SCRATCH));
         arguments.retain(|argument| argument.output().is_none());
         arguments.push(Argument::Pair("-o".to_owned(), object.to_string()));
         *slot = Argument::Input(object.to_string());

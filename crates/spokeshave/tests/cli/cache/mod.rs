@@ -5,6 +5,7 @@ mod cuda;
 mod hip;
 mod objects;
 mod passing_through;
+mod races;
 mod random_edits;
 mod resuming;
 mod soundness;
@@ -33,7 +34,10 @@ pub(crate) fn shop(recipe: &str) -> Shop {
     shop.project("many").recipe("many", recipe);
     let (script, hook) = (shop.top.join("bin/gcc"), shop.top.join("hook"));
     // It finds its hook through the folder that it is in, so that every shop's compiler has one identity.
-    let text = format!("#!/bin/sh\nTOP=${{0%/bin/gcc}}\n. \"$TOP/hook\"\nexec {} \"$@\"\n", env.which("gcc").unwrap());
+    let text = format!(
+        "#!/bin/sh\nTOP=${{0%/bin/gcc}}\nREAL={}\n. \"$TOP/hook\"\nexec $REAL \"$@\"\n",
+        env.which("gcc").unwrap()
+    );
     files::write_atomic(&script, text.as_bytes()).unwrap();
     files::make_executable(&script).unwrap();
     fs::write(hook, "").unwrap();
@@ -58,7 +62,7 @@ pub(crate) fn scripted(shop: Shop, recipe: &str, script: &str) -> Shop {
     shop
 }
 
-/// Has the compiler run a shell command before it compiles `file`. `$TOP` is the shop's top.
+/// Has the compiler run a shell command before it compiles `file`. `$TOP` is the shop's top, and `$REAL` gcc.
 pub(crate) fn hook(shop: &Shop, file: &str, command: &str) {
     fs::write(shop.top.join("hook"), format!("case \"$*\" in *\"-c {file}\"*) {command};; esac")).unwrap();
 }

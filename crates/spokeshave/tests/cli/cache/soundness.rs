@@ -71,6 +71,26 @@ const CASES: &[Case] = &[
         ],
     ),
     case(
+        "copy-times",
+        [
+            "#include \"a.h\"\n#include \"b.h\"",
+            "",
+            "put $'#pragma once\\n#ifdef V\\n#undef V\\n#define V 2\\n#else\\n#define V 1\\n#endif' a.h; cp -p a.h b.h",
+            "touch -d 2001-01-01 b.h",
+            "",
+        ],
+    ),
+    case(
+        "apostrophe",
+        [
+            "#if 0\nDon't use a/*.h\n#endif\n#if __has_include(<c.h>)\n#define V 2\n#else\n#define V 1\n#endif",
+            "-I.",
+            "",
+            "v 2 c.h",
+            "is new",
+        ],
+    ),
+    case(
         "system-link",
         [
             "#include H",
@@ -163,12 +183,4 @@ fn one_source_in_two_folders_has_two_objects() {
     let again = shop.write("scripted/unrelated.h", "").build("--recipe scripted");
     assert_eq!(again[0]["compiles"], serde_json::json!({ "run": 0, "cached": 2 }));
     assert_uncached_is_alike(&shop, "--recipe scripted", &again);
-}
-
-#[test]
-fn a_header_that_changes_during_the_compile_keeps_the_object_out() {
-    let shop = scripted(super::shop(super::MANY), SCRIPTED, "gcc -c k.c");
-    shop.write("scripted/k.c", "#include \"c.h\"\n").write("scripted/c.h", "int v = 1;\n");
-    super::hook(&shop, "k.c", "sleep 0.05; echo 'int v = 2;' > c.h");
-    assert_eq!(misses(&shop.build("--recipe scripted")[0]), ["k.c: not cached: `c.h` changed during the compile"]);
 }
