@@ -108,7 +108,8 @@ impl Job<'_> {
             printed,
             was_run: false,
         };
-        let done = budget::run(task.settings, &mut run, earlier.as_ref().map_or(guess, |earlier| earlier.peak))?;
+        let expected_peak = earlier.as_ref().map_or(guess, |earlier| earlier.peak);
+        let done = budget::run(&task.settings.budget, &task.settings.out_of_memory, &mut run, expected_peak)?;
         if !run.was_run {
             return Ok(Ending::NotRun);
         }

@@ -64,9 +64,9 @@ impl<'a> Queue<'a> {
 }
 
 impl Ticket<'_> {
-    /// Claims only grow, and in steps, so that a compile writes few files.
+    /// Claims only grow, and in steps, so that a compile writes few files. A live compile never claims nothing.
     pub(crate) fn claim(&mut self, bytes: u64) -> Result<()> {
-        let wanted = bytes.div_ceil(32 * MIB) * 32;
+        let wanted = bytes.div_ceil(32 * MIB).max(1) * 32;
         if self.claims.last().is_none_or(|last| *last < wanted) {
             fs_err::write(self.queue.file(self.number, wanted), "")?;
             self.claims.push(wanted);
@@ -74,10 +74,20 @@ impl Ticket<'_> {
         Ok(())
     }
 
-    pub(crate) fn fits(&self) -> bool {
+    fn fits(&self) -> bool {
+        self.fits_with(self.queue.0.jobs)
+    }
+
+    /// A running compile does not count cores, since a position that is being cleared looks taken for a moment.
+    pub(crate) fn fits_in_memory(&self) -> bool {
+        self.fits_with(usize::MAX)
+    }
+
+    fn fits_with(&self, jobs: usize) -> bool {
         let ahead = self.ahead();
         let memory = ahead.values().chain(self.claims.last()).fold(0, |sum: u64, claim| sum.saturating_add(*claim));
-        ahead.is_empty() || (ahead.len() < self.queue.0.jobs && memory <= self.queue.0.memory / MIB)
+        let is_oldest = ahead.values().all(|claim| *claim == 0);
+        ahead.len() < jobs.max(1) && (is_oldest || memory <= self.queue.0.memory / MIB)
     }
 
     pub(crate) fn wait(&self) {
