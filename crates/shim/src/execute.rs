@@ -6,7 +6,7 @@ use spokeshave_host::raw_text;
 use spokeshave_recipe::ToolKind;
 
 use crate::{
-    cache::{Cacheable, CallKey, ListingStyle, SearchPath, Uncached},
+    cache::{Cacheable, CallKey, ListingStyle, Lookups, SearchPath, Uncached},
     compiler::Compiler,
     error::Result,
     job::{Ending, Job, Made, Product, Task},
@@ -29,6 +29,7 @@ pub(crate) fn run(settings: &Settings, compiler: &Compiler, call: &Call) -> Resu
         compiler,
         call,
         journal: Journal::new(&settings.root),
+        lookups: Lookups::default(),
         is_sharded: is_in_shard && shard::is_divided(settings, call),
         has_started: AtomicBool::new(false),
         has_failed: AtomicBool::new(false),

@@ -11,7 +11,7 @@ use spokeshave_host::{Invocation, Stream};
 
 use crate::{
     budget::{self, Work},
-    cache::{CallKey, History, LastCompile, Listing, ListingStyle, SearchPath, Slot, Stored, Uncached},
+    cache::{CallKey, History, LastCompile, Listing, ListingStyle, Lookups, SearchPath, Slot, Stored, Uncached},
     compiler::Compiler,
     error::Result,
     printed::Printed,
@@ -29,6 +29,7 @@ pub(crate) struct Task<'a> {
     pub(crate) compiler: &'a Compiler,
     pub(crate) call: &'a Call,
     pub(crate) journal: Journal,
+    pub(crate) lookups: Lookups,
     /// Whether the call is divided between shards, whose only output is what reaches the shared cache.
     pub(crate) is_sharded: bool,
     /// The journal is told of the first start only, however many passes follow.
@@ -81,7 +82,7 @@ impl Job<'_> {
         let mut slot = key.and_then(|key| Slot::open(task.settings, task.compiler, key));
         let started = Instant::now();
         if let (Some(product), Ok(slot)) = (&product, &slot)
-            && let Some(stored) = slot.restore(&product.path, printed)
+            && let Some(stored) = slot.restore(&task.lookups, &product.path, printed)
         {
             let made =
                 Made { seconds: started.elapsed().as_secs_f64(), peak: 0, miss: None, files: stored.files.clone() };

@@ -7,7 +7,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::{KeyInput, Sha256, key_list};
-use spokeshave_host::{HostError, files};
+use spokeshave_host::{FileLock, HostError, files};
 
 use crate::protocol::Settings;
 
@@ -32,18 +32,20 @@ impl Deref for Folder {
     }
 }
 
-/// What `work` gives. It is done once for each build and `question`, unless two shims ask at the same time.
+/// What `work` gives. It is done once for each build and `question`.
 pub(crate) fn remembered(
     settings: &Settings,
     question: &KeyInput,
     work: impl FnOnce() -> Result<Vec<u8>, HostError>,
 ) -> Result<Vec<u8>, HostError> {
     let file = settings.scratch().join(format!("answer-{}", question.digest().short(32)));
+    // The passes of a HIP compile all ask at the same time.
+    let _alone = FileLock::acquire(&file.with_extension("lock"), &|| ())?;
     if let Ok(answer) = fs_err::read(&file) {
         return Ok(answer);
     }
     let answer = work()?;
-    // Windows may refuse to replace the answer of a quicker shim, which is the same.
+    // An answer that cannot be kept is worked out again.
     let _ = files::write_unsynced(&file, &mut |file| file.write_all(&answer));
     Ok(answer)
 }

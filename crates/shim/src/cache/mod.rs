@@ -12,6 +12,7 @@ mod history;
 mod inputs;
 mod key;
 mod listing;
+mod lookups;
 mod macros;
 mod place;
 mod scan;
@@ -24,6 +25,7 @@ pub(crate) use ccache::run_as_stub_compiler;
 pub(crate) use history::{History, LastCompile};
 pub(crate) use key::CallKey;
 pub(crate) use listing::{Listing, ListingStyle};
+pub(crate) use lookups::Lookups;
 pub(crate) use search_path::SearchPath;
 pub(crate) use slot::{Slot, Stored};
 

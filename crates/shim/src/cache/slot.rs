@@ -10,7 +10,7 @@ use spokeshave_digest::{CacheKey, Sha256, key_list};
 use spokeshave_host::FileLock;
 
 use super::{
-    CallKey, SearchPath, Uncached, entry,
+    CallKey, Lookups, SearchPath, Uncached, entry,
     inputs::{Inputs, Survey},
     watch::Watch,
 };
@@ -52,11 +52,11 @@ impl<'a> Slot<'a> {
     }
 
     /// Writes the object and puts what its compiler printed into `printed`, if the cache has them.
-    pub(crate) fn restore(&self, object: &Utf8Path, printed: &mut Printed) -> Option<Stored> {
+    pub(crate) fn restore(&self, lookups: &Lookups, object: &Utf8Path, printed: &mut Printed) -> Option<Stored> {
         let mut survey = self.survey();
         self.places().find_map(|place| {
             self.lists(place).into_iter().find_map(|inputs| {
-                let stored = self.stored(&inputs, survey.state(&inputs).ok()?);
+                let stored = self.stored(&inputs, lookups.state(&mut survey, &inputs)?);
                 let mut file = self.open_file(place, &stored.name)?;
                 unpack(&file, &stored.name, object, printed).inspect_err(|_| printed.clear()).ok()?;
                 for name in [&stored.name, &self.lists_name()] {
