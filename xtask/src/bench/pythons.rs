@@ -1,7 +1,7 @@
 //! Four Pythons against one, each from an empty store.
 
 use super::{
-    measure::{Bench, timed},
+    measure::{Bench, median, timed},
     shop::Shop,
 };
 use crate::repository::Result;
@@ -20,7 +20,7 @@ pub(super) fn gafime_recipe(pythons: &[&str], targets: &[&str]) -> String {
 }
 
 pub(super) fn of_gafime(bench: &Bench) -> Result {
-    let shop = compare(bench, "gafime-rocm", &gafime_recipe(&PYTHONS, &TARGETS.split(',').collect::<Vec<_>>()))?;
+    let shop = compare(bench, "gafime-rocm", &gafime_recipe(&PYTHONS, &TARGETS.split(',').collect::<Vec<_>>()), 5)?;
 
     let sdist = shop.sdist("gafime_rocm-0.4.7.tar.gz", GAFIME)?;
     let mut times = Vec::new();
@@ -37,30 +37,34 @@ pub(super) fn of_gafime(bench: &Bench) -> Result {
 pub(super) fn of_causal_conv1d(bench: &Bench) -> Result {
     let shipped = include_str!("../../../recipes/causal-conv1d.toml");
     let recipe = shipped.replace("[\"3.12\"]", &format!("{PYTHONS:?}")).replace(", \"2.13.0\"", "");
-    compare(bench, "causal-conv1d", &recipe.replace("gpu-test =", "# gpu-test =")).map(drop)
+    compare(bench, "causal-conv1d", &recipe.replace("gpu-test =", "# gpu-test ="), 1).map(drop)
 }
 
-fn compare(bench: &Bench, name: &str, recipe: &str) -> Result<Shop> {
+/// Returns the last shop, which has the source.
+fn compare(bench: &Bench, name: &str, recipe: &str, rounds: usize) -> Result<Shop> {
     bench.repository.set_up("sandbox")?;
-    let [downloads, one, four] = [(); 3].map(|()| Shop::new(bench, recipe)?.with_rocm(bench));
+    let shop = || Shop::new(bench, recipe)?.with_rocm(bench);
     // `doctor` installs every cell's packages, which fills uv's cache before anything is timed.
-    downloads?.spokeshave("doctor").read()?;
-    let (one, four) = (one?, four?);
-    let (alone, single) = timed(&one.spokeshave("build --json --python 3.12"))?;
-    let (together, all) = timed(&four.spokeshave("build --json"))?;
+    let mut four = shop()?;
+    four.spokeshave("doctor").read()?;
     let cells = |text: &str| -> Result<Vec<serde_json::Value>> {
         Ok(serde_json::from_value(serde_json::from_str::<serde_json::Value>(text)?["cells"].take())?)
     };
-    let (single, all) = (cells(&single)?, cells(&all)?);
-    if all[2]["sha256"] != single[0]["sha256"] {
-        return Err("Python 3.12's wheel from cached objects differs from the one that was compiled".into());
+    let mut times = [(); 2].map(|()| Vec::new());
+    for _ in 0..rounds {
+        let one = shop()?;
+        four = shop()?;
+        let (alone, single) = timed(&one.spokeshave("build --json --python 3.12"))?;
+        let (together, all) = timed(&four.spokeshave("build --json"))?;
+        let (single, all) = (cells(&single)?, cells(&all)?);
+        if all[2]["sha256"] != single[0]["sha256"] {
+            return Err("Python 3.12's wheel from cached objects differs from the one that was compiled".into());
+        }
+        let compiles: Vec<String> = all.iter().map(|cell| cell["compiles"]["run"].to_string()).collect();
+        println!("  {alone:.1} s and {together:.1} s; compiles {}", compiles.join(" + "));
+        times.iter_mut().zip([alone, together]).for_each(|(times, time)| times.push(time));
     }
-    let compiles: Vec<String> = all.iter().map(|cell| cell["compiles"]["run"].to_string()).collect();
-    println!(
-        "{name}: one Python {alone:.0} s, four {together:.0} s: {:.2} times as long; compiles {}; 3.12 has the same bytes, {}",
-        together / alone,
-        compiles.join(" + "),
-        single[0]["sha256"]
-    );
+    let [alone, together] = times.map(median);
+    println!("{name}: one Python {alone:.1} s, four {together:.1} s: {:.2} times as long", together / alone);
     Ok(four)
 }

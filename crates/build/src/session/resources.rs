@@ -43,8 +43,10 @@ impl Resources {
         *self.memory.get_or_init(|| available_memory().unwrap_or(u64::MAX >> 2))
     }
 
+    /// Half as many again as there are cores: a cell often waits for an index, and its compiles queue in any case.
     pub(crate) fn cells_at_once(&self, host: &Host) -> usize {
-        usize::try_from(self.memory() / MEMORY_FOR_A_CELL).unwrap_or(usize::MAX).clamp(1, host.cores)
+        let by_cores = host.cores.saturating_add(host.cores / 2);
+        usize::try_from(self.memory() / MEMORY_FOR_A_CELL).unwrap_or(usize::MAX).clamp(1, by_cores)
     }
 
     pub(crate) fn budget(&self, host: &Host) -> Result<Budget> {
