@@ -69,7 +69,7 @@ impl<'a> Compilation<'a> {
     pub(crate) fn fill_shard(&mut self) -> Result<()> {
         let ended = self.run_checked();
         if self.is_unshared {
-            let cure = "check the address in `--shared-cache`, and that the server is up and has room";
+            let cure = "check that the place in `--shared-cache` can be reached and written to, and has room";
             return Err(BuildError::missing("the shared cache did not keep an object", cure));
         }
         match ended {

@@ -26,7 +26,8 @@ const WRITING_MORE: &str = "-gsplit-dwarf --coverage -ftest-coverage -fprofile-a
 /// Starts of flags that read files or run programs which no list shows, or that record the flags which we add.
 const READING_MORE: &str = "@ -optf --options-file -fprofile- -fauto-profile -fbranch-probabilities -fmodule \
     -fcxx-modules -fprebuilt- -include-pch -fpch- -fplugin -fpass-plugin -load -B -specs --specs -wrapper --config -I- \
-    -iprefix -iwithprefix -iwithsysroot -remap -ivfsoverlay -vfsoverlay -F -iframework -fthinlto-index -frecord-command-line -grecord-command-line";
+    -iprefix -iwithprefix -iwithsysroot -remap -ivfsoverlay -vfsoverlay -F -iframework -fthinlto-index -Xoffload-linker \
+    -frecord-command-line -grecord-command-line";
 /// Both kinds for cl and clang-cl, without their `/` or `-`.
 const MICROSOFT: &str = "Yc Yu FA Fa FR Fr FU Fx doc analyze clr ZW ifc interface internalPartition reference headerUnit \
     exportHeader sourceDependencies scanDependencies external:env showIncludes:user experimental:log";
@@ -201,6 +202,8 @@ mod tests {
             "-x c-header",
             "-iprefix./",
             "-o a.o -o a.o",
+            "-Xoffload-linker -Ts.ld",
+            "-Xoffload-linker-amdgcn-amd-amdhsa -lextra",
         ];
         for line in calls.map(String::from).into_iter().chain(flags.map(|flag| format!("-c a.c {flag}"))) {
             assert!(of(Gcc, &line).is_err(), "{line}");
