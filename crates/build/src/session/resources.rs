@@ -43,7 +43,7 @@ impl Resources {
         *self.memory.get_or_init(|| available_memory().unwrap_or(u64::MAX >> 2))
     }
 
-    /// Half as many again as there are cores: a cell often waits for an index, and its compiles queue in any case.
+    /// Cells may outnumber cores by half: a cell often waits for a package index, and the queue limits its compiles.
     pub(crate) fn cells_at_once(&self, host: &Host) -> usize {
         let by_cores = host.cores.saturating_add(host.cores / 2);
         usize::try_from(self.memory() / MEMORY_FOR_A_CELL).unwrap_or(usize::MAX).clamp(1, by_cores)

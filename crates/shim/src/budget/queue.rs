@@ -64,7 +64,8 @@ impl<'a> Queue<'a> {
 }
 
 impl Ticket<'_> {
-    /// Claims only grow, and in steps, so that a compile writes few files. A live compile never claims nothing.
+    /// Claims only grow, and in steps, so that a compile writes few files. The smallest claim is one step, so
+    /// that a position without a claim is known not to be running.
     pub(crate) fn claim(&mut self, bytes: u64) -> Result<()> {
         let wanted = bytes.div_ceil(32 * MIB).max(1) * 32;
         if self.claims.last().is_none_or(|last| *last < wanted) {
@@ -78,7 +79,8 @@ impl Ticket<'_> {
         self.fits_with(self.queue.0.jobs)
     }
 
-    /// A running compile does not count cores, since a position that is being cleared looks taken for a moment.
+    /// Whether a running compile may go on. Cores are not counted, because `drop_if_dead` makes a finished compile's
+    /// lock file again for a moment, which looks like one more job.
     pub(crate) fn fits_in_memory(&self) -> bool {
         self.fits_with(usize::MAX)
     }

@@ -9,7 +9,8 @@ use spokeshave_digest::{CacheKey, Sha256};
 
 use super::inputs::{Inputs, Survey};
 
-/// States, by their inputs' digest. One may be as old as the call, so it may find an object but never store one.
+/// The state of the files in each list of inputs, by the list's digest. A file may have changed since its state was
+/// taken, so these states serve to find objects, never to store them.
 #[derive(Default)]
 pub(crate) struct Lookups(Mutex<BTreeMap<Sha256, Option<CacheKey>>>);
 
