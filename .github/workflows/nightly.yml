@@ -23,6 +23,14 @@ on:
         description: One recipe. Empty for all.
         type: string
         default: ""
+      track:
+        description: First move each recipe that has `source.track` to the newest upstream. Nothing is committed.
+        type: boolean
+        default: false
+      keep:
+        description: Retire all but this many versions of each line of wheels. 0 keeps all.
+        type: number
+        default: 0
       deadline:
         description: When a job stops, to go on in the next run.
         type: string
@@ -76,6 +84,8 @@ jobs:
       tool: ${{ inputs.tool }}
       tool-ref: ${{ inputs.tool-ref }}
       recipe: ${{ inputs.recipe }}
+      track: ${{ inputs.track || false }}
+      keep: ${{ inputs.keep || 0 }}
       deadline: ${{ inputs.deadline || '5h30m' }}
       shards: ${{ inputs.shards || 1 }}
       linux-runner: ${{ inputs.linux-runner || 'ubuntu-24.04' }}

@@ -64,14 +64,10 @@ jobs:
           spokeshave check
           git diff --name-only --no-renames -z HEAD^1 HEAD > "$RUNNER_TEMP/changed"
           spokeshave list --json | jq -j --rawfile changed "$RUNNER_TEMP/changed" '
-            .recipes[] | . as $recipe | select(any($changed | split("\u0000")[];
-              IN("recipes/\($recipe.name).toml", "recipes/\($recipe.name).lock", "toolchains/\($recipe.toolchain).toml")
-              or startswith("patches/\($recipe.name)/"))) | .name + "\u0000"' > "$RUNNER_TEMP/names"
-          recipes=()
-          while IFS= read -r -d '' name; do
-            # The list also has the built-in recipes.
-            [ ! -f "recipes/$name.toml" ] || recipes+=("--recipe=$name")
-          done < "$RUNNER_TEMP/names"
+            .recipes[] | select(.built_in | not) | . as $recipe | select(any($changed | split("\u0000")[];
+              IN($recipe.files[], "recipes/\($recipe.name).lock", "toolchains/\($recipe.toolchain).toml")
+              or startswith($recipe.patch_folders[] + "/"))) | "--recipe=\(.name)\u0000"' > "$RUNNER_TEMP/options"
+          mapfile -d '' recipes < "$RUNNER_TEMP/options"
           samples='{"include": []}'
           [ ${#recipes[@]} = 0 ] ||
             samples=$(spokeshave matrix --format github --linux-runner "$LINUX" --windows-runner "$WINDOWS" "${recipes[@]}")

@@ -21,6 +21,14 @@ on:
         description: One recipe. Empty for all.
         type: string
         default: ""
+      track:
+        description: First move each recipe that has `source.track` to the newest upstream. Nothing is committed.
+        type: boolean
+        default: false
+      keep:
+        description: Retire all but this many versions of each line of wheels. 0 keeps all.
+        type: number
+        default: 0
       deadline:
         description: When a job stops, to go on in the next run.
         type: string
@@ -70,8 +78,48 @@ jobs:
       tool: ${{ inputs.tool }}
       tool-ref: ${{ inputs.tool-ref }}
 
-  plan:
+  track:
     needs: tool
+    if: inputs.track
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: spokeshave-linux
+          path: ${{ runner.temp }}/tool
+      - name: Put spokeshave on PATH
+        run: chmod +x "$RUNNER_TEMP"/tool/* && echo "$RUNNER_TEMP/tool" >> "$GITHUB_PATH"
+      - name: Set up a hosted Linux runner
+        if: runner.environment == 'github-hosted' && runner.os == 'Linux'
+        run: |
+          sudo apt-get -qq update
+          sudo apt-get -qq install -y bubblewrap
+          # The sandbox needs user namespaces, and torch with an SDK needs the room.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || true
+          sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+          "$CONDA/bin/conda" create -qy -p "$RUNNER_TEMP/mamba" --override-channels -c conda-forge micromamba
+          cp "$RUNNER_TEMP/mamba/bin/micromamba" "$RUNNER_TEMP/tool/"
+      - name: Follow upstream
+        env:
+          RECIPE: ${{ inputs.recipe }}
+        run: spokeshave lock --rev latest --recipe "$RECIPE"
+      # A recipe whose patches went stale fails this job, and the others are built all the same.
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        if: ${{ !cancelled() }}
+        with:
+          name: recipes
+          path: recipes
+          overwrite: true
+          retention-days: 10
+
+  plan:
+    needs: [tool, track]
+    if: ${{ !cancelled() && needs.tool.result == 'success' }}
     runs-on: ubuntu-24.04
     permissions:
       contents: read
@@ -82,6 +130,11 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        if: inputs.track
+        with:
+          name: recipes
+          path: recipes
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: spokeshave-linux
@@ -114,7 +167,7 @@ jobs:
   shard:
     name: ${{ matrix.name }}
     needs: plan
-    if: inputs.shards > 1 && fromJSON(needs.plan.outputs.shards).include[0] != null
+    if: ${{ !cancelled() && needs.plan.result == 'success' && inputs.shards > 1 && fromJSON(needs.plan.outputs.shards).include[0] != null }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.shards) }}
@@ -126,6 +179,11 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        if: inputs.track
+        with:
+          name: recipes
+          path: recipes
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: spokeshave-${{ matrix.os }}
@@ -184,6 +242,11 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        if: inputs.track
+        with:
+          name: recipes
+          path: recipes
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: spokeshave-${{ matrix.os }}
@@ -352,5 +415,6 @@ jobs:
           AWS_SECRET_ACCESS_KEY: ${{ secrets.s3-secret }}
           AWS_ENDPOINT_URL: ${{ inputs.s3-endpoint }}
           AWS_REGION: ${{ inputs.s3-region }}
+          KEEP: ${{ inputs.keep > 0 && format('--keep={0}', inputs.keep) || '' }}
           SOLE: ${{ inputs.sole-publisher && '--sole-publisher' || '' }}
-        run: spokeshave publish dist --to "$TO" --summary "$GITHUB_STEP_SUMMARY" ${SOLE:+"$SOLE"}
+        run: spokeshave publish dist --to "$TO" --summary "$GITHUB_STEP_SUMMARY" ${KEEP:+"$KEEP"} ${SOLE:+"$SOLE"}

@@ -22,3 +22,6 @@ jobs:
     with:
       tool: OWNER/spokeshave
       tool-ref: COMMIT
+      # To build each night's upstream, and to keep only the newest wheels:
+      # track: true
+      # keep: 7

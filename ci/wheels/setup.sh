@@ -13,7 +13,7 @@ published() {
 published -r "$HERE/published-linux.txt" --platform=manylinux{_2_28,_2_26,_2_17,2014}_x86_64
 published -r "$HERE/published-windows.txt" --platform=win_amd64
 python3 -m venv "$DIR/tools"
-"$DIR/tools/bin/pip" install -q abi3audit==0.0.26 abi3info==2026.9.25 auditwheel==6.8.2 \
+"$DIR/tools/bin/pip" install -q abi3audit==0.0.26 abi3info==2026.9.25 auditwheel==6.8.2 torch-abi-audit==0.3.0 \
   'cyclonedx-python-lib[json-validation]==11.14.0'
 conda_create -p "$DIR/cosign" cosign=3.0.4
 finish

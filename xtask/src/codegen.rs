@@ -41,8 +41,10 @@ fn with_tables(page: &str, schema: &Value) -> Result<String> {
         let ((name, _), (_, rest)) = part.split_once(" -->").zip(part.split_once(END)).ok_or("a table has no end")?;
         let table = if name == "top" { schema } else { &schema["definitions"][name] };
         let keys = table["properties"].as_object().ok_or_else(|| format!("the schema has no table `{name}`"))?;
-        let is_required =
-            |key: &str| table["required"].as_array().is_some_and(|keys| keys.iter().any(|other| other == key));
+        // What a recipe needs unless it extends another file.
+        let of_whole = if name == "top" { &schema["else"] } else { &schema["else"]["properties"][name.to_lowercase()] };
+        let required = || [table, of_whole].into_iter().filter_map(|rules| rules["required"].as_array()).flatten();
+        let is_required = |key: &str| required().any(|other| other == key);
         let mut keys: Vec<_> = keys.iter().collect();
         keys.sort_by_key(|(key, _)| !is_required(key));
         text += &format!("{START}{name} -->\n| Key | Meaning |\n|---|---|\n");

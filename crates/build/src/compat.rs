@@ -25,8 +25,7 @@ impl LoadedRecipe {
     /// The recipe that a statement holds. Nothing is read from the root, except a local source.
     #[deprecated(note = "use `reproduce_wheel` or `vendor_wheel`, which read the statement themselves")]
     pub fn recorded_in(catalogue: &Catalogue, statement: &Statement) -> Result<Self> {
-        let recipe = &statement.inputs().recipe;
-        Self::from_file(catalogue.of_statement(statement), recipe.document(&format!("recipes/{}.toml", recipe.name))?)
+        Self::from_text(catalogue.of_statement(statement), statement.recipe_text()?)
     }
 
     /// The cell of the statement that this recipe came from.

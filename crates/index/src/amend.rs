@@ -25,6 +25,15 @@ pub(crate) fn amendment(destination: &Destination, listed: &Entry, offered: &Can
     let Some(files) = destination.files_of(listed) else {
         return if offered.entry.signed && !listed.signed { take_offered() } else { Ok(Amendment::None) };
     };
+    let is_damaged = |ending, sha256| files.find(ending).map(|found| found.differs_from(sha256));
+    if listed.is_foreign() || offered.entry.is_foreign() {
+        // Provenance is never taken away, and a wheel that gains one is no longer foreign.
+        let fit = |entry: &Entry| (entry.group.clone(), entry.torch.clone(), entry.is_foreign());
+        let is_better = fit(listed) != fit(&offered.entry)
+            || is_damaged("", &listed.sha256)?
+            || is_damaged(METADATA, &listed.metadata_sha256)?;
+        return if listed.is_foreign() && is_better { take_offered() } else { Ok(Amendment::None) };
+    }
     let provenance = read(&files, &statement_name(""), Some(&offered.provenance))?;
     let Some(provenance) = provenance.filter(|bytes| Sha256::of(bytes) == listed.provenance_sha256) else {
         note("is published with a damaged provenance, which is replaced");
@@ -48,7 +57,6 @@ pub(crate) fn amendment(destination: &Destination, listed: &Entry, offered: &Can
         }
         _ => {}
     }
-    let is_damaged = |ending, sha256| files.find(ending).map(|found| found.differs_from(sha256));
     if is_damaged("", &listed.sha256)? || is_damaged(METADATA, &listed.metadata_sha256)? {
         note("is published with a missing or damaged file, which is replaced");
         let bundle = signature.map(|(_, bytes)| bytes);

@@ -7,9 +7,9 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use spokeshave_recipe::{Backend, GpuTarget};
+use spokeshave_recipe::{Backend, GpuTarget, TorchPin};
 
-use crate::{Entry, Manifest, Sdk, candidate::group_name};
+use crate::{Entry, Manifest, Sdk, describe::group_name};
 
 /// Keeps these names apart from that of a wheel's own group for the same single target.
 const PREFIX: &str = "for-";
@@ -17,15 +17,15 @@ const PREFIX: &str = "for-";
 /// By the folder below `simple/`. There is one for each card that a wheel with an SDK names, with that wheel's torch and
 /// with every other torch of the index that it runs beside.
 pub(crate) fn card_groups(manifest: &Manifest) -> BTreeMap<String, Vec<&Entry>> {
-    let with_sdk = manifest.wheels.iter().filter_map(|entry| Some((entry.sdk.as_ref()?, release_of(entry))));
+    let with_sdk = manifest.wheels.iter().filter_map(|entry| Some((entry.sdk.as_ref()?, entry)));
     let setups: BTreeMap<_, _> = with_sdk
         .filter(|(sdk, _)| sdk.backend != Backend::Cpu)
-        .map(|(sdk, torch)| (group_name(Some(sdk), torch.as_deref(), None), (sdk, torch)))
+        .map(|(sdk, example)| (group_name(Some(sdk), example.torch_label().as_deref(), None), (sdk, example)))
         .collect();
     let mut groups = BTreeMap::new();
-    for (sdk, torch) in setups.into_values() {
-        let running: Vec<&Entry> =
-            manifest.wheels.iter().filter(|entry| runs_on(entry, sdk, torch.as_deref())).collect();
+    for (sdk, example) in setups.into_values() {
+        let torch = example.torch_label();
+        let running: Vec<&Entry> = manifest.wheels.iter().filter(|entry| runs_beside(entry, sdk, example)).collect();
         for card in GpuTarget::all_cards().filter(|card| card.backend() == sdk.backend) {
             if running.iter().any(|entry| entry.gpus.contains(&card)) {
                 let own =
@@ -54,14 +54,17 @@ pub(crate) fn yank_superseded(files: &mut [Cow<Entry>]) {
     }
 }
 
-fn release_of(entry: &Entry) -> Option<String> {
-    entry.torch.as_ref().map(spokeshave_recipe::TorchVersion::public)
-}
-
-fn runs_on(entry: &Entry, sdk: &Sdk, torch: Option<&str>) -> bool {
-    match release_of(entry) {
+/// Whether `entry` runs with `sdk`, and with every torch that `example` is for.
+fn runs_beside(entry: &Entry, sdk: &Sdk, example: &Entry) -> bool {
+    match (entry.torch.as_ref().zip(entry.torch_pin()), &example.torch) {
+        (None, _) => entry.runs_with(sdk),
         // A torch is built for one exact SDK.
-        Some(release) => Some(release.as_str()) == torch && entry.sdk.as_ref().is_none_or(|own| own == sdk),
-        None => entry.runs_with(sdk),
+        (Some((_, TorchPin::Exact)), _) => {
+            entry.torch_label() == example.torch_label() && entry.sdk.as_ref().is_none_or(|own| own == sdk)
+        }
+        (Some((own, pin)), Some(torch)) => {
+            Some(pin) >= example.torch_pin() && pin.serves(own, torch) && entry.runs_with(sdk)
+        }
+        (Some(_), None) => false,
     }
 }

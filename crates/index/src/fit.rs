@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use spokeshave_recipe::{TorchVersion, Version, VersionSpecifiers, is_same_runtime};
+use spokeshave_recipe::{Version, VersionSpecifiers, is_same_runtime};
 use spokeshave_wheel::WheelName;
 
 use crate::{Entry, Environment, Sdk};
@@ -49,7 +49,7 @@ impl std::fmt::Display for Mismatch {
 impl Entry {
     pub(crate) fn runs_with(&self, found: &Sdk) -> bool {
         self.sdk.as_ref().is_none_or(|needed| {
-            needed.backend == found.backend && is_same_runtime(&needed.version, &found.version, self.torch.is_some())
+            needed.backend == found.backend && is_same_runtime(&needed.version, &found.version, self.torch_pin())
         })
     }
 
@@ -71,8 +71,8 @@ impl Part {
                     || environment.gpu.iter().any(|gpu| entry.gpus.iter().any(|own| own.same_processor(gpu)))
             }
             Self::Sdk => environment.sdk().is_none_or(|found| entry.runs_with(&found)),
-            Self::Torch => entry.torch.as_ref().is_none_or(|needed: &TorchVersion| {
-                environment.torch.as_ref().is_some_and(|torch| needed.covers(&torch.version))
+            Self::Torch => entry.torch.as_ref().zip(entry.torch_pin()).is_none_or(|(needed, pin)| {
+                environment.torch.as_ref().is_some_and(|torch| pin.serves(needed, &torch.version))
             }),
             Self::Python => {
                 let range = entry.requires_python.as_ref().and_then(|text| text.parse::<VersionSpecifiers>().ok());
@@ -104,7 +104,7 @@ impl Part {
             Self::System => entry.os.map(|os| with_glibc(&os.to_string(), glibc_of(entry))),
             Self::Gpu => Some(entry.targets.to_string()),
             Self::Sdk => entry.sdk.as_ref().map(spell_sdk),
-            Self::Torch => entry.torch.as_ref().map(ToString::to_string),
+            Self::Torch => entry.torch_served(),
             Self::Python => Some(entry.pythons.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
             Self::Yanked => {
                 entry.yanked.clone().filter(|reason| !reason.is_empty()).or(Some("no reason was given".to_owned()))

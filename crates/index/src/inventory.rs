@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use spokeshave_provenance::Record;
+use spokeshave_provenance::RecordFile;
 use spokeshave_recipe::{Version, normalize_name};
 use spokeshave_wheel::WheelName;
 
@@ -53,7 +53,7 @@ impl Environment {
 }
 
 fn reasons(manifest: &Manifest, wheel: &OurWheel, environment: &Environment) -> Vec<String> {
-    let Ok(record) = serde_json::from_str::<Record>(&wheel.record) else { return Vec::new() };
+    let Ok(RecordFile { record, torch_pin, .. }) = serde_json::from_str(&wheel.record) else { return Vec::new() };
     let differs = |built: String, what: &str, part: Part| {
         format!("it was built for {built}, and {what} is {}", part.found(environment))
     };
@@ -63,10 +63,11 @@ fn reasons(manifest: &Manifest, wheel: &OurWheel, environment: &Environment) -> 
     if !names.is_empty() && !names.iter().any(|name| name.supports_python(environment.python_series().minor)) {
         reasons.push(differs(names[0].python.clone(), "Python", Part::Python));
     }
-    let has =
-        |needed: &&spokeshave_recipe::TorchVersion| environment.torch.iter().any(|own| needed.covers(&own.version));
+    let has = |needed: &&spokeshave_recipe::TorchVersion| {
+        environment.torch.iter().any(|own| torch_pin.serves(needed, &own.version))
+    };
     if let Some(torch) = record.torch.as_ref().filter(|needed| !has(needed)) {
-        reasons.push(differs(format!("torch {torch}"), "torch", Part::Torch));
+        reasons.push(differs(format!("torch {}", torch_pin.describe(torch)), "torch", Part::Torch));
     }
     if !record.targets.is_empty() && environment.gpu.iter().any(|card| !gpus::is_meant_for(&record.targets, card)) {
         reasons.push(differs(record.targets.to_string(), "the GPU", Part::Gpu));

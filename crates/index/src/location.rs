@@ -1,14 +1,18 @@
 //! An index as its readers name it: by address, by folder, or as the place that it was published to.
 
 use spokeshave_host::{Host, HostError, redact};
-use spokeshave_recipe::Problem;
+use spokeshave_recipe::{Cell, Os, Problem, Version, normalize_name};
+use spokeshave_wheel::WheelName;
 use url::Url;
 
-use crate::{Destination, Entry, Manifest, Result, Say, destination::local_path, manifest::ManifestFile};
+use crate::{
+    Destination, Entry, Manifest, Result, Say, destination::local_path, manifest::ManifestFile, retired::Retired,
+};
 
 /// A published index, opened for reading.
 pub struct Index {
     pub manifest: Manifest,
+    pub(crate) retired: Retired,
     /// The base for relative wheel URLs. `None` for `s3://` and `github://`, whose public URL is unknown.
     top: Option<Url>,
 }
@@ -16,6 +20,11 @@ pub struct Index {
 impl Index {
     /// A place that has no index yet gives an empty one, whose serial is 0.
     pub fn open(host: &Host, place: &str, say: Say) -> Result<Self> {
+        let saved = host.cwd.join(place);
+        if saved.extension() == Some("json") && saved.is_file() {
+            let top = saved.parent().and_then(|folder| Url::from_directory_path(folder).ok());
+            return Ok(Self::new(ManifestFile::parse(place, &fs_err::read(&saved)?)?, top));
+        }
         // People paste the address of the web page, of the manifest, or of a group's index for pip.
         let place = place.split('#').next().unwrap_or_default().trim();
         let place = place.trim_end_matches(Manifest::FILE).trim_end_matches("index.html");
@@ -24,15 +33,32 @@ impl Index {
         if !["http://", "https://"].iter().any(|scheme| place.starts_with(scheme)) {
             let is_local = !place.contains("://") || place.starts_with("file://");
             let top = is_local.then(|| Url::from_directory_path(local_path(host, place).ok()?).ok()).flatten();
-            return Ok(Self { manifest: Destination::open(host, place, say)?.load()?.0.manifest, top });
+            return Ok(Self::new(Destination::open(host, place, say)?.load()?.0, top));
         }
         let top = format!("{}/", place.trim_end_matches('/'));
-        let manifest = match host.download(&format!("{top}{}", Manifest::FILE), &|_, _| ()) {
-            Ok(blob) => ManifestFile::parse(&redact(place), &fs_err::read(blob.path())?)?.manifest,
-            Err(HostError::Gone { .. }) => Manifest::default(),
+        let file = match host.download(&format!("{top}{}", Manifest::FILE), &|_, _| ()) {
+            Ok(blob) => ManifestFile::parse(&redact(place), &fs_err::read(blob.path())?)?,
+            Err(HostError::Gone { .. }) => ManifestFile::default(),
             Err(error) => return Err(error.into()),
         };
-        Ok(Self { manifest, top: Url::parse(&top).ok() })
+        Ok(Self::new(file, Url::parse(&top).ok()))
+    }
+
+    fn new(ManifestFile { manifest, retired, .. }: ManifestFile, top: Option<Url>) -> Self {
+        Self { manifest, retired, top }
+    }
+
+    /// The name of a retired wheel of this version that served the cell.
+    pub fn retired_wheel(&self, distribution: &str, version: &Version, cell: &Cell) -> Option<&str> {
+        let served = |name: WheelName| {
+            let is_for_system = name.is_pure() || name.platform.starts_with("win") == (cell.os == Os::Windows);
+            normalize_name(&name.name) == normalize_name(distribution)
+                && name.version == *version
+                && name.supports_python(cell.python.minor)
+                && is_for_system
+        };
+        let label = format!("-{version}-");
+        self.retired.keys().map(String::as_str).find(|file| file.contains(&label) && file.parse().is_ok_and(served))
     }
 
     /// The wheel's URL, with the index's credentials if the wheel is on its server.

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use spokeshave_recipe::{
-    Backend, GpuTarget, Os, Problem, PythonVersion, Rules, Sha256, TargetSet, TorchVersion, Version,
+    Backend, CheckStatus, GpuTarget, Os, Problem, PythonVersion, Rules, Sha256, TargetSet, TorchPin, TorchVersion,
+    Version,
 };
-use spokeshave_wheel::WheelName;
+use spokeshave_wheel::{STABLE_CHECK, WheelName};
 
-use crate::{gpus, signers::Signers, upload_times::UploadTimes};
+use crate::{gpus, retired::Retired, signers::Signers, upload_times::UploadTimes};
 
 const FORMAT: u32 = 1;
 
@@ -34,6 +35,9 @@ pub(crate) struct ManifestFile {
     pub(crate) upload_times: UploadTimes,
     #[schemars(default)]
     pub(crate) signers: Signers,
+    /// The wheels that are listed no more, by file name.
+    #[schemars(default)]
+    pub(crate) retired: Retired,
 }
 
 /// One published wheel.
@@ -67,6 +71,7 @@ pub struct Entry {
     pub requires_python: Option<String>,
     /// Its requirements, less those of extras.
     pub requires: Vec<String>,
+    /// One release, or a series such as `2.13.*`. If the check `torch-stable` passed, all later releases too.
     pub torch: Option<TorchVersion>,
     pub sdk: Option<Sdk>,
     /// What it was built for. Empty when it needs no particular GPU.
@@ -78,6 +83,7 @@ pub struct Entry {
     /// The file names of this index's wheels that it must be installed with. Another Python or system needs the same
     /// versions under its own tags.
     pub needs: Vec<String>,
+    /// Empty for a wheel that was built elsewhere. That has no provenance, and its entry has `"foreign": true`.
     pub recipe: String,
     pub cell: String,
     /// The inputs digests that are known to give this wheel.
@@ -134,6 +140,8 @@ impl ManifestFile {
             upload_times: UploadTimes,
             #[serde(default)]
             signers: Signers,
+            #[serde(default)]
+            retired: Retired,
         }
         let unreadable = |reason: String| {
             let message = format!("the `{}` of `{place}` is not a spokeshave manifest: {reason}", Manifest::FILE);
@@ -151,19 +159,29 @@ impl ManifestFile {
         }
         manifest.wheels.iter_mut().for_each(|entry| entry.gpus = gpus::as_read(&entry.targets, &entry.gpus));
         manifest.wheels.sort_by(|one, other| one.file.cmp(&other.file));
-        let Additions { upload_times, signers } =
+        let Additions { upload_times, signers, retired } =
             serde_json::from_slice(bytes).map_err(|error| unreadable(error.to_string()))?;
-        Ok(Self { manifest, upload_times, signers })
+        if let Some(file) = retired.keys().find(|file| !is_wheel_file(file)) {
+            return Err(unreadable(format!("the retired name {file:?} is malformed")));
+        }
+        Ok(Self { manifest, upload_times, signers, retired })
     }
 
     /// One line for each wheel, which keeps the file small and a change easy to read.
     pub(crate) fn to_json(&self) -> Vec<u8> {
         let Manifest { serial, wheels, .. } = &self.manifest;
-        let written = |entry: &Entry| Entry { gpus: gpus::as_written(&entry.targets, &entry.gpus), ..entry.clone() };
-        let lines: Vec<String> = wheels.iter().map(|entry| serde_json::json!(written(entry)).to_string()).collect();
-        let (wheels, times, signers) =
-            (lines.join(",\n"), serde_json::json!(self.upload_times), serde_json::json!(self.signers));
-        let additions = format!("\"upload_times\":{times:#},\"signers\":{signers:#}");
+        let line = |entry: &Entry| {
+            let mut line =
+                serde_json::json!(Entry { gpus: gpus::as_written(&entry.targets, &entry.gpus), ..entry.clone() });
+            if entry.is_foreign() {
+                line["foreign"] = true.into();
+            }
+            line.to_string()
+        };
+        let wheels = wheels.iter().map(line).collect::<Vec<_>>().join(",\n");
+        let [times, signers, retired] =
+            [serde_json::json!(self.upload_times), serde_json::json!(self.signers), serde_json::json!(self.retired)];
+        let additions = format!("\"upload_times\":{times:#},\"signers\":{signers:#},\"retired\":{retired:#}");
         format!("{{\"format\":{FORMAT},\"serial\":{serial},\"wheels\":[\n{wheels}\n],{additions}}}\n").into_bytes()
     }
 }
@@ -183,12 +201,7 @@ impl Manifest {
 impl Entry {
     /// Checks the fields that become paths or parts of command lines.
     fn is_well_formed(&self) -> bool {
-        let is_plain = |text: &str, others: &str| {
-            text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
-        };
-        self.file.parse::<WheelName>().is_ok()
-            && is_plain(&self.file, "-_.+!")
+        is_wheel_file(&self.file)
             && is_plain(&self.name, "-")
             && is_plain(&self.group, "-_.")
             && self.runtime_env.keys().all(|name| is_plain(name, "_"))
@@ -202,4 +215,46 @@ impl Entry {
     pub fn supports_python(&self, python: PythonVersion) -> bool {
         self.file.parse::<WheelName>().is_ok_and(|name| name.supports_python(python.minor))
     }
+
+    /// Whether it was built elsewhere, and so has no provenance.
+    pub fn is_foreign(&self) -> bool {
+        self.recipe.is_empty()
+    }
+
+    /// `None` if it needs no particular torch. Release 0.1.0 takes a stable wheel for one of its series, which it is.
+    pub fn torch_pin(&self) -> Option<TorchPin> {
+        let is_stable = self.origin.checks.get(STABLE_CHECK) == Some(&CheckStatus::Passed.to_string());
+        Some(match self.torch.as_ref()? {
+            TorchVersion::Exact(_) => TorchPin::Exact,
+            TorchVersion::Series(_) if is_stable => TorchPin::Stable,
+            TorchVersion::Series(_) => TorchPin::Series,
+        })
+    }
+
+    /// The torches that it serves, for people: `2.13.0+cu130`, `2.13.*` or `2.13 and later`.
+    pub fn torch_served(&self) -> Option<String> {
+        Some(self.torch_pin()?.describe(self.torch.as_ref()?))
+    }
+
+    /// As the names of indexes spell them.
+    pub(crate) fn torch_label(&self) -> Option<String> {
+        Some(self.torch_pin()?.label(self.torch.as_ref()?))
+    }
+
+    /// What lets other bytes be published, as the end of a sentence.
+    pub(crate) fn how_to_rename(&self) -> String {
+        match self.is_foreign() {
+            true => "get a build with another version".to_owned(),
+            false => format!("raise `revision` in recipe `{}`, and build again", self.recipe),
+        }
+    }
+}
+
+fn is_plain(text: &str, others: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+}
+
+fn is_wheel_file(name: &str) -> bool {
+    name.parse::<WheelName>().is_ok() && is_plain(name, "-_.+!")
 }

@@ -1,6 +1,9 @@
 //! Adds wheels to an index, or yanks some. Files go first; then the manifest is swapped in one step.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroUsize,
+};
 
 use glob::Pattern;
 use serde::Serialize;
@@ -11,14 +14,13 @@ use crate::{
     Candidate, Destination, Entry, IndexError, Manifest, Result, Say,
     amend::{Amendment, amendment},
     destination::Found,
-    page,
+    manifest::ManifestFile,
+    retire,
+    retired::Retired,
     rivals::{Rivals, alternatives},
     signers::Signers,
-    simple,
+    update::update,
 };
-
-/// A failed conditional write means that another publisher succeeded, so retries always make progress.
-const ROUNDS: u32 = 60;
 
 /// A request to withdraw the wheels whose file names match, as PEP 592 describes.
 pub struct Yank {
@@ -45,36 +47,59 @@ pub struct Report {
     pub change: Change,
 }
 
+/// All that one publish did.
+#[non_exhaustive]
+pub struct Publication {
+    pub reports: Vec<Report>,
+    /// The files that are listed no more, or that were offered and are too old to be listed.
+    pub retired: BTreeSet<String>,
+    /// The files that an earlier publish retired, and that are now gone.
+    pub deleted: Vec<String>,
+}
+
 pub fn publish(destination: &Destination, candidates: &[Candidate], yanks: &[Yank], say: Say) -> Result<Vec<Report>> {
+    Ok(publish_keeping(destination, candidates, yanks, None, say)?.reports)
+}
+
+/// With `keep`, also retires all but that many versions of each line, and deletes what an earlier publish retired.
+pub fn publish_keeping(
+    destination: &Destination,
+    candidates: &[Candidate],
+    yanks: &[Yank],
+    keep: Option<NonZeroUsize>,
+    say: Say,
+) -> Result<Publication> {
     let candidates = &one_of_each(candidates)?;
-    let publisher = Publisher { destination, candidates, yanks, say };
+    let publisher = Publisher { destination, candidates, yanks, keep, say };
+    let delete = || keep.map_or(Ok(Vec::new()), |_| retire::delete_marked(destination));
+    // What a killed publisher began to delete could not be listed again.
+    let mut deleted = delete()?;
     let (mut changes, mut uploaded) = (BTreeMap::<String, Change>::new(), Uploaded::new());
-    for round in 1..=ROUNDS {
-        let (mut file, state) = destination.load()?;
-        let Plan { mut manifest, made, uploads } = publisher.plan(&file.manifest)?;
-        publisher.upload(&uploads, &mut manifest, &mut uploaded)?;
-        let signers = publisher.signers(&file.signers, &manifest, &uploads);
-        let is_new = signers != file.signers || made.iter().any(|(_, change)| *change != Change::Unchanged);
-        if is_new {
-            manifest.serial += 1;
-            file.upload_times.stamp(manifest.wheels.iter().map(|entry| &entry.file));
-            (file.manifest, file.signers) = (manifest, signers);
+    let (mut retired, mut retired_before) = (BTreeSet::new(), None);
+    let file = update(destination, |file| {
+        let mut plan = publisher.plan(file)?;
+        publisher.upload(&plan.uploads, &mut plan.manifest, &mut uploaded)?;
+        let due: &Retired = retired_before.get_or_insert_with(|| file.retired.clone());
+        for (_, wheel) in plan.retired.iter_mut().filter(|(name, wheel)| due.get(*name) == Some(wheel)) {
+            wheel.deleting |= keep.is_some() && wheel.url.is_some();
         }
+        let signers = publisher.signers(&file.signers, &plan);
+        let is_changed =
+            |(name, change): &(String, Change)| *change != Change::Unchanged && plan.manifest.get(name).is_some();
+        let is_new = signers != file.signers || plan.retired != file.retired || plan.made.iter().any(is_changed);
+        (file.manifest, file.signers, file.retired) = (plan.manifest, signers, plan.retired);
         // An earlier attempt may have written the manifest and then failed on a page. Keep the changes that it made.
-        for (file, change) in made {
+        retired.extend(plan.left_out);
+        for (file, change) in plan.made {
             let known = changes.entry(file).or_insert(change);
             *known = if *known == Change::Unchanged { change } else { *known };
         }
-        let pages = simple::pages(&file).into_iter().chain(page::pages(&file)).chain(file.signers.pages()).collect();
-        if destination.commit(&state, is_new.then(|| file.to_json()).as_deref(), &pages)? {
-            let report =
-                |(name, change): (String, Change)| Some(Report { entry: file.manifest.get(&name)?.clone(), change });
-            return Ok(changes.into_iter().filter_map(report).collect());
-        }
-        say("another publisher came first; merging");
-        spokeshave_host::sleep(Duration::from_millis(u64::from(round * 20 + std::process::id() % 97)))?;
-    }
-    Err(IndexError::unavailable(format!("the index changed under us {ROUNDS} times"), "publish again; nothing is lost"))
+        Ok(is_new)
+    })?;
+    deleted.extend(delete()?);
+    retired.retain(|name| file.manifest.get(name).is_none());
+    let report = |(name, change): (String, Change)| Some(Report { entry: file.manifest.get(&name)?.clone(), change });
+    Ok(Publication { reports: changes.into_iter().filter_map(report).collect(), retired, deleted })
 }
 
 /// Several jobs deliver a wheel that they all need. A signed copy is preferred, and it stands for the inputs of all.
@@ -87,7 +112,7 @@ fn one_of_each(candidates: &[Candidate]) -> Result<Vec<Candidate>> {
             return Err(IndexError::failed(what, "remove one of them; `spokeshave diff` says how they differ"));
         }
         let inputs = &kept.entry.inputs | &candidate.entry.inputs;
-        if candidate.entry.signed && !kept.entry.signed {
+        if (candidate.entry.signed, !candidate.entry.is_foreign()) > (kept.entry.signed, !kept.entry.is_foreign()) {
             *kept = candidate.clone();
         }
         kept.entry.inputs = inputs;
@@ -99,6 +124,7 @@ struct Publisher<'a> {
     destination: &'a Destination<'a>,
     candidates: &'a [Candidate],
     yanks: &'a [Yank],
+    keep: Option<NonZeroUsize>,
     say: Say<'a>,
 }
 
@@ -108,15 +134,20 @@ struct Plan {
     manifest: Manifest,
     made: Vec<(String, Change)>,
     uploads: Vec<Candidate>,
+    retired: Retired,
+    /// The files that `keep` has taken out of `manifest`.
+    left_out: BTreeSet<String>,
 }
 
 /// Addresses by the digests of a wheel's files, so that a retry does not upload them again.
 type Uploaded = BTreeMap<Vec<Sha256>, String>;
 
 impl Publisher<'_> {
-    fn plan(&self, published: &Manifest) -> Result<Plan> {
-        let mut plan = Plan { manifest: published.clone(), made: Vec::new(), uploads: Vec::new() };
+    fn plan(&self, ManifestFile { manifest: published, retired, .. }: &ManifestFile) -> Result<Plan> {
+        let (manifest, retired) = (published.clone(), retired.clone());
+        let mut plan = Plan { manifest, made: Vec::new(), uploads: Vec::new(), retired, left_out: BTreeSet::new() };
         for candidate in self.candidates {
+            retire::refuse_other_bytes(&plan.retired, &candidate.entry)?;
             let (file, change) =
                 match (self.before_an_upgrade(published, candidate), published.get(&candidate.entry.file)) {
                     (Some(old), _) => (&old.file, self.keep(old, candidate)?),
@@ -140,12 +171,18 @@ impl Publisher<'_> {
                 return Err(Problem::new(message, "publish the two together").into());
             }
         }
+        if let Some(keep) = self.keep {
+            plan.left_out = retire::retire(&mut plan.manifest, &mut plan.retired, published, keep);
+            plan.uploads.retain(|upload| !plan.left_out.contains(&upload.entry.file));
+        }
+        retire::restore(&plan.manifest, &mut plan.retired)?;
         Ok(plan)
     }
 
     /// A wheel that was offered with a key is now signed by that key. One that got new files without a key may not be.
-    fn signers(&self, known: &Signers, manifest: &Manifest, uploads: &[Candidate]) -> Signers {
+    fn signers(&self, known: &Signers, Plan { manifest, uploads, left_out, .. }: &Plan) -> Signers {
         let mut signers = known.clone();
+        left_out.iter().for_each(|file| signers.set(file, None));
         for Candidate { entry, key, .. } in self.candidates {
             let is_listed = manifest.get(&entry.file).is_some_and(|listed| listed.sha256 == entry.sha256);
             let has_new_signature = |upload: &Candidate| {
@@ -210,14 +247,14 @@ impl Publisher<'_> {
     }
 
     /// The exception is a published file that has these very bytes: release 0.1.0 could hash one build and upload the next.
-    fn refuse_other_bytes(&self, old: &Entry, Entry { file, sha256, recipe, .. }: &Entry) -> Result<()> {
+    fn refuse_other_bytes(&self, old: &Entry, new @ Entry { file, sha256, .. }: &Entry) -> Result<()> {
         let stored = self.destination.files_of(old).map(|files| files.find("")).transpose()?;
         if stored == Some(Found::Digest(sha256.clone())) {
             return Ok(());
         }
         let what =
             format!("`{file}` is published already, with other bytes:\npublished {}\nthis one  {sha256}", old.sha256);
-        let cure = format!("a published file never changes: raise `revision` in recipe `{recipe}`, and build again");
+        let cure = format!("a published file never changes: {}", new.how_to_rename());
         Err(IndexError::failed(what, cure))
     }
 

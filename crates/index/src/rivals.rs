@@ -38,6 +38,10 @@ impl Rivals<'_> {
 
     /// Cells may overlap with no harm: separate jobs make a `cp311-abi3` and a `cp312-abi3` wheel of the same code.
     fn are_of_one_source(&self, one: &Entry, other: &Entry) -> Result<bool> {
+        if one.is_foreign() || other.is_foreign() {
+            // Nothing tells, and projects do ship an abi3 or pure wheel beside those for one Python.
+            return Ok(one.is_foreign() && other.is_foreign());
+        }
         let Some((ours, theirs)) = self.statement(one)?.zip(self.statement(other)?) else { return Ok(false) };
         let settings = |statement: &Statement| Some(serde_json::json!(statement.resolution().ok()?.plan.build));
         let has_same_settings = settings(&ours) == settings(&theirs);
@@ -72,6 +76,7 @@ impl Rivals<'_> {
             place(other)
         );
         let cure = match [one, other].into_iter().filter(is_published).collect::<Vec<_>>()[..] {
+            _ if one.is_foreign() || other.is_foreign() => "publish only one of them, or `--yank` the other".to_owned(),
             [] => "remove the older one; `spokeshave diff` says how they differ".to_owned(),
             [old] => format!(
                 "raise `revision` in recipe `{}` and build again; `--yank {}` would also let this one in, but uv \

@@ -78,9 +78,10 @@ fn named<'a>(manifest: &'a Manifest, name: &str) -> Result<Vec<&'a Entry>, Probl
     let package = normalize_name(name);
     let found = with(&|entry| entry.name == package)
         .filter(|found| !found.is_empty())
-        .or_else(|| with(&|entry| entry.recipe == name));
+        .or_else(|| with(&|entry| entry.recipe == name && !entry.is_foreign()));
     found.filter(|found| !found.is_empty()).ok_or_else(|| {
-        let names: BTreeSet<&str> = manifest.wheels.iter().flat_map(|entry| [&*entry.name, &*entry.recipe]).collect();
+        let names = manifest.wheels.iter().flat_map(|entry| [&*entry.name, &*entry.recipe]);
+        let names: BTreeSet<&str> = names.filter(|name| !name.is_empty()).collect();
         Problem::new(format!("the index has no package or recipe `{name}`"), nearest(name, names))
     })
 }
@@ -109,7 +110,8 @@ pub(crate) fn ranked<'a>(
     entries.sort_by_cached_key(|(misfits, entry)| {
         let distance = (PARTS.map(|part| misfits.contains(&part)), misfits.contains(&Part::Needs));
         let release = entry.version.clone().without_local();
-        let merit = (release, closeness(entry, environment), entry.revision(), entry.version.clone());
+        let merit =
+            (release, !entry.is_foreign(), closeness(entry, environment), entry.revision(), entry.version.clone());
         (distance, std::cmp::Reverse(merit))
     });
     Ok(entries)
@@ -123,7 +125,8 @@ fn with_needs<'a>(
     manifest.with_needs(entry, |needed| [Part::System, Part::Python].iter().all(|part| part.fits(needed, environment)))
 }
 
-/// Of the wheels that fit, prefers the newest release, then one built for exactly this GPU, then the highest revision.
+/// Of the wheels that fit, prefers the newest release, then one with provenance, then one built for exactly this GPU,
+/// then the highest revision.
 /// `name` may be `NAME==VERSION`.
 pub fn select<'a>(
     manifest: &'a Manifest,
@@ -135,8 +138,10 @@ pub fn select<'a>(
     let peers = || entries.iter().filter(|(own, _)| own == misfits).map(|(_, entry)| *entry);
     match with_needs(manifest, best, environment) {
         Ok(wheels) if misfits.is_empty() => {
-            let other_recipes =
-                peers().map(|entry| entry.recipe.as_str()).filter(|recipe| *recipe != best.recipe).collect();
+            let other_recipes = peers()
+                .map(|entry| entry.recipe.as_str())
+                .filter(|recipe| ![&best.recipe, ""].contains(recipe))
+                .collect();
             return Ok(Ok(Choice { wheels, other_recipes }));
         }
         Err(need) if *misfits == [Part::Needs] => return Ok(Err(unmet(manifest, name, best, need))),
@@ -150,6 +155,7 @@ pub fn select<'a>(
     let help = match misfits[0] {
         Part::Gpu if environment.gpu.is_none() => "name the card with `--gpu`, such as `--gpu gfx1201`".to_owned(),
         Part::Yanked => format!("wait for a new one, or insist on `{}=={}`", best.name, best.version),
+        _ if best.is_foreign() => format!("the nearest is `{}`, which was built elsewhere; match it", best.file),
         _ => format!("the nearest is `{}`; match it, or add `--build` to build yours from its provenance", best.file),
     };
     Ok(Err(Miss {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use miette::Diagnostic;
 use spokeshave_host::Host;
-use spokeshave_provenance::{PublicKey, Statement};
+use spokeshave_provenance::{PublicKey, Resolution, Statement};
 use spokeshave_recipe::{Version, normalize_name};
 use spokeshave_verify::{VerifyError, published_statement};
 use spokeshave_wheel::WheelName;
 
-use crate::{Entry, Environment, Index, IndexError, Result, candidate::sdk_of, fit::Part, gpus, select::ranked};
+use crate::{Entry, Environment, Index, IndexError, Result, describe::sdk_of, fit::Part, gpus, select::ranked};
 
 const UNTRUSTED: &str = "nothing was installed or built; tell the index's maintainer";
 
@@ -19,6 +19,12 @@ impl Index {
     pub fn statement_of(&self, host: &Host, entry: &Entry, key: Option<&PublicKey>) -> Result<Statement> {
         if key.is_some() && !entry.signed {
             return Err(IndexError::failed(format!("`{}` is not signed", entry.file), UNTRUSTED));
+        }
+        if entry.is_foreign() {
+            return Err(IndexError::failed(
+                format!("`{}` was built elsewhere, and has no provenance", entry.file),
+                "choose another",
+            ));
         }
         let statement =
             published_statement(host, self.address_of(entry)?.as_str(), key).map_err(|error| match error {
@@ -40,7 +46,8 @@ impl Index {
     /// For each recipe that makes `name`, its nearest wheel that is not yanked, nearest first.
     pub fn nearest_of_each_recipe(&self, name: &str, environment: &Environment) -> Result<Vec<&Entry>> {
         let (entries, mut recipes) = (ranked(&self.manifest, name, environment)?, BTreeSet::new());
-        let usable = entries.into_iter().map(|(_, entry)| entry).filter(|entry| entry.yanked.is_none());
+        let usable =
+            entries.into_iter().map(|(_, entry)| entry).filter(|entry| entry.yanked.is_none() && !entry.is_foreign());
         Ok(usable.filter(|entry| recipes.insert(&entry.recipe)).collect())
     }
 
@@ -75,11 +82,14 @@ impl Index {
 
 /// The manifest is not signed, so what a wheel was chosen by is compared with its statement.
 fn contradiction(entry: &Entry, statement: &Statement) -> Result<Option<&'static str>> {
-    let plan = statement.resolution()?.plan;
+    let Resolution { plan, finishing, .. } = statement.resolution()?;
+    let (pin, locked) = (finishing.torch_pin, entry.torch.as_ref().and(statement.inputs().lock.torch()));
     let name = entry.file.parse::<WheelName>().ok();
     let is_named = |name: &WheelName| normalize_name(&name.name) == entry.name && name.version == entry.version;
     let has_torch = match (&plan.cell.torch, &entry.torch) {
-        (Some(_), Some(listed)) => statement.inputs().lock.torch().as_ref() == Some(listed),
+        (Some(_), Some(listed)) => {
+            locked.iter().any(|locked| pin.pinned(locked) == *listed) && entry.torch_pin() == Some(pin)
+        }
         (asked, _) => asked.is_none(),
     };
     let is_pure = name.as_ref().is_some_and(WheelName::is_pure);
@@ -89,7 +99,7 @@ fn contradiction(entry: &Entry, statement: &Statement) -> Result<Option<&'static
         ("name", statement.wheel_file() == entry.file && name.as_ref().is_some_and(is_named)),
         ("torch", has_torch),
         ("GPUs", *targets == entry.targets && entry.gpus.iter().all(|card| gpus::is_meant_for(targets, card))),
-        ("SDK", entry.sdk == sdk_of(statement, entry.torch.as_ref())),
+        ("SDK", entry.sdk == sdk_of(statement, locked.as_ref())),
         ("system", entry.os == (!is_pure).then_some(plan.cell.os)),
         ("needs", statement.inputs().wheels.iter().map(Statement::wheel_file).eq(&entry.needs)),
         ("variables", plan.package.runtime_env == entry.runtime_env),

@@ -9,7 +9,7 @@ mod signing;
 mod statement;
 
 pub use file::File;
-pub use record::{PatchDigest, Record, SourceRecord};
+pub use record::{PatchDigest, Record, RecordFile, SourceRecord};
 pub use resolution::{PlatformTag, Resolution};
 pub use sbom::Sbom;
 pub use signing::{Bundle, PrivateKey, PublicKey, SignatureError};

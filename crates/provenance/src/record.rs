@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use spokeshave_recipe::{CellPlan, Identity, Origin, Problem, Rules, Sha256, TargetSet, TorchVersion};
+use spokeshave_recipe::{CellPlan, Identity, Origin, Problem, Rules, Sha256, TargetSet, TorchPin, TorchVersion};
 
 /// `spokeshave.json` in a wheel's `.dist-info`. It is part of the wheel's bytes, so it changes only with the rules.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +95,27 @@ impl Record {
         let deciding = identities.iter().filter(|tool| !rules.unrecorded_tools.contains(&tool.name.as_str()));
         let tools = deciding.map(|tool| (tool.name.clone(), tool.version.clone())).collect();
         Self { cell: Some(cell.to_owned()), tools, ..self }
+    }
+
+    pub fn to_json(&self) -> Vec<u8> {
+        crate::to_json(self)
+    }
+}
+
+/// All of `spokeshave.json`. [`Record`] is released, and so cannot get a field.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct RecordFile {
+    #[serde(flatten)]
+    pub record: Record,
+    #[serde(default, skip_serializing_if = "TorchPin::is_exact")]
+    pub torch_pin: TorchPin,
+}
+
+impl RecordFile {
+    pub fn new(record: Record, torch_pin: TorchPin) -> Self {
+        Self { record, torch_pin }
     }
 
     pub fn to_json(&self) -> Vec<u8> {

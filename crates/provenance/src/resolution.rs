@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::{CacheKey, KeyInput, ToKeyInput, key_list};
-use spokeshave_recipe::{Cell, CellLock, CellPlan, Problem, Rules, TargetSet, Version};
+use spokeshave_recipe::{Cell, CellLock, CellPlan, Finishing, Problem, Rules, TargetSet, Version};
 
 /// What planning decided for one cell. A rebuild starts from this, so later changes to planning cannot reach it.
 #[derive(Debug, Clone)]
@@ -11,6 +11,7 @@ pub struct Resolution {
     pub rules: &'static Rules,
     /// The recipe's and toolchain file's settings, with overrides applied and GPU families expanded.
     pub plan: CellPlan,
+    pub finishing: Finishing,
     /// The wheel's version, with its label.
     pub version: Version,
     /// What the wheel requires beyond upstream's list and the wheels of `build.wheels`.
@@ -43,10 +44,16 @@ impl PlatformTag {
 
 impl Resolution {
     /// Without a lock, a torch series stays a series in the version.
-    pub fn new(rules: &'static Rules, plan: CellPlan, lock: Option<&CellLock>) -> Result<Self, Problem> {
-        let torch = lock.and_then(CellLock::torch);
-        let (version, requires) = (plan.version(torch.as_ref())?, plan.requirements(torch.as_ref()));
-        Ok(Self { rules, plan, version, requires, platform_tag: PlatformTag::FromSymbols })
+    pub fn new(
+        rules: &'static Rules,
+        plan: CellPlan,
+        finishing: Finishing,
+        lock: Option<&CellLock>,
+    ) -> Result<Self, Problem> {
+        let (torch, pin) = (lock.and_then(CellLock::torch), finishing.torch_pin);
+        let (version, requires) =
+            (plan.version_under(pin, torch.as_ref())?, plan.requirements_under(pin, torch.as_ref()));
+        Ok(Self { rules, plan, finishing, version, requires, platform_tag: PlatformTag::FromSymbols })
     }
 
     pub fn with_platform_tag(self, platform_tag: PlatformTag) -> Self {
@@ -54,9 +61,9 @@ impl Resolution {
     }
 
     pub(crate) fn changes_since(&self, other: &Self) -> Vec<String> {
-        let [ours, theirs] = [self, other].map(|Self { plan, version, requires, .. }| {
+        let [ours, theirs] = [self, other].map(|Self { plan, finishing, version, requires, .. }| {
             let version = KeyInput::text(version).versioned("the version", version);
-            key_list![plan, version, requires.key_input().named("the list of the wheel's requirements")]
+            key_list![plan, finishing, version, requires.key_input().named("the list of the wheel's requirements")]
         });
         let changes = CacheKey::of(&ours).changes_since(&CacheKey::of(&theirs));
         // Each patch has a name of its own, so their order is the one difference that no name explains.
@@ -88,6 +95,8 @@ fn target_sets(plan: &mut CellPlan) -> impl Iterator<Item = &mut TargetSet> {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct RecordedResolution {
     plan: serde_json::Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    finishing: Option<serde_json::Value>,
     version: Version,
     requires: Vec<String>,
     platform_tag: Option<String>,
@@ -95,7 +104,7 @@ pub(crate) struct RecordedResolution {
 
 impl RecordedResolution {
     pub(crate) fn new(resolution: &Resolution) -> Self {
-        let Resolution { plan, version, requires, platform_tag, rules: _ } = resolution;
+        let Resolution { plan, finishing, version, requires, platform_tag, rules: _ } = resolution;
         let platform_tag = match platform_tag {
             PlatformTag::FromSymbols => None,
             PlatformTag::Given(tag) => tag.clone(),
@@ -103,6 +112,7 @@ impl RecordedResolution {
         };
         Self {
             plan: serde_json::json!(plan.key_input()),
+            finishing: (!finishing.is_default()).then(|| serde_json::json!(finishing.key_input())),
             version: version.clone(),
             requires: requires.clone(),
             platform_tag,
@@ -110,16 +120,20 @@ impl RecordedResolution {
     }
 
     pub(crate) fn read(&self, rules: &'static Rules, cell: &Cell) -> Result<Resolution, Problem> {
-        let plan = CellPlan::deserialize(&self.plan).map_err(|error| {
+        const ORIGIN: &str = "the provenance's resolved cell";
+        let unreadable = |error| {
             let help = "upgrade spokeshave; if it is the newest, fetch the provenance again";
-            Problem::new(format!("the provenance's resolved cell cannot be read: {error}"), help)
-        })?;
+            Problem::new(format!("{ORIGIN} cannot be read: {error}"), help)
+        };
+        let plan = CellPlan::deserialize(&self.plan).map_err(unreadable)?;
+        let finishing = self.finishing.as_ref().map(Finishing::deserialize).transpose().map_err(unreadable)?;
         if plan.cell != *cell {
             return Err(Problem::new("the provenance names two different cells", "fetch it again"));
         }
         Ok(Resolution {
             rules,
-            plan: plan.checked("the provenance's resolved cell")?,
+            plan: plan.checked(ORIGIN)?,
+            finishing: finishing.unwrap_or_default().checked(ORIGIN)?,
             version: self.version.clone(),
             requires: self.requires.clone(),
             platform_tag: PlatformTag::Given(self.platform_tag.clone()),

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 use spokeshave_recipe::{
-    Cell, CellLock, CellPlan, Check, CheckStatus, Document, Identity, Problem, Recipe, Rules, Sha256, Toolchain, plan,
+    Cell, CellLock, CellPlan, Check, CheckStatus, Document, Finishing, Identity, Problem, Recipe, RecipeText, Rules,
+    Sha256, Toolchain, plan,
 };
 
 use crate::{
@@ -38,9 +39,17 @@ struct Predicate {
 #[serde(rename_all = "camelCase")]
 struct Definition {
     build_type: String,
-    external_parameters: Inputs,
+    external_parameters: External,
     internal_parameters: Internal,
     resolved_dependencies: Vec<Resource>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct External {
+    #[serde(flatten)]
+    inputs: Inputs,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    extends: Vec<File>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -165,7 +174,7 @@ impl Statement {
         };
         let build_definition = Definition {
             build_type: BUILD_TYPE.to_owned(),
-            external_parameters: inputs,
+            external_parameters: External { inputs, extends: Vec::new() },
             internal_parameters: Internal { conditions, resolved_cell: None, earlier_digests: Vec::new() },
             resolved_dependencies: dependencies,
         };
@@ -228,7 +237,26 @@ impl Statement {
     }
 
     pub fn inputs(&self) -> &Inputs {
-        &self.predicate.build_definition.external_parameters
+        &self.predicate.build_definition.external_parameters.inputs
+    }
+
+    /// The files that the recipe extends, each named by its path from the root.
+    pub fn extended_files(&self) -> &[File] {
+        &self.predicate.build_definition.external_parameters.extends
+    }
+
+    pub fn with_extended_files(mut self, files: Vec<File>) -> Self {
+        self.predicate.build_definition.external_parameters.extends = files;
+        self
+    }
+
+    /// The recipe, with the files that it extends.
+    pub fn recipe_text(&self) -> Result<RecipeText, Problem> {
+        let recipe = &self.inputs().recipe;
+        let read = |path: &str| {
+            self.extended_files().iter().find(|file| file.name == path).map(|file| file.document(path)).transpose()
+        };
+        RecipeText::gather(recipe.document(&format!("recipes/{}.toml", recipe.name))?, &read)
     }
 
     pub fn conditions(&self) -> &Conditions {
@@ -270,9 +298,9 @@ impl Statement {
             None => {
                 let named_tag = self.wheel_file().trim_end_matches(".whl").rsplit('-').next().unwrap_or_default();
                 let platform_tag = PlatformTag::OfFileName(named_tag.to_owned());
-                let plan =
-                    Some(self.plan_again()?).filter(|plan| plan.cell == inputs.cell).ok_or_else(lacks_its_cell)?;
-                Ok(Resolution::new(rules, plan, Some(&inputs.lock))?.with_platform_tag(platform_tag))
+                let (plan, finishing) =
+                    Some(self.plan_again()?).filter(|(plan, _)| plan.cell == inputs.cell).ok_or_else(lacks_its_cell)?;
+                Ok(Resolution::new(rules, plan, finishing, Some(&inputs.lock))?.with_platform_tag(platform_tag))
             }
         }
     }
@@ -280,8 +308,10 @@ impl Statement {
     /// How the recorded cell differs from what the statement's recipe and toolchain file say. People read those files,
     /// and a rebuild follows the recorded cell, so they must be told of a difference.
     pub fn disagreement(&self, resolution: &Resolution) -> Option<String> {
-        let planned = self.plan_again().map(|plan| without_new_cards(plan, &resolution.plan));
-        let planned = planned.and_then(|plan| Resolution::new(resolution.rules, plan, Some(&self.inputs().lock)));
+        let planned = self.plan_again().and_then(|(plan, finishing)| {
+            let plan = without_new_cards(plan, &resolution.plan);
+            Resolution::new(resolution.rules, plan, finishing, Some(&self.inputs().lock))
+        });
         let differences = planned.map_or_else(|problem| vec![problem.message], |own| resolution.changes_since(&own));
         (!differences.is_empty()).then(|| {
             let differences = differences.join(", ");
@@ -289,13 +319,12 @@ impl Statement {
         })
     }
 
-    fn plan_again(&self) -> Result<CellPlan, Problem> {
+    fn plan_again(&self) -> Result<(CellPlan, Finishing), Problem> {
         let (rules, Inputs { recipe, toolchain, cell, .. }) = (self.rules()?, self.inputs());
-        let recipe =
-            Recipe::parse_under(rules, &recipe.name, recipe.document(&format!("recipes/{}.toml", recipe.name))?)?;
+        let recipe = Recipe::parse_under(rules, &recipe.name, self.recipe_text()?)?;
         let toolchain =
             Toolchain::parse_under(rules, toolchain.document(&format!("toolchains/{}.toml", toolchain.name))?)?;
         let found = plan(&recipe, &toolchain)?.into_iter().find(|plan| plan.cell.id == cell.id);
-        found.ok_or_else(lacks_its_cell)
+        Ok((found.ok_or_else(lacks_its_cell)?, recipe.finishing(cell)))
     }
 }

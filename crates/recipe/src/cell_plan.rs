@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backend, Build, Cell, Channel, Conda, Document, GpuTarget, Package, Platform, Problem, Sdk, SdkKind, Source,
-    TorchVersion, Values, Verify, Version, VersionSpecifiers, source::inner_path, validate,
+    Backend, Build, Cell, Channel, Conda, Document, GpuTarget, Package, Platform, Problem, RecipeText, Sdk, SdkKind,
+    Source, Template, TorchVersion, Values, Verify, Version, VersionSpecifiers, source::inner_path, validate,
 };
 
 /// All that the recipe and toolchain file say about one cell, with overrides applied.
@@ -15,7 +15,7 @@ pub struct CellPlan {
     pub package: Package,
     pub source: Source,
     pub build: Build,
-    /// Build requirements from `sdk-components` and overrides, on top of the recipe's or the source's own.
+    /// Build requirements from `sdk-components`, `extra-requires` and overrides, on top of the recipe's or the source's own.
     pub added_requires: Vec<String>,
     pub verify: Verify,
     pub platform: Platform,
@@ -29,7 +29,7 @@ pub struct CellPlan {
 impl CellPlan {
     /// Refuses a plan that no recipe could have given. Use it on one that was read from someone else's provenance.
     pub fn checked(self, origin: &str) -> Result<Self, Problem> {
-        let file = Document { name: origin.to_owned(), text: String::new() };
+        let file = RecipeText::from(Document { name: origin.to_owned(), text: String::new() });
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-.!".contains(c);
         // The id becomes a log's file name.
         if !self.cell.id.starts_with(&self.cell.os.to_string()) || !self.cell.id.chars().all(is_plain) {
@@ -58,6 +58,12 @@ impl CellPlan {
         let from_torch = self.cell.torch.as_ref().and_then(TorchVersion::backend).map(|(_, version)| version);
         let default = self.sdk.as_ref().and_then(|sdk| sdk.version.as_ref()).filter(|_| self.cell.torch.is_none());
         self.build.sdk.as_ref().map(ToString::to_string).or(from_torch).or(default.map(ToString::to_string))
+    }
+
+    /// The templates of `[build]`.
+    pub fn build_templates(&self) -> impl Iterator<Item = &Template> {
+        let Build { env, config_settings, steps, .. } = &self.build;
+        env.values().chain(config_settings.values()).chain(steps.iter().flatten())
     }
 
     /// The added requirement that asks for more of the SDK.
@@ -90,6 +96,7 @@ impl CellPlan {
         values.set("python", self.cell.python);
         values.set("version", &self.package.version);
         values.set("revision", self.package.revision);
+        self.source.origin.commit().into_iter().for_each(|commit| values.set("commit", commit.short()));
         if let Some(torch) = torch.or(self.cell.torch.as_ref()) {
             values.set("torch", torch.public());
             if let Some(label) = torch.local() {

@@ -6,6 +6,13 @@ use std::{fmt, str::FromStr};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CommitId(String);
 
+impl CommitId {
+    /// As `{commit}` spells it.
+    pub fn short(&self) -> &str {
+        &self.0[..12]
+    }
+}
+
 impl FromStr for CommitId {
     type Err = String;
 

@@ -58,16 +58,21 @@ impl Document {
 
     /// A problem at a key, or at the nearest table that is there.
     pub fn problem(&self, keys: &[&str], message: impl Into<String>, help: impl Into<String>) -> Problem {
-        let mut span = None;
+        self.problem_at(self.locate(keys).1, message.into(), help.into())
+    }
+
+    /// How many of the nested keys the file has, and the place of the last of those.
+    pub(crate) fn locate(&self, keys: &[&str]) -> (usize, Option<Range<usize>>) {
+        let (mut depth, mut span) = (0, None);
         if let Ok(parsed) = toml_edit::Document::parse(self.text.as_str()) {
             let mut item = parsed.as_item();
             for key in keys {
                 let Some(next) = item.get(key) else { break };
-                item = next;
+                (item, depth) = (next, depth + 1);
                 span = item.span().or(span);
             }
         }
-        self.problem_at(span, message.into(), help.into())
+        (depth, span)
     }
 
     fn problem_at(&self, span: Option<Range<usize>>, message: String, help: String) -> Problem {
@@ -75,7 +80,7 @@ impl Document {
         Problem::new(message, help).in_file(&self.name, &self.text, span)
     }
 
-    pub(crate) fn toml_problem(&self, error: &toml::de::Error) -> Problem {
+    pub(crate) fn toml_problem(&self, error: &toml::de::Error, span: Option<Range<usize>>) -> Problem {
         let text = error.message();
         let quoted: Vec<&str> = text.split('`').skip(1).step_by(2).collect();
         let unknown = [("unknown field", "key"), ("unknown variant", "value")];
@@ -105,7 +110,7 @@ impl Document {
                 None => (text.to_owned(), "correct the marked text; docs/recipes.md has the format".to_owned()),
             },
         };
-        self.problem_at(error.span(), message, help)
+        self.problem_at(span, message, help)
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{
     cell::Cell,
     cell_plan::CellPlan,
     commit::CommitId,
+    finishing::{Finishing, WheelEdits},
     list::List,
     lock::{CellLock, CondaPackage, CondaRole, LockedPackage, LockedWheel},
     platform::{Os, PythonVersion},
@@ -21,6 +22,7 @@ use crate::{
     template::Template,
     toolchain::{Channel, Compiler, Conda, HostToolchain, Identity, Platform, Sdk, SdkKind},
     torch::TorchVersion,
+    torch_pin::TorchPin,
 };
 
 /// A table entry that is left out when it has no value.
@@ -62,6 +64,7 @@ spelt_as!(Compiler { None => "none", Gcc => "gcc", Conda => "conda", Msvc => "ms
 spelt_as!(CondaRole { Requires => "requires", LinkAgainst => "link-against", Installer => "installer" });
 spelt_as!(HostToolchain { Manylinux => "manylinux" });
 spelt_as!(Method { Pip => "pip", SetupPy => "setup.py" });
+spelt_as!(TorchPin { Exact => "exact", Series => "series", Stable => "stable" });
 spelt_as!(SdkKind { RocmWheels => "rocm-wheels", RocmSystem => "rocm-system", CudaWheels => "cuda-wheels" });
 
 impl<T: ToKeyInput> ToKeyInput for List<T> {
@@ -91,6 +94,24 @@ impl ToKeyInput for CellPlan {
             "sdk" => sdk.key_input().named("the toolchain file"),
             "channel" => channel.key_input().named("the toolchain file"),
         ]
+    }
+}
+
+impl ToKeyInput for Finishing {
+    fn key_input(&self) -> KeyInput {
+        let Self { torch_pin, wheel, test } = self;
+        key_table![
+            "torch-pin" => torch_pin.key_input().named("the recipe's `[package]`"),
+            "wheel" => wheel.key_input().named("the recipe's `[wheel]`"),
+            "test" => test.key_input().named("the recipe's `[verify]`"),
+        ]
+    }
+}
+
+impl ToKeyInput for WheelEdits {
+    fn key_input(&self) -> KeyInput {
+        let Self { exclude, strip, tag, steps } = self;
+        key_table!["exclude" => exclude, "strip" => strip, "tag" => tag, "steps" => steps]
     }
 }
 

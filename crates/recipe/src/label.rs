@@ -1,15 +1,24 @@
 //! A wheel's version label, which names its cell, and its requirement on torch.
 
-use crate::{Backend, CellPlan, Problem, TorchVersion, Version};
+use crate::{Backend, CellPlan, Problem, TorchPin, TorchVersion, Version};
 
 impl CellPlan {
     /// `torch` is the locked version, which says more than the recipe's where that is a series.
     pub fn version(&self, torch: Option<&TorchVersion>) -> Result<Version, Problem> {
+        self.version_under(TorchPin::Exact, torch)
+    }
+
+    /// [`CellPlan::version`] for a recipe with this `torch-pin`.
+    pub fn version_under(&self, pin: TorchPin, torch: Option<&TorchVersion>) -> Result<Version, Problem> {
         let torch = torch.or(self.cell.torch.as_ref());
         let label = match &self.package.label {
             _ if self.is_unlabelled() => return Ok(self.package.version.clone()),
-            Some(template) => template.expand(&self.values(torch))?,
-            None => self.default_label(torch),
+            Some(template) => {
+                let mut values = self.values(torch);
+                torch.into_iter().for_each(|torch| values.set("torch", pin.label(torch)));
+                template.expand(&values)?
+            }
+            None => self.default_label(pin, torch),
         };
         format!("{}+{label}", self.package.version).parse().map_err(|_| {
             Problem::new(
@@ -22,14 +31,17 @@ impl CellPlan {
     /// What the wheel requires beyond upstream's list. A wheel without a label is meant for an index that has no
     /// labelled torch either, so it requires any build of the same release.
     pub fn requirements(&self, torch: Option<&TorchVersion>) -> Vec<String> {
+        self.requirements_under(TorchPin::Exact, torch)
+    }
+
+    /// [`CellPlan::requirements`] for a recipe with this `torch-pin`.
+    pub fn requirements_under(&self, pin: TorchPin, torch: Option<&TorchVersion>) -> Vec<String> {
         let torch = self.cell.torch.as_ref().map(|asked| torch.unwrap_or(asked));
-        let pin = |torch: &TorchVersion| if self.is_unlabelled() { torch.public() } else { torch.to_string() };
-        self.package
-            .requires
-            .iter()
-            .map(|text| text.trim().to_owned())
-            .chain(torch.map(|torch| format!("torch=={}", pin(torch))))
-            .collect()
+        let require = |torch: &TorchVersion| match pin.is_exact() && self.is_unlabelled() {
+            true => format!("torch=={}", torch.public()),
+            false => pin.requirement(torch),
+        };
+        self.package.requires.iter().map(|text| text.trim().to_owned()).chain(torch.map(require)).collect()
     }
 
     fn is_unlabelled(&self) -> bool {
@@ -37,7 +49,7 @@ impl CellPlan {
     }
 
     // Dots between words and numbers make `rocm.10` sort above `rocm.7`.
-    fn default_label(&self, torch: Option<&TorchVersion>) -> String {
+    fn default_label(&self, pin: TorchPin, torch: Option<&TorchVersion>) -> String {
         let mut parts = Vec::new();
         let torch = torch.filter(|_| self.cell.torch.is_some());
         let named_sdk = self.build.sdk.as_ref().map(|sdk| (self.backend(), sdk.clone().without_local().to_string()));
@@ -47,7 +59,7 @@ impl CellPlan {
             Some((Backend::Cpu, _)) => parts.push("cpu".to_owned()),
             None => {}
         }
-        parts.extend(torch.map(|torch| format!("torch.{}", torch.public())));
+        parts.extend(torch.map(|torch| format!("torch.{}", pin.label(torch))));
         if !self.cell.targets.is_empty() {
             parts.push(self.cell.targets_label().to_owned());
         }

@@ -107,6 +107,12 @@ impl CellLock {
         moves.filter(|moved| moved.from != moved.to).collect()
     }
 
+    /// The version of the CUDA compiler, from NVIDIA's wheel or from conda-forge.
+    pub fn nvcc(&self) -> Option<Version> {
+        let of_conda = || self.conda.iter().find(|package| package.name == "cuda-nvcc-tools")?.version.parse().ok();
+        self.package("nvidia-cuda-nvcc").map(|package| package.version.clone()).or_else(of_conda)
+    }
+
     pub fn torch(&self) -> Option<TorchVersion> {
         self.package("torch").map(|torch| TorchVersion::Exact(torch.version.clone()))
     }

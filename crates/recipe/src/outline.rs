@@ -1,8 +1,9 @@
 //! The files that a recipe names, read even from one that has faults.
 
+use camino::Utf8Path;
 use toml::Value;
 
-use crate::Document;
+use crate::{Document, RecipeText, source::inner_path};
 
 /// The other files that a recipe names.
 #[derive(Debug, Default)]
@@ -15,18 +16,44 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(file: &Document) -> Self {
-        let Some(top) = file.refuse_if_long().ok().and_then(|()| file.text.parse::<toml::Table>().ok()) else {
-            return Self::default();
-        };
-        let texts = |table: &str, key: &str| -> Vec<String> {
-            let values = items(top.get(table)).iter().flat_map(|table| items(table.get(key)));
-            values.filter_map(Value::as_str).map(|text| text.trim().replace('\\', "/")).collect()
-        };
-        let mut patches = [texts("source", "patches"), texts("override", "patches")].concat();
-        // A patch path that leaves its folder is reported elsewhere, and must not be opened.
-        patches.retain(|path| crate::source::inner_path(&Document::default(), &[], path).is_ok());
-        Self { toolchain: texts("build", "toolchain").pop(), patches, wheels: texts("build", "wheels") }
+        RecipeText::from(file.clone()).outline()
     }
+}
+
+impl RecipeText {
+    /// What its files name. A later file's list replaces an earlier one's, and overrides add up.
+    pub fn outline(&self) -> Outline {
+        let named_by = |table, key| self.holder(table, &[key]).map(|position| &self.files[position]);
+        let of = |table, key| named_by(table, key).map_or_else(Vec::new, |file| texts(file, table, key));
+        let of_overrides = self.files.iter().flat_map(|file| texts(file, "override", "patches"));
+        let mut patches: Vec<String> = of("source", "patches").into_iter().chain(of_overrides).collect();
+        // A patch path that leaves its folder is reported elsewhere, and must not be opened.
+        patches.retain(|path| inner_path(self, &[], path).is_ok());
+        Outline { toolchain: of("build", "toolchain").pop(), patches, wheels: of("build", "wheels") }
+    }
+
+    /// A patch's path from the root. Its folder is named after the file that lists it.
+    pub fn patch_path(&self, name: &str) -> String {
+        let tidy = |path: &str| inner_path(&Document::default().into(), &[], path).ok();
+        let lists = |file: &&Document| Outline::of(file).patches.iter().any(|path| tidy(path) == tidy(name));
+        let file = self.files.iter().rev().filter(|_| self.files.len() > 1).find(lists);
+        format!("{}/{name}", self.patch_folder(file.unwrap_or(self.own())))
+    }
+
+    /// The folder of the patches that one of the recipe's files lists, from the root.
+    pub fn patch_folder(&self, file: &Document) -> String {
+        let path = Utf8Path::new(&file.name);
+        let below =
+            path.strip_prefix("recipes").ok().filter(|_| file.name != self.own().name).and_then(Utf8Path::parent);
+        let parts = below.into_iter().flat_map(Utf8Path::iter).chain(path.file_stem());
+        parts.fold("patches".to_owned(), |folder, part| format!("{folder}/{part}"))
+    }
+}
+
+fn texts(file: &Document, table: &str, key: &str) -> Vec<String> {
+    let top = file.refuse_if_long().ok().and_then(|()| file.text.parse::<toml::Table>().ok()).unwrap_or_default();
+    let values = items(top.get(table)).iter().flat_map(|table| items(table.get(key)));
+    values.filter_map(Value::as_str).map(|text| text.trim().replace('\\', "/")).collect()
 }
 
 fn items(value: Option<&Value>) -> &[Value] {

@@ -8,11 +8,11 @@ use toml::{
     de::{DeTable, DeValue, Deserializer, Error},
 };
 
-use crate::{Document, MOST_FAULTS, Problem, Rules, document::FORMAT, target::expand_families};
+use crate::{Document, MOST_FAULTS, Problem, Rules, document::FORMAT, merge, target::expand_families};
 
 /// Values below these keys are taken as written, with their spaces.
-const VERBATIM: [&str; 5] = ["env", "runtime-env", "steps", "config-settings", "add"];
-const PATH_GLOBS: [&str; 2] = ["files", "members"];
+const VERBATIM: [&str; 6] = ["env", "runtime-env", "steps", "wheel-steps", "config-settings", "add"];
+const PATH_GLOBS: [&str; 3] = ["files", "members", "exclude"];
 /// The size limit for recipes and toolchain files. Parsing takes up to a hundred times as much memory.
 const MAX_BYTES: usize = 256 << 10;
 const MOST_LEAVES: usize = 2_000;
@@ -21,14 +21,7 @@ type Table<'a> = Spanned<DeTable<'a>>;
 
 impl Document {
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        read(self.table()?).map_err(|error| self.toml_problem(&error))
-    }
-
-    /// Serde cannot be told which rules apply, so GPU families are replaced by their targets before it runs.
-    pub(crate) fn parse_under<T: DeserializeOwned>(&self, rules: &Rules) -> Result<T, Problem> {
-        let mut table = self.table()?;
-        expand_in_table(rules, table.get_mut(), false);
-        read(table).map_err(|error| self.toml_problem(&error))
+        parse(std::slice::from_ref(self))
     }
 
     pub(crate) fn refuse_if_long(&self) -> Result<(), Problem> {
@@ -38,50 +31,73 @@ impl Document {
         Ok(())
     }
 
-    /// Serde stops at the first fault, so each table and each value is also read on its own.
-    pub(crate) fn faults<T: DeserializeOwned>(&self) -> Vec<Problem> {
-        let whole = match self.refuse_if_long().and_then(|()| self.table()) {
-            Ok(table) => table,
-            Err(problem) => return vec![problem],
-        };
-        let Err(first) = read::<T>(whole.clone()) else { return Vec::new() };
-        let mut errors = vec![first];
-        for (key, value) in whole.get_ref() {
-            let alone = |value| {
-                let table = Spanned::new(whole.span(), DeTable::from_iter([(key.clone(), value)]));
-                read::<T>(table).err()
-            };
-            let is_missing = |error: &Error| error.message().starts_with("missing field");
-            errors
-                .extend(alone(value.clone()).filter(|error| !is_missing(error) || error.span() == Some(value.span())));
-            errors.extend(leaves(value).into_iter().filter_map(alone).filter(|error| !is_missing(error)));
-        }
-        let by_place: BTreeMap<_, _> =
-            errors.iter().map(|error| ((error.span().map(|span| span.start), error.message()), error)).collect();
-        by_place.values().take(MOST_FAULTS).map(|error| self.toml_problem(error)).collect()
-    }
-
     /// Checks the format number first, so that a newer file is not reported as full of unknown keys.
-    fn table(&self) -> Result<Table<'_>, Problem> {
+    fn table(&self, needs_format: bool) -> Result<Table<'_>, Problem> {
         #[derive(serde::Deserialize)]
         struct Header {
             format: Option<u32>,
         }
         self.refuse_credentials()?;
-        let mut table = DeTable::parse(&self.text).map_err(|error| self.toml_problem(&error))?;
-        match read::<Header>(table.clone()).map_err(|error| self.toml_problem(&error))?.format {
-            Some(FORMAT) => {}
-            Some(other) => {
+        let problem = |error: Error| self.toml_problem(&error, error.span());
+        let mut table = DeTable::parse(&self.text).map_err(problem)?;
+        match read::<Header>(table.clone()).map_err(problem)?.format {
+            Some(other) if other != FORMAT => {
                 let message = format!("format {other} is unknown to this release, which reads format {FORMAT}");
                 return Err(self.problem(&["format"], message, "upgrade spokeshave"));
             }
-            None => {
+            None if needs_format => {
                 return Err(self.problem(&[], "the `format` number is missing", "make `format = 1` the first line"));
             }
+            _ => {}
         }
         tidy_table(table.get_mut());
         Ok(table)
     }
+}
+
+/// `files` are read as one, here and below. Each but the last is an extended file.
+pub(crate) fn parse<T: DeserializeOwned>(files: &[Document]) -> Result<T, Problem> {
+    read(merged(files)?).map_err(|error| problem_in(files, &error))
+}
+
+/// Serde cannot be told which rules apply, so GPU families are replaced by their targets before it runs.
+pub(crate) fn parse_under<T: DeserializeOwned>(files: &[Document], rules: &Rules) -> Result<T, Problem> {
+    files.iter().try_for_each(Document::refuse_if_long)?;
+    let mut table = merged(files)?;
+    expand_in_table(rules, table.get_mut(), false);
+    read(table).map_err(|error| problem_in(files, &error))
+}
+
+/// Serde stops at the first fault, so each table and each value is also read on its own.
+pub(crate) fn faults<T: DeserializeOwned>(files: &[Document]) -> Vec<Problem> {
+    let whole = match files.iter().try_for_each(Document::refuse_if_long).and_then(|()| merged(files)) {
+        Ok(table) => table,
+        Err(problem) => return vec![problem],
+    };
+    let Err(first) = read::<T>(whole.clone()) else { return Vec::new() };
+    let mut errors = vec![first];
+    for (key, value) in whole.get_ref() {
+        let alone = |value| {
+            let table = Spanned::new(whole.span(), DeTable::from_iter([(key.clone(), value)]));
+            read::<T>(table).err()
+        };
+        let is_missing = |error: &Error| error.message().starts_with("missing field");
+        errors.extend(alone(value.clone()).filter(|error| !is_missing(error) || error.span() == Some(value.span())));
+        errors.extend(leaves(value).into_iter().filter_map(alone).filter(|error| !is_missing(error)));
+    }
+    let by_place: BTreeMap<_, _> =
+        errors.iter().map(|error| ((error.span().map(|span| span.start), error.message()), error)).collect();
+    by_place.values().take(MOST_FAULTS).map(|error| problem_in(files, error)).collect()
+}
+
+fn merged(files: &[Document]) -> Result<Table<'_>, Problem> {
+    let tables = files.iter().enumerate().map(|(position, file)| file.table(position + 1 == files.len()));
+    Ok(merge::merge(files, tables.collect::<Result<_, _>>()?))
+}
+
+fn problem_in(files: &[Document], error: &Error) -> Problem {
+    let (file, span) = merge::unshift(files, error.span());
+    file.toml_problem(error, span)
 }
 
 fn read<T: DeserializeOwned>(table: Table) -> Result<T, Error> {
@@ -116,7 +132,9 @@ fn expand_in_value(rules: &Rules, value: &mut DeValue, holds_targets: bool) {
 }
 
 fn tidy_table(table: &mut DeTable) {
-    for (key, value) in table.iter_mut().filter(|(key, _)| !VERBATIM.contains(&key.get_ref().as_ref())) {
+    // `verify.test` is a command, and a table named `test` is a channel.
+    let is_verbatim = |key: &str, value: &DeValue| VERBATIM.contains(&key) || (key == "test" && !value.is_table());
+    for (key, value) in table.iter_mut().filter(|(key, value)| !is_verbatim(key.get_ref(), value.get_ref())) {
         tidy(key.get_ref(), value.get_mut());
     }
 }

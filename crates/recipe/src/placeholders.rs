@@ -18,18 +18,23 @@ impl CellPlan {
         for (_, names) in known_later.iter().filter(|(applies, _)| *applies) {
             names.iter().for_each(|name| values.set(name, ""));
         }
-        let build = &self.build;
-        let uses: [(&[&str], Vec<&Template>); 4] = [
-            (&["build", "env"], build.env.values().collect()),
-            (&["build", "steps"], build.steps.iter().flatten().collect()),
-            (&["build", "config-settings"], build.config_settings.values().collect()),
-            (&["verify", "members"], self.verify.members.iter().collect()),
+        let (mut of_steps, mut of_test) = (values.clone(), self.values(None));
+        ["wheel", "wheel-out"].into_iter().for_each(|name| of_steps.set(name, ""));
+        ["src", "env", "jobs"].into_iter().for_each(|name| of_test.set(name, ""));
+        let (build, finishing) = (&self.build, recipe.finishing(&self.cell));
+        let uses: [(&[&str], Vec<&Template>, _); 6] = [
+            (&["build", "env"], build.env.values().collect(), &values),
+            (&["build", "steps"], build.steps.iter().flatten().collect(), &values),
+            (&["build", "config-settings"], build.config_settings.values().collect(), &values),
+            (&["verify", "members"], self.verify.members.iter().collect(), &values),
+            (&["wheel", "steps"], finishing.wheel.steps.iter().flatten().collect(), &of_steps),
+            (&["verify", "test"], finishing.test.iter().collect(), &of_test),
         ];
         let mut problems = Vec::new();
-        for (keys, templates) in uses {
+        for (keys, templates, values) in uses {
             let unfilled =
-                templates.into_iter().filter_map(|template| template.expand(&values).err()).take(crate::MOST_FAULTS);
-            problems.extend(unfilled.map(|problem| recipe.file.problem(keys, problem.message, problem.help)));
+                templates.into_iter().filter_map(|template| template.expand(values).err()).take(crate::MOST_FAULTS);
+            problems.extend(unfilled.map(|problem| recipe.text.problem(keys, problem.message, problem.help)));
         }
         problems
     }

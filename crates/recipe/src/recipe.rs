@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::{
-    Document, List, Os, Problem, Rules, Source,
-    build_table::BuildTable,
+    Cell, Document, Finishing, List, Origin, Os, Problem, RecipeText, Rules, Source, TorchPin, TorchVersion, Track,
+    WheelEdits, parse,
     settings::{Build, Matrix, Override, Package, Verify},
-    source::{SourceTable, inner_path},
+    source::{SourceTable, Upstream, inner_path},
     status::{Proven, Status},
+    tables::{BuildTable, PackageTable, VerifyTable},
     validate,
 };
 
@@ -19,14 +21,20 @@ use crate::{
 pub struct Recipe {
     /// The file's name without `.toml`.
     pub name: String,
+    /// Its own file.
     pub file: Document,
+    /// That, with the files that it extends.
+    pub text: RecipeText,
     pub package: Package,
     pub source: Source,
+    upstream: Upstream,
     pub(crate) matrix: Matrix,
     pub build: Build,
     pub verify: Verify,
     pub(crate) overrides: Vec<Override>,
+    finishing: Finishing,
     pub(crate) sdk_components: List<String>,
+    pub(crate) extra_requires: List<String>,
     pub proven: BTreeMap<Os, Proven>,
     /// [`Recipe::proven`], in fewer steps.
     pub status: BTreeMap<Os, Status>,
@@ -41,8 +49,11 @@ struct RecipeFile {
     /// The number of the file format: `1`
     #[serde(rename = "format")]
     _format: u32,
+    /// Files below `recipes/` to take settings from, such as `"common/torch.toml"`
+    #[serde(default, rename = "extends")]
+    _extends: List<String>,
     /// What the source builds, and how its wheel is named
-    package: Package,
+    package: PackageTable,
     /// Where the code comes from
     source: SourceTable,
     /// The axes whose combinations are the cells
@@ -50,9 +61,12 @@ struct RecipeFile {
     /// How a cell is built
     #[serde(default)]
     build: BuildTable,
+    /// Changes to the backend's wheel
+    #[serde(default)]
+    wheel: WheelEdits,
     /// What the checks expect of a wheel
     #[serde(default)]
-    verify: Verify,
+    verify: VerifyTable,
     /// Settings for some cells only
     #[serde(default, rename = "override")]
     overrides: List<Override>,
@@ -68,33 +82,44 @@ impl Recipe {
     }
 
     /// Reads GPU family names as `rules` define them.
-    pub fn parse_under(rules: &'static Rules, name: &str, file: Document) -> Result<Self, Problem> {
-        let recipe = Self::read(rules, name, file)?;
+    pub fn parse_under(rules: &'static Rules, name: &str, text: impl Into<RecipeText>) -> Result<Self, Problem> {
+        let recipe = Self::read(rules, name, text.into())?;
         recipe.invalid_settings().into_iter().next().map_or(Ok(recipe), Err)
     }
 
     fn invalid_settings(&self) -> Vec<Problem> {
-        validate::settings(&self.file, &self.package, &self.build, &self.verify, &self.overrides)
+        let Self { text, package, build, verify, overrides, .. } = self;
+        let mut problems = validate::settings(text, package, build, verify, overrides);
+        problems.extend(validate::requirements(text, &["build", "extra-requires"], &self.extra_requires));
+        problems.extend(validate::finishing(text, &self.finishing));
+        problems
     }
 
     /// All that [`Recipe::parse`] would refuse, and not just the first.
     pub fn faults(name: &str, file: &Document) -> Vec<Problem> {
+        Self::faults_in(name, &file.clone().into())
+    }
+
+    /// [`Recipe::faults`] for a recipe with the files that it extends.
+    pub fn faults_in(name: &str, text: &RecipeText) -> Vec<Problem> {
         #[derive(Deserialize)]
         struct OnlyPackage {
-            package: Package,
+            package: PackageTable,
         }
         #[derive(Deserialize)]
         struct OnlySource {
             source: SourceTable,
         }
-        let first = match Self::read(Rules::NEWEST, name, file.clone()) {
+        let files = text.files();
+        let first = match Self::read(Rules::NEWEST, name, text.clone()) {
             Ok(recipe) => return recipe.invalid_settings(),
-            Err(first) if file.refuse_if_long().is_err() => return vec![first],
+            Err(first) if files.iter().any(|file| file.refuse_if_long().is_err()) => return vec![first],
             Err(first) => first,
         };
-        let mut faults = file.faults::<RecipeFile>();
-        faults.extend(file.parse().into_iter().flat_map(|OnlyPackage { package }| validate::package(file, &package)));
-        faults.extend(file.parse().ok().and_then(|OnlySource { source }| source.resolve(file).err()));
+        let mut faults = parse::faults::<RecipeFile>(files);
+        let of_package = |OnlyPackage { package }| validate::package(text, &package.split().0);
+        faults.extend(parse::parse(files).into_iter().flat_map(of_package));
+        faults.extend(parse::parse(files).ok().and_then(|OnlySource { source }| source.resolve(text).err()));
         if !faults.iter().any(|fault| fault.message == first.message) {
             faults.push(first);
         }
@@ -102,35 +127,91 @@ impl Recipe {
     }
 
     pub fn schema() -> schemars::Schema {
-        crate::text_value::schema::<RecipeFile>()
+        let mut schema = crate::text_value::schema::<RecipeFile>();
+        let mut take_required = |table| schema.pointer_mut(table)?.as_object_mut()?.remove("required");
+        // A file with `extends` may get these keys from another.
+        let whole = json!({
+            "required": take_required(""),
+            "properties": {
+                "package": { "required": take_required("/definitions/Package") },
+                "matrix": { "required": take_required("/definitions/Matrix") },
+            },
+        });
+        schema.insert("required".to_owned(), json!(["format"]));
+        schema.insert("if".to_owned(), json!({ "required": ["extends"] }));
+        schema.insert("else".to_owned(), whole);
+        schema
     }
 
-    fn read(rules: &'static Rules, name: &str, file: Document) -> Result<Self, Problem> {
+    pub fn track(&self) -> Option<&Track> {
+        self.upstream.track.as_ref()
+    }
+
+    pub fn commit_date(&self) -> Option<&str> {
+        self.upstream.commit_date.as_deref()
+    }
+
+    pub fn uses_commit_date(&self) -> bool {
+        self.package.label.as_ref().is_some_and(|label| label.uses("commit-date"))
+    }
+
+    /// Whether a git source lacks a value that is written on its first fetch: its tree digest, or its commit's date.
+    pub fn lacks_pins(&self) -> bool {
+        let lacks_date = self.uses_commit_date() && self.commit_date().is_none();
+        matches!(&self.source.origin, Origin::Git { tree_sha256, .. } if tree_sha256.is_none() || lacks_date)
+    }
+
+    pub fn torch_pin(&self) -> TorchPin {
+        self.finishing.torch_pin
+    }
+
+    /// What happens to a cell's wheel after its backend, with overrides applied.
+    pub fn finishing(&self, cell: &Cell) -> Finishing {
+        let mut finishing = self.finishing.clone();
+        let overrides = self.overrides.iter().filter(|entry| entry.when.matches(cell));
+        finishing.wheel.steps.extend(overrides.flat_map(|entry| entry.wheel_steps.clone()));
+        finishing
+    }
+
+    /// Whether the wheel that this recipe builds with one torch also serves another, SDK and all.
+    pub fn serves(&self, built_with: &TorchVersion, other: &TorchVersion) -> bool {
+        let pin = self.torch_pin();
+        let has_same_sdk = built_with.runtime(pin.sdk_parts()) == other.runtime(pin.sdk_parts());
+        built_with == other || (!pin.is_exact() && pin.serves(built_with, other) && has_same_sdk)
+    }
+
+    fn read(rules: &'static Rules, name: &str, text: RecipeText) -> Result<Self, Problem> {
+        let file = text.own().clone();
         // A recipe's name becomes the name of folders in the store.
         if name.trim_matches(['.', ' ']).is_empty() {
             return Err(Problem::new(format!("`{}` gives the recipe no name", file.name), "name the file `NAME.toml`"));
         }
-        file.refuse_if_long()?;
-        let RecipeFile { package, source, matrix, build, mut verify, overrides, status: proven, .. } =
-            file.parse_under(rules)?;
-        let source = source.resolve(&file)?;
-        verify.gpu_test = verify.gpu_test.map(|path| inner_path(&file, &["verify", "gpu-test"], &path)).transpose()?;
+        text.check_is_whole()?;
+        let RecipeFile { package, source, matrix, build, wheel, verify, overrides, status: proven, .. } =
+            parse::parse_under(text.files(), rules)?;
+        let ((source, upstream), (package, torch_pin), (mut verify, test)) =
+            (source.resolve(&text)?, package.split(), verify.split());
+        verify.gpu_test = verify.gpu_test.map(|path| inner_path(&text, &["verify", "gpu-test"], &path)).transpose()?;
         let mut overrides = overrides.0;
         for patch in overrides.iter_mut().flat_map(|entry| &mut entry.patches.0) {
-            *patch = inner_path(&file, &["override"], patch)?;
+            *patch = inner_path(&text, &["override"], patch)?;
         }
-        let (build, sdk_components) = build.split();
+        let (build, sdk_components, extra_requires) = build.split();
         let (name, status) = (name.to_owned(), proven.iter().map(|(os, proven)| (*os, (*proven).into())).collect());
         Ok(Self {
             name,
             file,
+            text,
             package,
             source,
+            upstream,
             matrix,
             build,
             verify,
+            finishing: Finishing { torch_pin, wheel, test },
             overrides,
             sdk_components,
+            extra_requires,
             proven,
             status,
             rules,

@@ -5,35 +5,27 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{List, Os, PythonVersion, Selector, TargetSet, Template, TorchVersion, Version};
+use crate::{List, Os, PythonVersion, TargetSet, Template, TorchVersion, Version, condition::Condition};
 
-/// The `[package]` table: what the source builds, and how its wheel is named.
+/// What the source builds, and how its wheel is named: the `[package]` table, whose keys the manual describes.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Package {
-    /// The distribution that the source builds. The build fails if the wheel disagrees
     pub name: String,
-    /// The version that the source builds, without a `+label`
     #[schemars(with = "String")]
     pub version: Version,
-    /// The packaging's revision, `1` by default. Raise it when the same version gets new bytes
     #[serde(default = "first_revision")]
     pub revision: NonZeroU32,
-    /// An SPDX expression for the SBOM. With it, a source that has no licence file fails the build
     pub license: Option<String>,
-    /// Another distribution name for the wheel. Import names do not change
     pub rename: Option<String>,
-    /// Added to `Requires-Dist`, replacing upstream's entries for the same distributions outside extras
     #[serde(default)]
     pub requires: List<String>,
-    /// A template for the version's label, or `"none"`. By default it names the SDK, torch, targets and revision
     pub label: Option<Template>,
-    /// A table of variables that users must set. It is copied into the wheel's record
     #[serde(default)]
     pub runtime_env: BTreeMap<String, String>,
 }
 
-fn first_revision() -> NonZeroU32 {
+pub(crate) fn first_revision() -> NonZeroU32 {
     NonZeroU32::MIN
 }
 
@@ -74,10 +66,10 @@ pub(crate) struct Matrix {
     pub(crate) sm: List<TargetSet>,
     /// Selectors for cells to drop
     #[serde(default)]
-    pub(crate) exclude: List<Selector>,
+    pub(crate) exclude: List<Condition>,
     /// A selector for all that the source can be built for. `build --for` refuses any other cell
     #[serde(default)]
-    pub(crate) supports: Selector,
+    pub(crate) supports: Condition,
 }
 
 /// How a cell is built: the `[build]` table, whose keys the manual describes.
@@ -145,25 +137,17 @@ pub struct FlagRule {
     pub targets: Option<TargetSet>,
 }
 
-/// The `[verify]` table: what the checks expect of a wheel.
+/// What the checks expect of a wheel: the `[verify]` table, whose keys the manual describes.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Verify {
-    /// Modules that must import
     pub imports: List<String>,
-    /// Packages that those imports need. They are locked, and kept out of the build's environment
     pub requires: List<String>,
-    /// Globs, with placeholders. Each must match a member of the wheel
     pub members: List<Template>,
-    /// A table from a module's glob to the targets, of the cell's, that it holds. Other GPU modules hold all
     pub targets: BTreeMap<String, TargetSet>,
-    /// Globs for outside libraries that modules may need, besides the toolchain's
     pub libraries: List<String>,
-    /// `false` for a GPU cell whose kernels are compiled at run time
     pub gpu_code: Option<bool>,
-    /// A Python script beside the recipe, run when a matching GPU is present. The last line that it prints is recorded
     pub gpu_test: Option<String>,
-    /// `true` runs the imports and the GPU test only with `--all-checks`
     pub opt_in: bool,
 }
 
@@ -172,7 +156,7 @@ pub struct Verify {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Override {
     /// A selector for the cells that get these settings
-    pub(crate) when: Selector,
+    pub(crate) when: Condition,
     /// Applied after `source.patches`
     #[serde(default)]
     pub(crate) patches: List<String>,
@@ -185,6 +169,13 @@ pub(crate) struct Override {
     /// Added to `build.env`, replacing variables of the same name
     #[serde(default)]
     pub(crate) env: BTreeMap<String, Template>,
+    /// Added to `build.config-settings`, replacing keys of the same name
+    #[serde(default, deserialize_with = "crate::config_settings::read")]
+    #[schemars(with = "BTreeMap<String, List<Template>>")]
+    pub(crate) config_settings: BTreeMap<String, Template>,
+    /// Run after `wheel.steps`
+    #[serde(default)]
+    pub(crate) wheel_steps: Vec<Vec<Template>>,
     /// Run after `build.steps`
     #[serde(default)]
     pub(crate) steps: Vec<Vec<Template>>,

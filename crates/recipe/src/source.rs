@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CommitId, Document, List, Problem, Sha256, Version};
+use crate::{CommitId, List, Problem, RecipeText, Sha256, Version};
 
 /// Where a source comes from, and what pins it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +41,32 @@ pub struct Source {
     pub patches: Vec<String>,
 }
 
+/// What `outdated` and `lock --rev latest` follow.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Track {
+    Branch(String),
+    /// The newest tag, or the newest release on the index.
+    Latest,
+}
+
+/// The keys of `[source]` that [`Source`], which is released, has no fields for.
+#[derive(Debug, Clone)]
+pub(crate) struct Upstream {
+    pub(crate) track: Option<Track>,
+    pub(crate) commit_date: Option<String>,
+}
+
+impl Origin {
+    pub fn commit(&self) -> Option<&CommitId> {
+        match self {
+            Self::Git { commit, .. } => Some(commit),
+            Self::Archive { commit, .. } => commit.as_ref(),
+            Self::Pypi { .. } | Self::Path { .. } => None,
+        }
+    }
+}
+
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct SourceTable {
@@ -50,6 +76,10 @@ pub(crate) struct SourceTable {
     commit: Option<CommitId>,
     /// With `git`: the tree digest. The first `lock` or `build` writes it if it is missing
     tree_sha256: Option<Sha256>,
+    /// With `git`: the commit's time in UTC, as `"YYYYMMDDhhmmss"`. `lock` writes it if `{commit-date}` is used
+    commit_date: Option<String>,
+    /// What `outdated` and `lock --rev latest` follow: a branch, or `"latest"` for the newest tag or PyPI release
+    track: Option<String>,
     /// With `git`: the submodule paths to fetch. The default is all, recursively; `[]` is none
     submodules: Option<List<String>>,
     /// A tar, tar.gz, tar.xz or zip archive at an `https`, `http` or `file` URL. Needs `sha256`
@@ -62,13 +92,13 @@ pub(crate) struct SourceTable {
     path: Option<String>,
     /// The folder that holds `pyproject.toml` or `setup.py`
     subdir: Option<String>,
-    /// File names in `patches/NAME/`, applied in order
+    /// File names in `patches/NAME/`, applied in order. `NAME` is that of the file that lists them
     #[serde(default)]
     patches: List<String>,
 }
 
 impl SourceTable {
-    pub(crate) fn resolve(self, file: &Document) -> Result<Source, Problem> {
+    pub(crate) fn resolve(self, file: &RecipeText) -> Result<(Source, Upstream), Problem> {
         let present = [
             ("git", self.git.is_some()),
             ("url", self.url.is_some()),
@@ -78,6 +108,8 @@ impl SourceTable {
             ("tree-sha256", self.tree_sha256.is_some()),
             ("submodules", self.submodules.is_some()),
             ("sha256", self.sha256.is_some()),
+            ("commit-date", self.commit_date.is_some()),
+            ("track", self.track.is_some()),
         ];
         let only = |allowed: &[&str]| match present.iter().find(|(key, is_set)| *is_set && !allowed.contains(key)) {
             Some((key, _)) => Err(file.problem(
@@ -92,7 +124,7 @@ impl SourceTable {
         let inside = |key: &str, path: &str| inner_path(file, &["source", key], path);
 
         let origin = if let Some(url) = self.git {
-            only(&["git", "commit", "tree-sha256", "submodules"])?;
+            only(&["git", "commit", "tree-sha256", "submodules", "commit-date", "track"])?;
             let commit = self.commit.ok_or_else(|| missing("commit", "add the full id of the commit to build"))?;
             let submodules = self.submodules.map(|paths| paths.iter().map(|path| inside("submodules", path)).collect());
             let (tree_sha256, submodules) = (self.tree_sha256, submodules.transpose()?);
@@ -101,7 +133,7 @@ impl SourceTable {
             only(&["url", "sha256", "commit"])?;
             Origin::Archive { url, sha256: digest?, commit: self.commit }
         } else if let Some(pin) = self.pypi {
-            only(&["pypi", "sha256"])?;
+            only(&["pypi", "sha256", "track"])?;
             let parsed = pin.split_once("==").filter(|(name, _)| crate::is_distribution_name(name.trim()));
             let Some((name, Ok(version))) = parsed.map(|(name, version)| (name.trim(), version.trim().parse())) else {
                 return Err(file.problem(&["source", "pypi"], "this is not one release", "write `NAME==VERSION`"));
@@ -113,16 +145,27 @@ impl SourceTable {
         } else {
             return Err(file.problem(&["source"], "no source is named", "add one of `git`, `url`, `pypi` or `path`"));
         };
-        Ok(Source {
+        let track = self.track.map(|name| if name == "latest" { Track::Latest } else { Track::Branch(name) });
+        if matches!(&track, Some(Track::Branch(name)) if name.is_empty() || !matches!(origin, Origin::Git { .. })) {
+            let help = "write `\"latest\"`, or with a `git` source a branch's name";
+            return Err(file.problem(&["source", "track"], "this is nothing that the source could follow", help));
+        }
+        let is_date = |text: &String| text.len() == 14 && text.bytes().all(|byte| byte.is_ascii_digit());
+        if !self.commit_date.iter().all(is_date) {
+            let help = "remove it, and `spokeshave lock` writes it";
+            return Err(file.problem(&["source", "commit-date"], "this is not a time of 14 digits", help));
+        }
+        let source = Source {
             origin,
             subdir: self.subdir.map(|path| inside("subdir", &path)).transpose()?,
             patches: self.patches.iter().map(|path| inside("patches", path)).collect::<Result<_, _>>()?,
-        })
+        };
+        Ok((source, Upstream { track, commit_date: self.commit_date }))
     }
 }
 
 /// A relative path with `/` separators that stays inside its folder.
-pub(crate) fn inner_path(file: &Document, keys: &[&str], path: &str) -> Result<String, Problem> {
+pub(crate) fn inner_path(file: &RecipeText, keys: &[&str], path: &str) -> Result<String, Problem> {
     if path.contains(char::is_control) {
         let help = "in double quotes a backslash starts an escape: use `/`, or 'single quotes'";
         return Err(file.problem(keys, format!("the path {path:?} holds a control character"), help));

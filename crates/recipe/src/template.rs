@@ -6,7 +6,7 @@ use crate::Problem;
 
 /// Placeholders that stand for several values. They join with `;`, or with what follows a colon: `{gfx:,}`.
 const LISTS: [&str; 4] = ["gfx", "sm", "sm-dotted", "device-extras"];
-const SINGLE: [&str; 18] = [
+const SINGLE: [&str; 22] = [
     "os",
     "python",
     "torch",
@@ -25,6 +25,10 @@ const SINGLE: [&str; 18] = [
     "env",
     "sdk",
     "jobs",
+    "commit",
+    "commit-date",
+    "wheel",
+    "wheel-out",
 ];
 
 /// Text from a recipe that may hold placeholders such as `{gfx}`.
@@ -70,6 +74,14 @@ impl Template {
                 "docs/recipes.md says where each placeholder can be used",
             )
         })
+    }
+
+    /// The same template, with this text in place of a placeholder.
+    pub(crate) fn with(&self, placeholder: &str, value: &str) -> Self {
+        // A doubled brace is a literal one, and starts no placeholder.
+        let parts = self.text.split("{{").map(|part| part.replace(&format!("{{{placeholder}}}"), value));
+        let items = self.items.as_ref().map(|items| items.iter().map(|item| item.with(placeholder, value)).collect());
+        Self { text: parts.collect::<Vec<_>>().join("{{"), items }
     }
 
     /// Whether the text is one of these placeholders and nothing else.

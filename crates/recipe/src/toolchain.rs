@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Document, List, Os, Problem, Rules, Sha256, TargetSet, Template, Version, VersionSpecifiers};
+use crate::{
+    Backend, Document, List, Os, Problem, Rules, Sha256, TargetSet, Template, Version, VersionSpecifiers, parse,
+};
 
 /// A toolchain file: the compilers and the SDK that a recipe builds with.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -21,6 +23,8 @@ pub struct Toolchain {
     pub sdk: Option<Sdk>,
     /// What compiler `conda` takes from conda-forge
     pub conda: Option<Conda>,
+    /// On Linux, the versions of CUDA whose compiler comes from conda-forge
+    pub(crate) conda_sdk: Option<CondaSdk>,
     /// Vendors' indexes, by name
     #[serde(default)]
     pub channels: BTreeMap<String, Channel>,
@@ -68,6 +72,22 @@ pub struct Conda {
     pub link_against: List<String>,
     /// The micromamba to lock, a release that comes as `.tar.bz2`
     pub installer: String,
+}
+
+/// The `[conda-sdk]` table: versions of CUDA whose wheels hold no nvcc. Their cells get compiler `conda`.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct CondaSdk {
+    /// The range of CUDA versions
+    #[schemars(with = "String")]
+    pub(crate) versions: VersionSpecifiers,
+    /// The range of torch releases whose build without a label has one of them
+    #[schemars(with = "String")]
+    pub(crate) torch: VersionSpecifiers,
+    /// Replaces `sdk.requires`. The CUDA runtime that it locks decides nvcc's version
+    pub(crate) requires: List<Template>,
+    /// Replaces `[conda]`. Its `requires` must name nvcc
+    pub(crate) conda: Conda,
 }
 
 /// A toolchain that supplies another's Python and host compiler on Linux.
@@ -167,8 +187,7 @@ impl Toolchain {
 
     /// Reads GPU family names as `rules` define them.
     pub fn parse_under(rules: &Rules, file: Document) -> Result<Self, Problem> {
-        file.refuse_if_long()?;
-        let parsed: Self = file.parse_under(rules)?;
+        let parsed: Self = parse::parse_under(std::slice::from_ref(&file), rules)?;
         let toolchain = Self { file, ..parsed };
         toolchain.check_find_torch()?;
         Ok(toolchain)
@@ -190,7 +209,7 @@ impl Toolchain {
 
     /// All that [`Toolchain::parse`] would refuse, and not just the first.
     pub fn faults(file: &Document) -> Vec<Problem> {
-        let faults = file.faults::<Self>();
+        let faults = parse::faults::<Self>(std::slice::from_ref(file));
         if faults.is_empty() { Vec::from_iter(Self::parse(file.clone()).err()) } else { faults }
     }
 
@@ -210,6 +229,12 @@ impl Sdk {
     /// The package whose extras are the SDK's components.
     pub(crate) fn package(&self) -> Option<String> {
         self.requires.first().map(|requirement| crate::requirement_name(&requirement.to_string()))
+    }
+}
+
+impl Conda {
+    pub fn has_nvcc(&self) -> bool {
+        self.requires.iter().any(|spec| spec.starts_with("cuda-nvcc"))
     }
 }
 

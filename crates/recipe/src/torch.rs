@@ -16,9 +16,14 @@ pub enum TorchVersion {
 }
 
 impl TorchVersion {
-    pub fn public(&self) -> String {
+    /// Of a series, its first parts.
+    pub fn version(&self) -> &Version {
         let (Self::Exact(version) | Self::Series(version)) = self;
-        version.clone().without_local().to_string()
+        version
+    }
+
+    pub fn public(&self) -> String {
+        self.version().clone().without_local().to_string()
     }
 
     /// What follows the `+`.
@@ -41,9 +46,15 @@ impl TorchVersion {
         }
     }
 
+    /// [`TorchVersion::backend`], with only the first parts of the SDK's version.
+    pub(crate) fn runtime(&self, parts: usize) -> Option<String> {
+        let (backend, sdk) = self.backend()?;
+        Some(format!("{backend} {}", sdk.split('.').take(parts).collect::<Vec<_>>().join(".")))
+    }
+
     /// Whether `other` is this version, or one of the builds that it leaves open.
     pub fn covers(&self, other: &Self) -> bool {
-        let (Self::Exact(theirs) | Self::Series(theirs)) = other;
+        let theirs = other.version();
         match self {
             Self::Series(series) => theirs.release().starts_with(series.release()),
             Self::Exact(ours) if ours.is_local() => ours == theirs,

@@ -1,11 +1,11 @@
 //! The cell that a user's own environment needs, whether or not a recipe's matrix has it.
 
 use crate::{
-    Backend, Cell, Document, GpuTarget, Os, Problem, PythonVersion, Recipe, SdkKind, Selector, TargetSet, Toolchain,
-    TorchVersion, plan, plan::DEFAULT_CHANNEL,
+    Backend, Cell, GpuTarget, Os, Problem, PythonVersion, Recipe, RecipeText, SdkKind, TargetSet, Toolchain, TorchPin,
+    TorchVersion, condition::Condition, plan, plan::DEFAULT_CHANNEL,
 };
 
-/// CUDA 13, the oldest that can be built with, compiles for no earlier card.
+/// CUDA 13 compiles for no earlier card.
 const OLDEST_CAPABILITY: u16 = 75;
 
 /// What a user runs: all that decides which cell's wheel fits.
@@ -27,11 +27,10 @@ impl UserSetup {
     }
 }
 
-/// Whether code that is built with one version of an SDK loads with the other. torch's libraries are tied to one
-/// release of the runtime, and other code only to its major version.
-pub fn is_same_runtime(one: &str, other: &str, links_torch: bool) -> bool {
-    let parts = if links_torch { 2 } else { 1 };
-    one.split('.').take(parts).eq(other.split('.').take(parts))
+/// Whether code that is built with one version of an SDK loads with the other. `pin` is how the code is tied to torch.
+/// Code without torch needs only the same major version, and so does a version of which no more is known.
+pub fn is_same_runtime(one: &str, other: &str, pin: Option<TorchPin>) -> bool {
+    one.split('.').zip(other.split('.')).take(pin.map_or(1, TorchPin::sdk_parts)).all(|(one, other)| one == other)
 }
 
 impl Recipe {
@@ -42,7 +41,7 @@ impl Recipe {
 
     /// Every target that `matrix.supports` names.
     fn supported_targets(&self) -> TargetSet {
-        let Selector { gfx, sm, .. } = &self.matrix.supports;
+        let Condition { gfx, sm, .. } = &self.matrix.supports;
         gfx.iter().chain(sm.iter()).cloned().collect()
     }
 
@@ -106,20 +105,21 @@ impl Recipe {
             let what = format!("builds only for {}, and the card is {card}", self.supported_targets());
             return Err(self.refusal(&["matrix", "supports"], what, OTHER_RECIPE));
         }
-        if matches!(card, GpuTarget::Sm { capability, .. } if capability < OLDEST_CAPABILITY) {
+        let has_cuda_12 = setup.sdk.as_ref().is_some_and(|(_, version)| version.starts_with("12."));
+        if matches!(card, GpuTarget::Sm { capability, .. } if capability < OLDEST_CAPABILITY) && !has_cuda_12 {
             let message = format!("CUDA 13 compiles for sm_{OLDEST_CAPABILITY} and later, and the card is {card}");
-            return Err(Problem::new(message, "build for it with an earlier CUDA of your own, without spokeshave"));
+            return Err(Problem::new(message, "install a torch that is built for CUDA 12.6, and run this again"));
         }
         Ok(card)
     }
 
     fn refusal(&self, keys: &[&str], what: String, help: &str) -> Problem {
-        self.file.problem(keys, format!("recipe `{}` {what}", self.name), help)
+        self.text.problem(keys, format!("recipe `{}` {what}", self.name), help)
     }
 
     /// The recipe's text with `cell` in it, once for each channel that may hold the user's torch and SDK, likeliest
     /// first. A statement holds this text, so it says truly what was built.
-    pub fn texts_for(&self, toolchain: &Toolchain, setup: &UserSetup, cell: &Cell) -> Result<Vec<Document>, Problem> {
+    pub fn texts_for(&self, toolchain: &Toolchain, setup: &UserSetup, cell: &Cell) -> Result<Vec<RecipeText>, Problem> {
         let plans = plan(self, toolchain)?;
         let is_named_torch = |torch| self.matrix.torch.iter().any(|named| named.covers(torch));
         let sdk = self.sdk_for(toolchain, setup, cell);
@@ -128,8 +128,8 @@ impl Recipe {
             None => sdk.is_none() || sdk == plans[0].sdk_version(),
         };
         let mut file = match is_as_written && plans.iter().any(|plan| plan.cell == *cell) {
-            true => self.file.clone(),
-            false => self.file.with_only_cell(cell)?,
+            true => self.text.clone(),
+            false => self.text.with_only_cell(cell)?,
         };
         if is_as_written || toolchain.sdk.is_none() {
             return Ok(vec![file]);

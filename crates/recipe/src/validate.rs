@@ -1,39 +1,39 @@
 //! What a recipe must hold beyond the types of its values.
 
 use crate::{
-    Document, Problem,
+    Finishing, Problem, RecipeText,
     requirement::{is_distribution_name, is_requirement},
     settings::{Build, Method, Override, Package, Verify},
 };
 
 pub(crate) fn settings(
-    file: &Document,
+    file: &RecipeText,
     package: &Package,
     build: &Build,
     verify: &Verify,
     overrides: &[Override],
 ) -> Vec<Problem> {
     let mut problems = self::package(file, package);
-    let mut refuse = |keys: &[&str], message: &str, help: &str| {
-        if problems.len() < crate::MOST_FAULTS {
-            problems.push(file.problem(keys, message, help));
-        }
-    };
     let mut requirements =
         vec![(["package", "requires"], &package.requires), (["verify", "requires"], &verify.requires)];
     requirements.extend(build.requires.iter().map(|list| (["build", "requires"], list)));
     requirements.extend(overrides.iter().map(|entry| (["override", "requires"], &entry.requires)));
     requirements.extend(overrides.iter().map(|entry| (["override", "verify-requires"], &entry.verify_requires)));
-    for (keys, list) in requirements {
-        for bad in list.iter().filter(|text| !is_requirement(text)) {
-            refuse(&keys, &format!("{bad:?} is not a requirement on an index"), "write it as `name>=1.0`");
+    let unfit = requirements.iter().flat_map(|(keys, list)| self::requirements(file, keys, list));
+    problems.extend(unfit.take(crate::MOST_FAULTS));
+    let mut refuse = |keys: &[&str], message: &str, help: &str| {
+        if problems.len() < crate::MOST_FAULTS {
+            problems.push(file.problem(keys, message, help));
         }
-    }
+    };
     for bad in verify.imports.iter().filter(|name| !is_module(name)) {
         refuse(&["verify", "imports"], &format!("`{bad}` is not a module's name"), "write `package.module`");
     }
     if overrides.iter().flat_map(|entry| &entry.steps).chain(&build.steps).any(Vec::is_empty) {
         refuse(&["build", "steps"], "a step is empty", "write a program and its arguments");
+    }
+    if overrides.iter().flat_map(|entry| &entry.wheel_steps).any(Vec::is_empty) {
+        refuse(&["override"], "a step is empty", "write a program and its arguments");
     }
     let variables = overrides.iter().flat_map(|entry| entry.env.keys()).chain(build.env.keys());
     for bad in variables.filter(|name| name.is_empty() || name.contains(|c: char| c == '=' || c.is_control())) {
@@ -43,7 +43,9 @@ pub(crate) fn settings(
     if !rules.is_empty() && !build.shim {
         refuse(&["build", "shim"], "`flags` needs the shim, which is off", "remove one of the two");
     }
-    if !build.config_settings.is_empty() && build.method == Method::SetupPy {
+    let has_settings =
+        !build.config_settings.is_empty() || overrides.iter().any(|entry| !entry.config_settings.is_empty());
+    if has_settings && build.method == Method::SetupPy {
         refuse(&["build", "method"], "`config-settings` needs `pip`", "remove one of the two");
     }
     let of_flags = rules.iter().flat_map(|rule| rule.files.iter().chain(rule.remove.iter()));
@@ -59,7 +61,40 @@ pub(crate) fn settings(
     problems
 }
 
-pub(crate) fn package(file: &Document, package: &Package) -> Vec<Problem> {
+pub(crate) fn requirements(file: &RecipeText, keys: &[&str], list: &[String]) -> Vec<Problem> {
+    let refuse =
+        |bad| file.problem(keys, format!("{bad:?} is not a requirement on an index"), "write it as `name>=1.0`");
+    list.iter().filter(|text| !is_requirement(text)).take(crate::MOST_FAULTS).map(refuse).collect()
+}
+
+pub(crate) fn finishing(file: &RecipeText, Finishing { wheel, .. }: &Finishing) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut refuse = |key: &str, message: &str, help: &str| problems.push(file.problem(&["wheel", key], message, help));
+    let malformed = wheel.exclude.iter().filter_map(|glob| Some((glob, glob::Pattern::new(glob).err()?)));
+    for (pattern, error) in malformed.take(crate::MOST_FAULTS) {
+        refuse("exclude", &format!("`{pattern}` is not a glob: {}", error.msg), "correct it; `*` also matches `/`");
+    }
+    let is_tag = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
+    let is_pair = |tag: &&String| tag.split('-').count() == 2 && tag.split(['-', '.']).all(is_tag);
+    if let Some(tag) = wheel.tag.as_ref().filter(|tag| !is_pair(tag)) {
+        let help = "write it as `py3-none` or `cp310-abi3`; the platform's tag is worked out from the modules";
+        refuse("tag", &format!("`{tag}` is not a Python tag with an ABI tag"), help);
+    }
+    if wheel.steps.iter().any(Vec::is_empty) {
+        refuse("steps", "a step is empty", "write a program and its arguments");
+    }
+    problems
+}
+
+impl Finishing {
+    /// Refuses settings that no recipe could have given. Use it on those from someone else's provenance.
+    pub fn checked(self, origin: &str) -> Result<Self, Problem> {
+        let file = crate::Document { name: origin.to_owned(), text: String::new() };
+        finishing(&file.into(), &self).into_iter().next().map_or(Ok(self), Err)
+    }
+}
+
+pub(crate) fn package(file: &RecipeText, package: &Package) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut refuse = |keys: &[&str], message: &str, help: &str| problems.push(file.problem(keys, message, help));
     for (key, name) in [("name", Some(&package.name)), ("rename", package.rename.as_ref())] {

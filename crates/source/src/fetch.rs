@@ -1,6 +1,6 @@
 //! From a pinned source to a checked tree in the store, at `sources/KEY`.
 
-use std::cell::Cell;
+use std::{cell::Cell, collections::BTreeMap};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::Sha256;
@@ -115,6 +115,16 @@ impl Fetch<'_> {
     /// The commit that a tag or branch names. A full commit id is returned as it is.
     pub fn commit_of(&self, url: &str, revision: &str) -> Result<String, SourceError> {
         commit_id(revision).or_else(|_| git::commit_of(self.network(), url, revision))
+    }
+
+    /// Each tag's commit.
+    pub fn tags(&self, url: &str) -> Result<BTreeMap<String, String>, SourceError> {
+        git::tags(self.network(), url)
+    }
+
+    /// [`Fetched::commit_time`], for a source that lacks it.
+    pub fn commit_time(&self, url: &str, commit: &str) -> Result<i64, SourceError> {
+        git::commit_time(self.network(), url, &commit_id(commit)?)
     }
 
     /// The archive's file in the store, downloaded if need be, and checked.

@@ -19,6 +19,7 @@ pub struct Fetched {
     pub commit: Option<String>,
     /// The commit of each fetched submodule, by path.
     pub submodules: BTreeMap<String, String>,
+    commit_time: Option<i64>,
     tree_digest: Sha256,
     tree: Arc<Tree>,
     objects: Utf8PathBuf,
@@ -30,6 +31,9 @@ pub(crate) struct Manifest {
     pub(crate) tree: Tree,
     pub(crate) commit: Option<String>,
     pub(crate) submodules: BTreeMap<String, String>,
+    /// Release 0.1.0 did not write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) commit_time: Option<i64>,
 }
 
 impl Manifest {
@@ -44,6 +48,11 @@ impl Fetched {
     /// Covers the path, contents and executable bit of every file, and the target of every link.
     pub fn tree_digest(&self) -> &Sha256 {
         &self.tree_digest
+    }
+
+    /// In seconds since 1970. `None` unless this release fetched the source with git.
+    pub fn commit_time(&self) -> Option<i64> {
+        self.commit_time
     }
 
     /// Writes a private copy into `dest`, which is absent or empty, and checks each file's digest on the way.
@@ -63,13 +72,14 @@ impl Fetched {
         if fs_err::read_to_string(entry.join("manifest.sha256")).ok()? != Sha256::of(&json).as_str() {
             return None;
         }
-        let Manifest { tree, commit, submodules } = serde_json::from_slice(&json).ok()?;
+        let Manifest { tree, commit, submodules, commit_time } = serde_json::from_slice(&json).ok()?;
         let tree_digest = tree.digest();
         Some(Self {
             tree_sha256: tree_digest.to_string(),
             tree_digest,
             commit,
             submodules,
+            commit_time,
             tree: Arc::new(tree),
             objects: entry.join("objects"),
         })

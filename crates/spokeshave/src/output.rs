@@ -71,6 +71,12 @@ pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>
     table_lines(header, rows).iter().for_each(|text| line(text));
 }
 
+/// A table whose first column names the recipe, which is left out if only one was asked for.
+pub(crate) fn table_of_recipes(is_one: bool, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    let skipped = usize::from(is_one);
+    table(&header[skipped..], rows.into_iter().map(|mut row| row.split_off(skipped)));
+}
+
 fn table_lines(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
     let rows: Vec<Vec<String>> =
         std::iter::once(header.iter().map(|&title| title.to_owned()).collect()).chain(rows).collect();

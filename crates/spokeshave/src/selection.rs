@@ -1,6 +1,6 @@
 //! The options that pick a recipe and some of its cells.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, collections::BTreeSet};
 
 use glob::{MatchOptions, Pattern};
 use spokeshave_build::{BuildError, LoadedRecipe};
@@ -39,14 +39,35 @@ impl ManyRecipes {
     pub(crate) fn names(&self, context: &Context) -> Result<Vec<String>, Failure> {
         self.filters.resolve(context)?;
         // A workflow's empty input means all.
-        let named: Vec<String> = self.recipe.iter().filter(|name| !name.is_empty()).cloned().collect();
+        let mut seen = BTreeSet::new();
+        let named: Vec<String> =
+            self.recipe.iter().filter(|name| !name.is_empty() && seen.insert(*name)).cloned().collect();
         Ok(if named.is_empty() { context.catalogue.own_recipes() } else { named })
     }
 
     /// Filters must match in a recipe that was named alone.
     pub(crate) fn cells<'a>(&self, loaded: &'a LoadedRecipe) -> Result<Vec<&'a CellPlan>, Problem> {
-        let is_alone = matches!(self.recipe.as_slice(), [name] if !name.is_empty());
-        self.filters.cells(loaded).or_else(|none| if is_alone { Err(none) } else { Ok(Vec::new()) })
+        self.filters.cells(loaded).or_else(|none| if self.is_one() { Err(none) } else { Ok(Vec::new()) })
+    }
+
+    /// The picked cells that this machine can build. A recipe that was named alone must have one.
+    pub(crate) fn native_cells<'a>(&self, loaded: &'a LoadedRecipe) -> Result<Vec<&'a CellPlan>, BuildError> {
+        native(self.cells(loaded)?).or_else(|none| if self.is_one() { Err(none) } else { Ok(Vec::new()) })
+    }
+
+    /// Whether a recipe was named alone.
+    pub(crate) fn is_one(&self) -> bool {
+        matches!(self.recipe.as_slice(), [name] if !name.is_empty())
+    }
+
+    /// Whether the user left the choice of recipes to us.
+    pub(crate) fn is_all(&self) -> bool {
+        self.recipe.iter().all(String::is_empty)
+    }
+
+    /// Takes `--gpu` out of the filters, for a command that builds for that card.
+    pub(crate) fn take_gpu(&mut self) -> Option<NamedGpu> {
+        self.filters.gpu.take()
     }
 }
 
@@ -58,7 +79,7 @@ struct Filters {
     /// Only this Python: a series, or that of an interpreter, environment or ComfyUI folder
     #[arg(long, value_name = "V", help_heading = "Filters")]
     python: Vec<String>,
-    /// Only this torch
+    /// Only cells whose wheel serves this torch
     #[arg(long, value_name = "V", value_delimiter = ',', help_heading = "Filters")]
     torch: Vec<TorchVersion>,
     /// Only cells that have this AMD target
@@ -87,11 +108,6 @@ impl Selection {
         }
     }
 
-    /// Takes `--gpu` out of the filters, for a command that builds for that card.
-    pub(crate) fn take_gpu(&mut self) -> Option<NamedGpu> {
-        self.filters.gpu.take()
-    }
-
     /// As the user wrote it.
     pub(crate) fn name(&self) -> &str {
         &self.recipe
@@ -108,15 +124,18 @@ impl Selection {
 
     /// The picked cells that this machine can build.
     pub(crate) fn native_cells<'a>(&self, loaded: &'a LoadedRecipe) -> Result<Vec<&'a CellPlan>, BuildError> {
-        let (native, others): (Vec<_>, Vec<_>) =
-            self.cells(loaded)?.into_iter().partition(|plan| plan.cell.os == Os::NATIVE);
-        match others.first().filter(|_| native.is_empty()) {
-            None => Ok(native),
-            Some(other) => Err(BuildError::missing(
-                format!("the picked cells are for {}, and this machine runs {}", other.cell.os, Os::NATIVE),
-                format!("build them on {}; `plan` and `lock` work from here", other.cell.os),
-            )),
-        }
+        native(self.cells(loaded)?)
+    }
+}
+
+fn native(cells: Vec<&CellPlan>) -> Result<Vec<&CellPlan>, BuildError> {
+    let (native, others): (Vec<_>, Vec<_>) = cells.into_iter().partition(|plan| plan.cell.os == Os::NATIVE);
+    match others.first().filter(|_| native.is_empty()) {
+        None => Ok(native),
+        Some(other) => Err(BuildError::missing(
+            format!("the picked cells are for {}, and this machine runs {}", other.cell.os, Os::NATIVE),
+            format!("build them on {}; `plan` and `lock` work from here", other.cell.os),
+        )),
     }
 }
 
@@ -141,9 +160,17 @@ impl Filters {
         let selector = Selector {
             os: List(self.os.clone()),
             python: List(self.series.get().cloned().unwrap_or_default()),
-            torch: List(self.torch.clone()),
+            torch: List::default(),
             gfx: merged(&self.gfx),
             sm: merged(&self.sm),
+        };
+        let has_torch = |own: &TorchVersion| {
+            let pin = loaded.recipe.torch_pin();
+            let is_served = |wanted: &TorchVersion| match wanted.local() {
+                Some(_) => loaded.recipe.serves(own, wanted),
+                None => !pin.is_exact() && pin.serves(own, wanted),
+            };
+            self.torch.iter().any(|wanted| wanted.covers(own) || is_served(wanted))
         };
         let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
         let named = |id: &str| self.only.is_empty() || self.only.iter().any(|glob| glob.matches_with(id, any_case));
@@ -151,7 +178,11 @@ impl Filters {
             .plans
             .iter()
             .filter(|plan| {
-                selector.matches(&plan.cell) && named(&plan.cell.id) && self.runs_on_card(&plan.cell.targets)
+                let serves_torch = self.torch.is_empty() || plan.cell.torch.as_ref().is_some_and(has_torch);
+                serves_torch
+                    && selector.matches(&plan.cell)
+                    && named(&plan.cell.id)
+                    && self.runs_on_card(&plan.cell.targets)
             })
             .collect();
         if picked.is_empty() {

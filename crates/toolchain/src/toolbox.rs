@@ -20,6 +20,7 @@ use crate::{
         uv::{self, Uv},
     },
     recorded,
+    sdk::conda_cuda,
 };
 
 /// Everything that finds, locks and installs packages. Make one for a whole run, since its parts cache their answers.
@@ -59,8 +60,12 @@ impl Toolbox {
 
     /// Locks a cell for any system and Python. `interpreter` need not be the cell's: it only runs uv's helpers.
     pub fn lock(&self, request: &Request, interpreter: &Interpreter, on_download: OnDownload) -> Result<CellLock> {
-        let conda = request.conda.as_ref().map(|conda| self.conda_channel.lock(conda, request.python)).transpose()?;
-        Ok(CellLock { conda: conda.unwrap_or_default(), ..self.resolver.lock(request, interpreter, on_download)? })
+        let lock = self.resolver.lock(request, interpreter, on_download)?;
+        let Some(mut conda) = request.conda.clone() else { return Ok(lock) };
+        if conda.has_nvcc() {
+            conda.requires.0.extend(conda_cuda::version_spec(&lock));
+        }
+        Ok(CellLock { conda: self.conda_channel.lock(&conda, request.python)?, ..lock })
     }
 
     /// The interpreter that a cell builds with: its locked conda Python, the one in `wanted`, or any of its series.

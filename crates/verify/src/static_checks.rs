@@ -3,8 +3,10 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, Invocation};
 use spokeshave_provenance::{Record, Resolution};
-use spokeshave_recipe::{Check, Values, requirement_name};
-use spokeshave_wheel::{Expectations, Inspection, RecipeExpectations, Secrets, Wheel, check, check_foreign};
+use spokeshave_recipe::{Check, TorchPin, Values, requirement_name};
+use spokeshave_wheel::{
+    Expectations, Inspection, RecipeExpectations, Secrets, Wheel, check, check_foreign, check_stable,
+};
 
 use crate::error::Result;
 
@@ -70,7 +72,10 @@ impl StaticChecks<'_> {
         };
         let libraries = [&*plan.platform.libraries, &*plan.verify.libraries].concat();
         let (wheel, inspection) = (self.wheel, self.inspection);
-        Ok(check(wheel, inspection, &self.expectations(Some(recipe), libraries, plan.cell.torch.is_some()))?)
+        let mut checks =
+            check(wheel, inspection, &self.expectations(Some(recipe), libraries, plan.cell.torch.is_some()))?;
+        checks.extend((resolution.finishing.torch_pin == TorchPin::Stable).then(|| check_stable(inspection)));
+        Ok(checks)
     }
 
     /// For a wheel that has no recipe and no provenance. `libraries` are globs for what its modules may need.

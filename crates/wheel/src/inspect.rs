@@ -102,11 +102,33 @@ impl Wheel {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
+    /// The members that hold the debug information of its Windows modules.
+    pub fn debug_files<'a>(&'a self, inspection: &'a Inspection) -> impl Iterator<Item = &'a Member> {
+        self.members().iter().filter(|member| inspection.modules.iter().any(|module| member.is_debug_file_of(module)))
+    }
+
+    /// The bytes of debug information and of all members, unpacked, if the first is over half and worth a mention.
+    pub fn mostly_debug(&self, inspection: &Inspection) -> Option<(u64, u64)> {
+        const LEAST: u64 = 1 << 20;
+        let of_windows = self.debug_files(inspection).map(|member| member.size);
+        let debug = inspection.modules.iter().map(Module::debug_size).chain(of_windows).fold(0, u64::saturating_add);
+        let whole = self.members().iter().map(|member| member.size).fold(0, u64::saturating_add);
+        (debug >= LEAST && debug > whole / 2).then_some((debug, whole))
+    }
+
     /// The members in `.dist-info` that are licences or notices.
     pub fn legal_files(&self) -> impl Iterator<Item = &str> {
         let inside =
             self.members().iter().filter_map(|member| member.name.strip_prefix(self.dist_info())?.strip_prefix('/'));
         inside.filter_map(|name| name.strip_prefix("licenses/").or(is_legal_file(name).then_some(name)))
+    }
+}
+
+impl Member {
+    /// Whether it is a `.pdb` file beside a module of Windows. Files of protein structures have that ending too.
+    fn is_debug_file_of(&self, module: &Module) -> bool {
+        let stem = |path: &str| path.rsplit_once('.').map(|(stem, _)| stem.to_ascii_lowercase());
+        module.format == Format::Pe && self.name.ends_with(".pdb") && stem(&self.name) == stem(&module.path)
     }
 }
 

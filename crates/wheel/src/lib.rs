@@ -16,10 +16,11 @@ mod manylinux;
 mod module;
 mod name;
 mod normalize;
+mod torch_abi;
 mod wheel;
 mod zip;
 
-pub use check::{Expectations, RecipeExpectations, Secret, Secrets, check, check_foreign};
+pub use check::{Expectations, RecipeExpectations, STABLE_CHECK, Secret, Secrets, check, check_foreign, check_stable};
 #[allow(deprecated)]
 pub use compat::{COMPRESSOR, normalize};
 pub use diff::{Cause, Comparison, Difference, NativeDifference, Verdict, diff};
@@ -29,6 +30,7 @@ pub use headers::Headers;
 pub use inspect::{Inspection, Runs, is_legal_file};
 pub use module::{CxxAbi, Format, Linkage, Module};
 pub use name::WheelName;
-pub use normalize::{Normalize, Normalized, normalize_under};
+pub use normalize::{Normalize, Normalized, Rework, normalize_under, rework};
+pub use torch_abi::TorchAbi;
 pub use wheel::Wheel;
 pub use zip::{Member, MemberReader, compressor};

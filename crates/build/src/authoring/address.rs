@@ -43,10 +43,7 @@ impl Address {
                 let revision = revision.as_deref().unwrap_or("HEAD").trim();
                 let commit =
                     session.fetching("source", |fetch| Ok(fetch.commit_of(&catalogue.git_address(url), revision)?))?;
-                let number = revision.trim_start_matches(|c: char| !c.is_ascii_digit());
-                let version =
-                    number.parse::<Version>().ok().filter(|_| number.contains('.')).map(Version::without_local);
-                Pinned { keys: vec![("git", url.clone()), ("commit", commit)], version }
+                Pinned { keys: vec![("git", url.clone()), ("commit", commit)], version: version_in(revision) }
             }
             Self::Pypi { name, version } => {
                 let wanted = version.as_deref().map(|text| text.trim().parse::<Version>()).transpose();
@@ -66,4 +63,10 @@ impl Address {
             Self::Path { path } => Pinned { keys: vec![("path", path.clone())], version: None },
         })
     }
+}
+
+/// The version that a tag such as `v1.2.0` names.
+pub(super) fn version_in(tag: &str) -> Option<Version> {
+    let number = tag.trim_start_matches(|c: char| !c.is_ascii_digit());
+    number.parse::<Version>().ok().filter(|_| number.contains('.')).map(Version::without_local)
 }

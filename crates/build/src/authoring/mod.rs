@@ -11,6 +11,7 @@ mod review;
 mod scaffold;
 mod shell;
 mod stale;
+mod upstream;
 
 pub use address::Address;
 pub use patching::{discard_edits, save_patch, unsaved_edits};
@@ -18,3 +19,4 @@ pub use repin::repin;
 pub use review::{review_recipe, review_source, review_toolchains};
 pub use scaffold::{Sketch, scaffold};
 pub use shell::{Shell, Visit};
+pub use upstream::{Outdated, has_revision, outdated};

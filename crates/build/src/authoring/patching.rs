@@ -19,7 +19,7 @@ pub fn save_patch(session: &Session, loaded: &LoadedRecipe, title: &str, message
     let loaded = &LoadedRecipe::from_file(loaded.catalogue.clone(), file)?;
     let LoadedRecipe { catalogue, recipe, plans, .. } = loaded;
 
-    let folder = format!("patches/{}", recipe.name);
+    let folder = recipe.text.patch_folder(recipe.text.patch_list());
     let on_disk = catalogue.root.join(&folder).read_dir_utf8().into_iter().flatten().flatten();
     let listed = plans.iter().flat_map(|plan| plan.source.patches.clone());
     let names = on_disk.map(|entry| entry.file_name().to_owned()).chain(listed);
@@ -35,7 +35,7 @@ pub fn save_patch(session: &Session, loaded: &LoadedRecipe, title: &str, message
         return Err(Problem::new("a line of the message would be read as part of the diff", "indent it").into());
     }
     loaded.write(session, &path, &text)?;
-    loaded.write(session, &recipe.file.name, recipe.file.with_patch(&name)?.text.as_bytes())?;
+    loaded.write_text(session, &recipe.text.with_patch(&name)?)?;
     files::remove_tree(&waiting)?;
     if plans.iter().any(|plan| plan.source.patches != recipe.source.patches) {
         session.note("it applies before the overrides' patches; `spokeshave check --fetch` tries them together");

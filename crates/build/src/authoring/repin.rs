@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     catalogue::LoadedRecipe,
-    resolve::RecipeGraph,
+    resolve::{RecipeGraph, git_pins},
     session::{BuildError, Result, Session},
 };
 
@@ -17,51 +17,55 @@ use crate::{
 /// Returns why each patch that no longer applies does not. The pin moves all the same, so that they can be mended.
 pub fn repin(session: &Session, loaded: &LoadedRecipe, revision: &str) -> Result<Vec<BuildError>> {
     let LoadedRecipe { catalogue, recipe, .. } = loaded;
-    let refuse = |message: &str, help: &str| Err(recipe.file.problem(&["source"], message, help).into());
-    let mut file = recipe.file.clone();
+    let refuse = |message: &str, help: &str| Err(recipe.text.problem(&["source"], message, help).into());
+    let mut text = recipe.text.clone();
     let address = match recipe.source.origin.clone() {
         Origin::Git { url, .. } => Address::Git { url, revision: Some(revision.to_owned()) },
         Origin::Pypi { name, .. } => Address::Pypi { name, version: Some(revision.to_owned()) },
         Origin::Archive { .. } if revision.contains("://") => {
-            file = file.with("source", "commit", None)?;
+            text = text.with("source", "commit", None)?;
             Address::Archive { url: revision.to_owned() }
         }
         Origin::Archive { .. } => return refuse("an archive has no revisions", "give `--rev` the new archive's URL"),
         Origin::Path { .. } => return refuse("a local folder has no revisions", "leave out `--rev`"),
     };
     let pinned = address.pin(session, catalogue, loaded.newest_python())?;
-    for (key, text) in pinned.keys.iter().filter(|(key, _)| *key != "git") {
-        file = file.with("source", key, Some(text))?;
+    for (key, value) in pinned.keys.iter().filter(|(key, _)| *key != "git") {
+        text = text.with("source", key, Some(value))?;
     }
     if let Some(version) = &pinned.version {
-        file = file.with("package", "version", Some(&version.to_string()))?;
+        text = text.with("package", "version", Some(&version.to_string()))?;
     }
 
     let read_only = session.read_only();
-    let unpinned = LoadedRecipe::from_file(catalogue.clone(), file.with("source", "tree-sha256", None)?)?;
+    let unpinned = text.with("source", "tree-sha256", None)?.with("source", "commit-date", None)?;
+    let unpinned = LoadedRecipe::from_text(catalogue.clone(), unpinned)?;
     let graph = RecipeGraph::new(&read_only, unpinned, None).with_tree_digests()?;
     let source = graph.source.get()?;
     if matches!(address, Address::Git { .. }) {
-        file = file.with("source", "tree-sha256", Some(source.tree_digest().as_str()))?;
+        text =
+            git_pins::write_into(&text, session, &LoadedRecipe::from_text(catalogue.clone(), text.clone())?, source)?;
     }
     let native = graph.recipe().native_or_first_plan();
     let tried = TriedPatches::of(&graph, native)?;
     match Metadata::of(&graph, &tried.plan, &tried.source) {
-        Ok(found) => file = file.with("package", "version", Some(&found.version.to_string()))?,
+        Ok(found) => text = text.with("package", "version", Some(&found.version.to_string()))?,
         Err(error) if spokeshave_host::is_cancelled() => return Err(error),
         Err(error) => session.note(&format!("check `package.version` by hand: {error}")),
     }
     let stale = stale::in_all_cells(&graph, native, tried.stale)?;
-    let moved = LoadedRecipe::from_file(catalogue.clone(), file)?;
-    loaded.write(session, &recipe.file.name, moved.recipe.file.text.as_bytes())?;
+    let moved = LoadedRecipe::from_text(catalogue.clone(), text)?;
+    let written = loaded.write_text(session, &moved.recipe.text)?;
+    let version = |loaded: &LoadedRecipe| loaded.plans[0].version_under(recipe.torch_pin(), None);
     let (from, to) = (&recipe.package.version, &moved.recipe.package.version);
-    let name = &recipe.file.name;
     session.note(&match (recipe.source.origin == moved.recipe.source.origin, from == to) {
-        (true, true) => format!("`{name}` is at {revision} already"),
-        (false, true) => {
-            format!("moved `{name}` to {revision}, still version {to}; if that is published, raise `revision`")
-        }
-        (_, false) => format!("moved `{name}` to {revision}: version {from} -> {to}"),
+        (true, true) => format!("`{}` is at {revision} already", recipe.file.name),
+        (false, true) if version(loaded)? == version(&moved)? => format!(
+            "moved `{written}` to {revision}, still version {to}; if that is published, raise `revision`, or put \
+             `{{commit-date}}` in `package.label`"
+        ),
+        (false, true) => format!("moved `{written}` to {revision}"),
+        (_, false) => format!("moved `{written}` to {revision}: version {from} -> {to}"),
     });
     Ok(stale)
 }

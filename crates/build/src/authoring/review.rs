@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::Host;
-use spokeshave_recipe::{Document, MOST_FAULTS, Origin, Outline, Recipe, Toolchain, nearest};
+use spokeshave_recipe::{Document, MOST_FAULTS, Origin, Recipe, Toolchain, nearest};
 
 use super::stale::{self, TriedPatches};
 use crate::{
@@ -18,16 +18,17 @@ use crate::{
 
 /// Fetches nothing and runs nothing. Faults of its toolchain file are left to [`review_toolchains`].
 pub fn review_recipe(host: &Host, catalogue: &Catalogue, wanted: &str) -> Vec<BuildError> {
-    let (catalogue, file) = match LoadedRecipe::locate(host, catalogue, wanted) {
+    let located = LoadedRecipe::locate(host, catalogue, wanted);
+    let (file, catalogue) = match located.and_then(|(catalogue, file)| Ok((catalogue.recipe_text(file)?, catalogue))) {
         Ok(found) => found,
         Err(error) => return vec![error],
     };
-    let name = Utf8Path::new(&file.name).file_stem().unwrap_or_default();
-    let mut faults: Vec<BuildError> = Recipe::faults(name, &file).into_iter().map(Into::into).collect();
-    let outline = Outline::of(&file);
+    let name = Utf8Path::new(&file.own().name).file_stem().unwrap_or_default();
+    let mut faults: Vec<BuildError> = Recipe::faults_in(name, &file).into_iter().map(Into::into).collect();
+    let outline = file.outline();
     faults.extend(outline.toolchain.iter().filter_map(|name| catalogue.toolchain(&file, name).err()));
     if faults.is_empty() {
-        match LoadedRecipe::from_file(catalogue.clone(), file.clone()) {
+        match LoadedRecipe::from_text(catalogue.clone(), file.clone()) {
             Ok(loaded) => {
                 faults.extend(in_cells(&loaded));
                 // A recipe that does not exist is reported below, with the nearest name.
@@ -69,7 +70,7 @@ fn in_cells(loaded: &LoadedRecipe) -> Vec<BuildError> {
     let no_folder = match &loaded.recipe.source.origin {
         Origin::Path { path } if !loaded.catalogue.root.join(path).is_dir() => {
             let help = "give its path from the root, with `/` or in 'single quotes'";
-            Some(loaded.recipe.file.problem(&["source", "path"], format!("there is no folder {path:?}"), help).into())
+            Some(loaded.recipe.text.problem(&["source", "path"], format!("there is no folder {path:?}"), help).into())
         }
         _ => None,
     };

@@ -32,20 +32,30 @@ pub struct Visit {
 }
 
 impl<'a> Shell<'a> {
-    /// Leaves out patches that no longer apply, since this is where they are mended.
+    /// Of a patch that no longer applies, the hunks that fit become edits, since this is where it is mended.
     pub fn open(graph: &'a RecipeGraph<'a>, plan: &CellPlan) -> Result<Self> {
         let session = graph.session;
         let (waiting, edits_lock) = claim_edits(session, graph.recipe())?;
-        let TriedPatches { plan, stale, .. } = TriedPatches::of(graph, plan)?;
-        for error in stale {
-            let folder = format!("patches/{}", graph.recipe().recipe.name);
-            session.note(&format!("left out: {error}\nredo it from `{folder}`, and take the old one out of `patches`"));
-        }
+        let (patches, TriedPatches { plan, stale, .. }) =
+            (graph.recipe().patches(plan)?, TriedPatches::of(graph, plan)?);
         let (cell, _) = resolve_with_dependencies(graph, &plan, &mut Trace::default())?;
         let build_dir = BuildDir::open(session, &cell.build_inputs(crate::build_dir::Scope::Whole))?;
         if let Some(edits) = waiting_edits(&waiting, graph.recipe())? {
             let applied = edits.apply(&build_dir.layout.outside(Layout::SOURCE));
             applied.map_err(|error| unusable(&waiting, graph.recipe(), &error))?;
+        }
+        let stale_patches = patches.iter().filter(|patch| plan.source.patches.iter().all(|name| name != patch.name()));
+        for (patch, error) in stale_patches.zip(stale) {
+            let rejects = patch.apply_what_fits(&build_dir.layout.outside(Layout::SOURCE))?;
+            let rest = match rejects.is_empty() {
+                true => "nothing of it is left to mend".to_owned(),
+                false => format!("mend the others, which are in `{}`", rejects.join("`, `")),
+            };
+            session.note(&format!(
+                "stale: {error}\nits hunks that fit are applied as your edits; {rest}\n\
+                 then save the edits with `spokeshave patch`, and take `{}` out of `patches`",
+                patch.name()
+            ));
         }
         Ok(Self { graph, cell, build_dir, _edits_lock: edits_lock })
     }

@@ -7,11 +7,11 @@ mod inputs;
 pub(crate) mod known_errors;
 mod log;
 pub(crate) mod shim;
-mod source;
+pub(crate) mod source;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Invocation, Workspace, files};
-use spokeshave_recipe::{CellLock, CellPlan, Layout, Os, Problem};
+use spokeshave_host::{Env, Invocation, Workspace, files};
+use spokeshave_recipe::{CellLock, CellPlan, Layout, Os, Problem, Template, Values};
 use spokeshave_toolchain::{BuildEnv, Environment, TorchBuild};
 
 pub(crate) use self::{
@@ -47,8 +47,7 @@ impl BuildDir {
         let (mut workspace, layout) = session.workspace(rules, plan)?;
         source.checkout(&layout.outside(Layout::SOURCE))?;
         source::apply(patches, plan, &layout.outside(Layout::SOURCE))?;
-        let project =
-            plan.source.subdir.iter().fold(Layout::SOURCE.to_owned(), |top, subdir| format!("{top}/{subdir}"));
+        let project = source::project_folder(plan);
         if rules.supplies_git_versions {
             git_version::supply_to_versioneer(
                 &layout.outside(&project),
@@ -84,30 +83,24 @@ impl BuildDir {
 
     /// Like [`BuildDir::command`], for a name on the build's PATH or a path from the project's folder.
     pub(crate) fn program(&self, program: &str) -> Result<Invocation> {
-        let Self { layout, env, .. } = self;
-        if program.contains(['/', '\\']) {
-            return Ok(self.command(&layout.inside(&self.project).join(program)));
-        }
-        // The build's PATH names folders as the sandbox shows them, so look where they really are.
-        let separator = if layout.os == Os::Windows { ';' } else { ':' };
-        let folders = env.env.get("PATH").unwrap_or_default().split(separator);
-        let mut candidates =
-            folders.map(|folder| Utf8Path::new(folder).join(layout.os.exe(program.trim_end_matches(".exe"))));
-        let real = |path: &Utf8Path| {
-            path.strip_prefix(&layout.inside).map_or(path.to_owned(), |rest| layout.outside.join(rest))
-        };
-        let found = candidates.find(|path| real(path).symlink_metadata().is_ok()).ok_or_else(|| {
+        let found = find_program(&self.layout, &self.env.env, &self.project, program).ok_or_else(|| {
             let message = format!("the program `{program}` is not in the build's environment");
             Problem::new(
                 message,
                 if program.contains(' ') {
                     "give the program and each argument as a word of its own"
                 } else {
-                    "add the package that has it to `build.requires`"
+                    "add the package that has it to `build.requires` or `build.extra-requires`"
                 },
             )
         })?;
         Ok(self.command(&found))
+    }
+
+    /// [`BuildDir::program`] for a recipe's step, which is never empty.
+    pub(crate) fn step(&self, words: &[Template], values: &Values) -> Result<Invocation> {
+        let words = words.iter().map(|word| word.expand(values)).collect::<Result<Vec<_>, _>>()?;
+        self.program(&words[0]).map(|command| command.args(&words[1..]))
     }
 
     /// The folder with `setup.py` or `pyproject.toml`, as this process sees it.
@@ -118,4 +111,19 @@ impl BuildDir {
     pub(crate) fn python(&self) -> Invocation {
         self.command(&self.layout.python(Layout::ENV))
     }
+}
+
+/// The path, as a build sees it, of a name on the PATH of `env` or of a path from `folder`, which is below the root.
+pub(crate) fn find_program(layout: &Layout, env: &Env, folder: &str, program: &str) -> Option<Utf8PathBuf> {
+    if program.contains(['/', '\\']) {
+        return Some(layout.inside(folder).join(program));
+    }
+    // PATH names folders as the sandbox shows them, so look where they really are.
+    let separator = if layout.os == Os::Windows { ';' } else { ':' };
+    let folders = env.get("PATH").unwrap_or_default().split(separator);
+    let mut candidates =
+        folders.map(|folder| Utf8Path::new(folder).join(layout.os.exe(program.trim_end_matches(".exe"))));
+    let real =
+        |path: &Utf8Path| path.strip_prefix(&layout.inside).map_or(path.to_owned(), |rest| layout.outside.join(rest));
+    candidates.find(|path| real(path).symlink_metadata().is_ok())
 }

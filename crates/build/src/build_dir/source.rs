@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, TempFolder};
-use spokeshave_recipe::{CellPlan, Problem};
+use spokeshave_recipe::{CellPlan, Layout, Problem};
 use spokeshave_source::{Fetched, Patch};
 
 use crate::session::Result;
@@ -36,9 +36,14 @@ impl PatchedSource {
 }
 
 /// Patches a checkout, and checks that the project's folder is then in it.
-pub(super) fn apply(patches: &[Patch], plan: &CellPlan, top: &Utf8Path) -> Result<()> {
+pub(crate) fn apply(patches: &[Patch], plan: &CellPlan, top: &Utf8Path) -> Result<()> {
     patches.iter().try_for_each(|patch| patch.apply(top))?;
     project_in(top, plan.source.subdir.as_deref()).map(drop)
+}
+
+/// The folder with `setup.py` or `pyproject.toml`, from the build's root.
+pub(crate) fn project_folder(plan: &CellPlan) -> String {
+    plan.source.subdir.iter().fold(Layout::SOURCE.to_owned(), |top, subdir| format!("{top}/{subdir}"))
 }
 
 fn project_in(top: &Utf8Path, subdir: Option<&str>) -> Result<Utf8PathBuf> {

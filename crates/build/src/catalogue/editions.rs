@@ -40,7 +40,7 @@ impl EarlierPlans {
         let mut earlier = Self::default();
         for (rules, toolchain, host) in editions.skip(1) {
             // An edition that cannot plan this recipe never built it.
-            let recipe = Recipe::parse_under(rules, &loaded.recipe.name, loaded.recipe.file.clone());
+            let recipe = Recipe::parse_under(rules, &loaded.recipe.name, loaded.recipe.text.clone());
             let planned = recipe.and_then(|recipe| plan_cells(rules, &recipe, toolchain.clone(), host.clone()));
             for plan in planned.into_iter().flat_map(|(_, plans)| plans) {
                 earlier.0.entry(plan.cell.id.clone()).or_default().push(plan);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, io::ErrorKind, sync::Arc};
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, files};
 use spokeshave_provenance::Statement;
-use spokeshave_recipe::{Document, Problem, Rules, Sha256, nearest};
+use spokeshave_recipe::{Document, Problem, RecipeText, Rules, Sha256, nearest};
 use spokeshave_source::Patch;
 
 use super::recorded;
@@ -85,6 +85,7 @@ impl Catalogue {
         let local = local.map(|entry| entry.file_name().to_owned());
         let built_in = BUILT_IN.iter().map(|(path, _)| *path);
         let built_in = built_in.filter_map(|path| Some(path.strip_prefix(folder)?.strip_prefix('/')?.to_owned()));
+        let built_in = built_in.filter(|name| !name.contains('/'));
         let names: BTreeSet<String> =
             local.chain(built_in).filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned())).collect();
         names.into_iter().collect()
@@ -93,9 +94,13 @@ impl Catalogue {
     /// The root's own recipes, or the built-in ones where it has none.
     pub fn own_recipes(&self) -> Vec<String> {
         let all = self.names("recipes");
-        let own: Vec<String> =
-            all.iter().filter(|name| self.root.join(format!("recipes/{name}.toml")).exists()).cloned().collect();
+        let own: Vec<String> = all.iter().filter(|name| self.is_own(name)).cloned().collect();
         if own.is_empty() { all } else { own }
+    }
+
+    /// Whether the root has a recipe of this name.
+    pub fn is_own(&self, recipe: &str) -> bool {
+        self.root.join(format!("recipes/{recipe}.toml")).exists()
     }
 
     /// `path` is relative to the root, or absolute.
@@ -123,8 +128,13 @@ impl Catalogue {
         Ok(self.read(path)?.map(|bytes| Document::decode(path, &bytes)).transpose()?)
     }
 
+    /// A recipe's file, with those that it extends.
+    pub(crate) fn recipe_text(&self, own: Document) -> Result<RecipeText> {
+        RecipeText::gather(own, &|path| self.document(path))
+    }
+
     /// The toolchain file that a recipe names.
-    pub(crate) fn toolchain(&self, recipe: &Document, wanted: &str) -> Result<Document> {
+    pub(crate) fn toolchain(&self, recipe: &RecipeText, wanted: &str) -> Result<Document> {
         let names = self.names("toolchains");
         let is_known = self.statement.is_some() || names.iter().any(|name| name == wanted);
         let found = is_known.then(|| self.document(&format!("toolchains/{wanted}.toml"))).transpose()?.flatten();
@@ -135,8 +145,8 @@ impl Catalogue {
     }
 
     /// A patch that a recipe names.
-    pub(crate) fn patch(&self, recipe: &Document, name: &str) -> Result<Patch> {
-        let path = format!("patches/{}/{name}", Utf8Path::new(&recipe.name).file_stem().unwrap_or_default());
+    pub(crate) fn patch(&self, recipe: &RecipeText, name: &str) -> Result<Patch> {
+        let path = recipe.patch_path(name);
         let bytes = self.read(&path)?.ok_or_else(|| -> Problem {
             let help = "put the file there, or take it off the list";
             let message = format!("the patch `{path}` does not exist");
@@ -169,20 +179,23 @@ impl Catalogue {
         Ok(files::write_atomic(file, bytes)?)
     }
 
-    /// Copies a built-in recipe into the root with its lock and patches, so that its pins can be written.
-    pub(crate) fn adopt(&self, name: &str) -> Result<()> {
-        let starts = [format!("recipes/{name}."), format!("patches/{name}/")];
-        let recipe = BUILT_IN.iter().find(|(path, _)| *path == format!("recipes/{name}.toml"));
-        let recipe = String::from_utf8_lossy(recipe.map_or(&[], |(_, bytes)| bytes));
-        // The recipes of one package share a GPU test.
-        let is_its_test =
-            |path: &str| path.strip_prefix("recipes/").is_some_and(|file| recipe.contains(&format!("\"{file}\"")));
-        let is_its_own = |path: &str| starts.iter().any(|start| path.starts_with(start)) || is_its_test(path);
-        for (path, bytes) in BUILT_IN.iter().filter(|(path, _)| is_its_own(path)) {
-            if !self.root.join(path).exists() {
+    /// Copies a recipe's built-in files into the root, with their locks and patches, so that its pins can be written
+    /// and no upgrade changes it. Returns the copied files of `text`.
+    pub(crate) fn adopt<'t>(&self, text: &'t RecipeText) -> Result<Vec<&'t str>> {
+        let is_absent = |path: &str| !self.root.join(path).exists();
+        let built_in: Vec<&Document> = text.files().iter().filter(|file| is_absent(&file.name)).collect();
+        let belongs_to = |file: &Document, path: &str| {
+            // The recipes of one package share a GPU test.
+            let is_named = |name: &str| file.text.contains(&format!("\"{name}\""));
+            path.starts_with(file.name.trim_end_matches("toml"))
+                || path.starts_with(&format!("{}/", text.patch_folder(file)))
+                || path.strip_prefix("recipes/").is_some_and(is_named)
+        };
+        for (path, bytes) in BUILT_IN {
+            if built_in.iter().any(|file| belongs_to(file, path)) && is_absent(path) {
                 self.write(path, bytes)?;
             }
         }
-        Ok(())
+        Ok(built_in.into_iter().map(|file| file.name.as_str()).filter(|path| !is_absent(path)).collect())
     }
 }

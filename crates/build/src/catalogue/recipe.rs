@@ -4,8 +4,8 @@ use camino::Utf8Path;
 use spokeshave_host::Host;
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{
-    Cell, CellLock, CellPlan, Document, Lock, Origin, Os, Problem, PythonVersion, Recipe, Rules, Toolchain, UserSetup,
-    Version, nearest,
+    Cell, CellLock, CellPlan, Document, Lock, Os, Problem, PythonVersion, Recipe, RecipeText, Rules, Toolchain,
+    UserSetup, Version, nearest,
 };
 use spokeshave_source::Patch;
 
@@ -48,14 +48,12 @@ impl LoadedRecipe {
     pub fn of_provenance(catalogue: &Catalogue, statement: &Statement) -> Result<Self> {
         // This refuses a statement that is malformed, or is from a later release.
         statement.resolution()?;
-        let recipe = &statement.inputs().recipe;
-        let file = recipe.document(&format!("recipes/{}.toml", recipe.name))?;
-        Self::from_file(catalogue.for_new_cell_of(statement), file)
+        Self::from_text(catalogue.for_new_cell_of(statement), statement.recipe_text()?)
     }
 
     /// The same recipe with another text. A fitted one keeps only its cell.
-    pub(crate) fn with_file(&self, file: Document) -> Result<Self> {
-        let loaded = Self::from_file(self.catalogue.clone(), file)?;
+    pub(crate) fn with_text(&self, text: RecipeText) -> Result<Self> {
+        let loaded = Self::from_text(self.catalogue.clone(), text)?;
         Ok(match &self.fitted {
             Some(fitted) => loaded.narrowed(&self.plans[0].cell, fitted.clone()),
             None => loaded,
@@ -84,7 +82,11 @@ impl LoadedRecipe {
     pub(crate) fn commit(&self) -> Option<String> {
         let is_other_text =
             self.catalogue.statement().is_some() || self.fitted.as_ref().is_some_and(|fitted| fitted.is_edited);
-        spokeshave_source::head_commit(&self.catalogue.root.join(&self.recipe.file.name)).filter(|_| !is_other_text)
+        let commit_of = |file: &Document| spokeshave_source::head_commit(&self.catalogue.root.join(&file.name));
+        // An extended file that the root lacks is a built-in one, which no commit of the root could hold.
+        let mut extended =
+            self.recipe.text.extended().iter().filter(|file| self.catalogue.root.join(&file.name).exists());
+        commit_of(&self.recipe.file).filter(|_| !is_other_text && extended.all(|file| commit_of(file).is_some()))
     }
 
     /// The recipe's file, and the catalogue that it belongs to.
@@ -110,10 +112,15 @@ impl LoadedRecipe {
     }
 
     pub(crate) fn from_file(catalogue: Catalogue, file: Document) -> Result<Self> {
-        let name = Utf8Path::new(&file.name).file_stem().unwrap_or_default().to_owned();
+        let text = catalogue.recipe_text(file)?;
+        Self::from_text(catalogue, text)
+    }
+
+    pub(crate) fn from_text(catalogue: Catalogue, text: RecipeText) -> Result<Self> {
+        let name = Utf8Path::new(&text.own().name).file_stem().unwrap_or_default().to_owned();
         let rules = catalogue.rules()?;
-        let recipe = Recipe::parse_under(rules, &name, file)?;
-        let toolchain_file = catalogue.toolchain(&recipe.file, &recipe.build.toolchain)?;
+        let recipe = Recipe::parse_under(rules, &name, text)?;
+        let toolchain_file = catalogue.toolchain(&recipe.text, &recipe.build.toolchain)?;
         let host_file =
             recipe.build.host.is_some().then(|| catalogue.document("toolchains/manylinux.toml")).transpose()?.flatten();
         let (toolchain, plans) = plan_cells(rules, &recipe, toolchain_file, host_file.clone())?;
@@ -125,7 +132,7 @@ impl LoadedRecipe {
 
     /// A problem that points at `build.wheels`.
     pub(crate) fn wheels_problem(&self, message: String, help: &str) -> Problem {
-        self.recipe.file.problem(&["build", "wheels"], message, help)
+        self.recipe.text.problem(&["build", "wheels"], message, help)
     }
 
     pub(crate) fn newest_python(&self) -> PythonVersion {
@@ -140,11 +147,18 @@ impl LoadedRecipe {
     /// Writes a file of the recipe. A built-in recipe is first copied into the root.
     pub(crate) fn write(&self, session: &Session, path: &str, bytes: &[u8]) -> Result<()> {
         let Self { catalogue, recipe, .. } = self;
-        if !catalogue.root.join(&recipe.file.name).exists() {
-            catalogue.adopt(&recipe.name)?;
-            session.note(&format!("copied the built-in recipe to `{}`", catalogue.root.join(&recipe.file.name)));
+        if let Some(copied) = catalogue.adopt(&recipe.text)?.last() {
+            session.note(&format!("copied the built-in recipe to `{}`", catalogue.root.join(copied)));
         }
         catalogue.write(path, bytes)
+    }
+
+    /// Writes those files of `text` that differ from the recipe's, and returns their names.
+    pub(crate) fn write_text(&self, session: &Session, text: &RecipeText) -> Result<String> {
+        let changed: Vec<&Document> =
+            text.files().iter().filter(|file| !self.recipe.text.files().contains(file)).collect();
+        changed.iter().try_for_each(|file| self.write(session, &file.name, file.text.as_bytes()))?;
+        Ok(changed.iter().map(|file| file.name.as_str()).collect::<Vec<_>>().join("` and `"))
     }
 
     pub(crate) fn lock_path(&self) -> String {
@@ -162,15 +176,14 @@ impl LoadedRecipe {
 
     /// Whether the source's digest and every cell's lock are written down.
     pub fn is_locked(&self) -> bool {
-        !matches!(self.recipe.source.origin, Origin::Git { tree_sha256: None, .. })
-            && self.plans.iter().all(|plan| self.lock.cells.contains_key(&plan.cell.id))
+        !self.recipe.lacks_pins() && self.plans.iter().all(|plan| self.lock.cells.contains_key(&plan.cell.id))
     }
 
     /// The version of a cell's wheel. A torch series stays a series until the cell is locked.
     pub fn version(&self, plan: &CellPlan) -> Result<Version> {
         let locked = self.lock.cells.get(&plan.cell.id).and_then(|lock| lock.torch());
         let current = locked.filter(|locked| plan.cell.torch.as_ref().is_some_and(|wanted| wanted.covers(locked)));
-        Ok(plan.version(current.as_ref())?)
+        Ok(plan.version_under(self.recipe.torch_pin(), current.as_ref())?)
     }
 
     pub(crate) fn gpu_test(&self, plan: &CellPlan) -> Result<Option<Document>> {
@@ -178,12 +191,12 @@ impl LoadedRecipe {
         let path = Utf8Path::new(&self.recipe.file.name).with_file_name(name).as_str().replace('\\', "/");
         let missing = || {
             let (message, help) = (format!("`{path}` does not exist"), "put the script beside the recipe");
-            self.catalogue.missing_file(&path, self.recipe.file.problem(&["verify", "gpu-test"], message, help))
+            self.catalogue.missing_file(&path, self.recipe.text.problem(&["verify", "gpu-test"], message, help))
         };
         Ok(Some(self.catalogue.document(&path)?.ok_or_else(missing)?))
     }
 
     pub(crate) fn patches(&self, plan: &CellPlan) -> Result<Vec<Patch>> {
-        plan.source.patches.iter().map(|name| self.catalogue.patch(&self.recipe.file, name)).collect()
+        plan.source.patches.iter().map(|name| self.catalogue.patch(&self.recipe.text, name)).collect()
     }
 }

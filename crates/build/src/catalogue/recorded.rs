@@ -15,7 +15,11 @@ pub(super) fn read(statement: &Statement, path: &str) -> Result<Option<Vec<u8>>>
     let toolchains = [&inputs.toolchain].into_iter().chain(&inputs.host_toolchain);
     let mut files = vec![(format!("recipes/{name}.toml"), &inputs.recipe)];
     files.extend(toolchains.map(|file| (format!("toolchains/{}.toml", file.name), file)));
-    files.extend(inputs.patches.iter().map(|patch| (format!("patches/{name}/{}", patch.name), patch)));
+    files.extend(statement.extended_files().iter().map(|file| (file.name.clone(), file)));
+    if path.starts_with("patches/") {
+        let text = statement.recipe_text()?;
+        files.extend(inputs.patches.iter().map(|patch| (text.patch_path(&patch.name), patch)));
+    }
     files.extend(inputs.gpu_test.iter().map(|script| (format!("recipes/{}", script.name), script)));
     match files.iter().find(|(own, _)| own == path) {
         Some((_, file)) => Ok(Some(file.bytes()?)),

@@ -2,7 +2,7 @@
 
 use camino::Utf8PathBuf;
 use spokeshave_provenance::{File, Resolution, Statement};
-use spokeshave_recipe::{CellLock, CellPlan, Sha256, Verify};
+use spokeshave_recipe::{CellLock, CellPlan, Finishing, Sha256, Verify};
 use spokeshave_source::Fetched;
 use spokeshave_toolchain::ProbedToolchain;
 
@@ -32,6 +32,7 @@ pub(crate) struct ResolvedCell {
 /// The files that a cell was planned from, which its statement holds for people to read.
 pub(crate) struct RecipeFiles {
     pub(crate) recipe: File,
+    pub(crate) extended: Vec<File>,
     pub(crate) toolchain: File,
     pub(crate) host_toolchain: Option<File>,
     /// The commit of the repository that holds the recipe.
@@ -64,7 +65,7 @@ impl ResolvedCell {
         Fingerprint::new(self.resolution.rules, self.plan(), &self.pinned, &self.toolchain.identities, wheels)
     }
 
-    /// The digest of all that the backend's own wheel depends on. That leaves out what only normalising and the checks
+    /// The digest of all that the compiled wheel depends on. That leaves out what only normalising and the checks
     /// read, so a compiled wheel outlives a correction to those.
     pub(crate) fn compile_digest(&self) -> Sha256 {
         let (mut plan, pinned) = (self.plan().clone(), &self.pinned);
@@ -73,11 +74,14 @@ impl ResolvedCell {
         (package.license, package.rename, package.label) = (None, None, None);
         (package.requires, package.runtime_env) = Default::default();
         let lock = CellLock { request: Sha256::of(""), verify: Vec::new(), ..pinned.lock.clone() };
+        let mut finishing = Finishing::default();
+        finishing.wheel = pinned.finishing.wheel.clone();
         let pinned = PinnedInputs {
             patches: pinned.patches.clone(),
             lock,
             local_tree: pinned.local_tree.clone(),
             gpu_test: None,
+            finishing,
         };
         let wheels = self.wheels.iter().map(|wheel| &wheel.statement);
         Fingerprint::new(self.resolution.rules, &plan, &pinned, &self.toolchain.identities, wheels)

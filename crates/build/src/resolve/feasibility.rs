@@ -2,7 +2,8 @@
 
 use camino::Utf8Path;
 use spokeshave_recipe::{
-    Backend, CellLock, CellPlan, Compiler, Origin, Os, Problem, SdkKind, Version, VersionSpecifiers, normalize_name,
+    Backend, CellLock, CellPlan, Compiler, Conda, Origin, Os, Problem, SdkKind, TorchPin, TorchVersion, Version,
+    VersionSpecifiers, normalize_name,
 };
 use spokeshave_toolchain::Request;
 use spokeshave_wheel::Headers;
@@ -11,10 +12,12 @@ use crate::catalogue::LoadedRecipe;
 
 /// NVIDIA's earlier wheels hold no nvcc.
 const FIRST_CUDA_WITH_NVCC: u64 = 13;
+const WITH_NVCC: &str = "use CUDA 13 or later, and a torch that was built with it; on Linux, the built-in toolchain \
+    `cuda` also has CUDA 12.4 to 12.9";
 
 /// Needs only the recipe and its toolchain file.
 pub(crate) fn of_plan(loaded: &LoadedRecipe, plan: &CellPlan) -> Result<(), Problem> {
-    let (file, cell) = (&loaded.recipe.file, &plan.cell);
+    let (file, cell) = (&loaded.recipe.text, &plan.cell);
     Request::new(plan, &[])?;
     let is_for_its_system = match plan.platform.compiler {
         Compiler::None => true,
@@ -27,15 +30,40 @@ pub(crate) fn of_plan(loaded: &LoadedRecipe, plan: &CellPlan) -> Result<(), Prob
         return Err(file.problem(&["build", "toolchain"], message, help));
     }
     let major = plan.sdk_version().and_then(|version| version.split('.').next()?.parse::<u64>().ok());
-    if has_cuda_wheels(plan) && major.is_some_and(|major| major < FIRST_CUDA_WITH_NVCC) {
+    let has_nvcc = plan.platform.compiler == Compiler::Conda && plan.conda.as_ref().is_some_and(Conda::has_nvcc);
+    if has_cuda_wheels(plan) && !has_nvcc && major.is_some_and(|major| major < FIRST_CUDA_WITH_NVCC) {
         let keys: &[&str] = if plan.build.sdk.is_some() { &["build", "sdk"] } else { &["matrix", "torch"] };
-        let message = format!(
-            "CUDA {} cannot be built with: NVIDIA's wheels of it hold no nvcc",
-            plan.sdk_version().unwrap_or_default()
-        );
-        return Err(file.problem(keys, message, "use CUDA 13 or later, and a torch that was built with it"));
+        let version = plan.sdk_version().unwrap_or_default();
+        let message = format!("CUDA {version} cannot be built with on {}: NVIDIA's wheels of it hold no nvcc", cell.os);
+        return Err(file.problem(keys, message, WITH_NVCC));
     }
-    Ok(())
+    let finishing = loaded.recipe.finishing(cell);
+    if finishing.wheel.strip && plan.platform.compiler == Compiler::None {
+        let message = format!("toolchain `{}` has no `strip` of a known version", plan.build.toolchain);
+        return Err(file.problem(&["wheel", "strip"], message, "remove the key, or use toolchain `cc`"));
+    }
+    check_torch_pin(loaded, cell.torch.as_ref())
+}
+
+/// `torch` is the recipe's, or the locked one.
+fn check_torch_pin(loaded: &LoadedRecipe, torch: Option<&TorchVersion>) -> Result<(), Problem> {
+    let pin = loaded.recipe.torch_pin();
+    let (message, help) = match torch {
+        _ if pin.is_exact() => return Ok(()),
+        None => ("`torch-pin` is set, and the matrix has no torch".to_owned(), "remove it, or add `matrix.torch`"),
+        Some(torch) if torch.version().any_prerelease() => (
+            format!("torch {torch} is a pre-release, so a wheel for it can promise nothing of other torches"),
+            "build with a released torch, or set `torch-pin = \"exact\"`",
+        ),
+        Some(torch) if torch.version().release().len() < 2 => {
+            (format!("torch `{torch}` names no series"), "write it as `2.13.*` or `2.13.0`")
+        }
+        Some(torch) if pin == TorchPin::Stable && torch.version().release() < TorchPin::FIRST_STABLE.as_slice() => {
+            (format!("torch {torch} has no stable interface"), "build with torch 2.9 or later")
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(loaded.recipe.text.problem(&["package", "torch-pin"], message, help))
 }
 
 fn has_cuda_wheels(plan: &CellPlan) -> bool {
@@ -48,14 +76,14 @@ pub(super) fn of_lock(loaded: &LoadedRecipe, plan: &CellPlan, lock: &CellLock) -
     if plan.backend() == Backend::Cuda && plan.cell.os == Os::Windows && is_unlabelled {
         let message = "the index gave a torch without a label, which has no CUDA on Windows";
         let help = "name it with its label, such as `2.13.0+cu130`, or set `matrix.os = \"linux\"`";
-        return Err(loaded.recipe.file.problem(&["matrix", "torch"], message, help));
+        return Err(loaded.recipe.text.problem(&["matrix", "torch"], message, help));
     }
-    if !has_cuda_wheels(plan) || lock.package("nvidia-cuda-nvcc").is_some() {
+    check_torch_pin(loaded, plan.cell.torch.as_ref().and(lock.torch()).as_ref())?;
+    if !has_cuda_wheels(plan) || lock.nvcc().is_some() {
         return Ok(());
     }
     let message = format!("the packages of cell `{}` hold no CUDA compiler", plan.cell.id);
-    let help = "use a torch built for CUDA 13 or later; NVIDIA's older wheels hold no nvcc";
-    Err(loaded.recipe.file.problem(&["matrix", "torch"], message, help))
+    Err(loaded.recipe.text.problem(&["matrix", "torch"], message, WITH_NVCC))
 }
 
 /// What a source's files say of its wheel, where they fix it. A step could still rewrite them.
@@ -84,7 +112,7 @@ impl Stated {
     }
 
     pub(crate) fn admits(&self, loaded: &LoadedRecipe, plan: &CellPlan) -> Result<(), Problem> {
-        let (file, python) = (&loaded.recipe.file, plan.cell.python);
+        let (file, python) = (&loaded.recipe.text, plan.cell.python);
         if !plan.build.steps.is_empty() {
             return Ok(());
         }

@@ -41,9 +41,9 @@ pub(super) fn to_setup(session: &Session, loaded: &LoadedRecipe, setup: &UserSet
     let LoadedRecipe { recipe, toolchain, catalogue, .. } = loaded;
     let cell = recipe.cell_for(toolchain, setup)?;
     let mut choices = Vec::new();
-    for file in recipe.texts_for(toolchain, setup, &cell)? {
-        let fitted = Fitted { setup: setup.clone(), is_edited: file != recipe.file };
-        let choice = LoadedRecipe::from_file(catalogue.clone(), file).map_err(without_place)?.narrowed(&cell, fitted);
+    for text in recipe.texts_for(toolchain, setup, &cell)? {
+        let fitted = Fitted { setup: setup.clone(), is_edited: text != recipe.text };
+        let choice = LoadedRecipe::from_text(catalogue.clone(), text).map_err(without_place)?.narrowed(&cell, fitted);
         feasibility::of_plan(&choice, &choice.plans[0]).map_err(|problem| without_place(problem.into()))?;
         choices.push(choice);
     }
@@ -87,12 +87,13 @@ pub(super) fn check_inputs(loaded: &LoadedRecipe, plan: &CellPlan, lock: &CellLo
         _ if torch.as_ref().is_some_and(|torch| torch.backend().is_some()) => return Ok(()),
         Some(SdkKind::RocmSystem) => (hip, "set `ROCM_PATH` to an SDK of the environment's version"),
         Some(SdkKind::RocmWheels) => (locked("rocm"), INDEXED_TORCH),
-        Some(SdkKind::CudaWheels) => (locked("nvidia-cuda-nvcc"), INDEXED_TORCH),
+        Some(SdkKind::CudaWheels) => (lock.nvcc().map(|nvcc| nvcc.to_string()), INDEXED_TORCH),
         None => return Ok(()),
     };
     let own = setup.sdk.as_ref().filter(|(backend, _)| *backend != Backend::Cpu);
+    let pin = torch.map(|_| loaded.recipe.torch_pin());
     match version.zip(own) {
-        Some((version, (vendor, own))) if !is_same_runtime(&version, own, torch.is_some()) => {
+        Some((version, (vendor, own))) if !is_same_runtime(&version, own, pin) => {
             let message = format!("the wheel would be for {vendor} {version}, and the environment has {vendor} {own}");
             Err(Problem::new(message, help).into())
         }

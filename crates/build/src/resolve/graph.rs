@@ -11,7 +11,7 @@ use spokeshave_recipe::{CellLock, CellPlan, LockedWheel, Origin, Problem, Sha256
 
 use super::{
     cell::{BuiltWheel, RecipeFiles, ResolvedCell},
-    fitting,
+    fitting, git_pins,
     locker::{KnownRequirements, Locker, NeededWheel, Relock, refuse_if_locked},
     pinned::PinnedInputs,
     source_cache::SourceCache,
@@ -73,22 +73,21 @@ impl<'a> RecipeGraph<'a> {
 
     /// Whether [`RecipeGraph::with_tree_digests`] has a source to fetch.
     pub fn lacks_tree_digests(&self) -> bool {
-        matches!(self.recipe.recipe.source.origin, Origin::Git { tree_sha256: None, .. })
-            || self.dependencies.iter().flatten().any(Self::lacks_tree_digests)
+        self.recipe.recipe.lacks_pins() || self.dependencies.iter().flatten().any(Self::lacks_tree_digests)
     }
 
-    /// Fetches each git source that has no `tree-sha256` yet, and writes the digest into its recipe.
+    /// Fetches each git source that has no `tree-sha256` or `commit-date` yet, and writes those into its recipe.
     pub fn with_tree_digests(mut self) -> Result<Self> {
         let session = self.session;
-        if matches!(self.recipe.recipe.source.origin, Origin::Git { tree_sha256: None, .. }) {
-            refuse_if_locked(session, &self.recipe, "the recipe has no `tree-sha256`")?;
-            let digest = self.source.get()?.tree_digest().as_str();
-            let file = self.recipe.recipe.file.with("source", "tree-sha256", Some(digest))?;
+        if self.recipe.recipe.lacks_pins() {
+            let has_digest = matches!(self.recipe.recipe.source.origin, Origin::Git { tree_sha256: Some(_), .. });
+            let key = if has_digest { "commit-date" } else { "tree-sha256" };
+            refuse_if_locked(session, &self.recipe, &format!("the recipe has no `{key}`"))?;
+            let text = git_pins::write_into(&self.recipe.recipe.text, session, &self.recipe, self.source.get()?)?;
             if self.recipe.is_writable(session) {
-                self.recipe.write(session, &file.name, file.text.as_bytes())?;
-                session.note(&format!("wrote `tree-sha256` into `{}`", file.name));
+                session.note(&format!("wrote `{key}` into `{}`", self.recipe.write_text(session, &text)?));
             }
-            self.recipe = self.recipe.with_file(file)?;
+            self.recipe = self.recipe.with_text(text)?;
         }
         self.dependencies = self.dependencies.and_then(|others| {
             others.into_iter().map(Self::with_tree_digests).collect::<Result<_>>().map_err(BuildError::share)
@@ -100,12 +99,14 @@ impl<'a> RecipeGraph<'a> {
         &self.recipe
     }
 
-    /// For each recipe of `build.wheels`, its cell with the same system, Python, torch and targets.
+    /// For each recipe of `build.wheels`, its cell with the same system, Python and targets that serves this torch.
     pub fn dependencies_of(&self, plan: &CellPlan) -> Result<Vec<(&Self, &CellPlan)>> {
         let ours = &plan.cell;
-        let fits = |CellPlan { cell, .. }: &&CellPlan| {
+        let fits = |other: &Self, CellPlan { cell, .. }: &CellPlan| {
+            let serves =
+                |built_with| ours.torch.as_ref().is_some_and(|own| other.recipe.recipe.serves(built_with, own));
             (cell.os, cell.python) == (ours.os, ours.python)
-                && (cell.torch.is_none() || cell.torch == ours.torch)
+                && cell.torch.as_ref().is_none_or(serves)
                 && (cell.targets.is_empty() || cell.targets == ours.targets)
         };
         let no_cell = |other: &Self| -> Problem {
@@ -113,7 +114,11 @@ impl<'a> RecipeGraph<'a> {
             self.recipe.wheels_problem(message, "add one to that recipe's matrix")
         };
         let others = self.dependencies.as_ref()?.iter();
-        others.map(|other| Ok((other, other.recipe.plans.iter().find(fits).ok_or_else(|| no_cell(other))?))).collect()
+        others
+            .map(|other| {
+                Ok((other, other.recipe.plans.iter().find(|theirs| fits(other, theirs)).ok_or_else(|| no_cell(other))?))
+            })
+            .collect()
     }
 
     /// Fails if the cell needs a wheel, at any depth, that no cell makes.
@@ -167,7 +172,8 @@ impl<'a> RecipeGraph<'a> {
 
     pub(crate) fn pinned_inputs(&self, plan: &CellPlan, lock: CellLock) -> Result<PinnedInputs> {
         let (local_tree, recipe) = (self.source.local_tree()?, &self.recipe);
-        Ok(PinnedInputs { patches: recipe.patches(plan)?, lock, local_tree, gpu_test: recipe.gpu_test(plan)? })
+        let (patches, finishing) = (recipe.patches(plan)?, recipe.recipe.finishing(&plan.cell));
+        Ok(PinnedInputs { patches, lock, local_tree, gpu_test: recipe.gpu_test(plan)?, finishing })
     }
 
     /// `wheels` are those of [`Self::dependencies_of`], which the caller has built.
@@ -182,14 +188,21 @@ impl<'a> RecipeGraph<'a> {
         }
         let tools = self.session.toolchain(rules, plan, &pinned.lock, &[])?;
         fitting::check_inputs(&self.recipe, plan, &pinned.lock, &tools.identities)?;
+        git_pins::check_date(&self.recipe, self.source.get()?)?;
         Ok(ResolvedCell {
             files: RecipeFiles {
                 recipe: File::new(&recipe.name, recipe.file.text.as_bytes()),
+                extended: recipe
+                    .text
+                    .extended()
+                    .iter()
+                    .map(|file| File::new(&file.name, file.text.as_bytes()))
+                    .collect(),
                 toolchain: File::new(&plan.build.toolchain, toolchain.file.text.as_bytes()),
                 host_toolchain: host_file.as_ref().map(|file| File::new("manylinux", file.text.as_bytes())),
                 commit: self.recipe.commit(),
             },
-            resolution: Resolution::new(rules, plan.clone(), Some(&pinned.lock))?,
+            resolution: Resolution::new(rules, plan.clone(), pinned.finishing.clone(), Some(&pinned.lock))?,
             toolchain: tools,
             source: self.source.get()?.clone(),
             original_checks: None,

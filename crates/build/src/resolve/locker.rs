@@ -113,7 +113,7 @@ impl Locker<'_> {
         let lock = session.lock(&request, plan.cell.python)?;
         feasibility::of_lock(self.recipe, plan, &lock)?;
         let lock = CellLock { request: digest.clone(), wheels: needed(), ..lock };
-        let version = |lock: &CellLock| plan.version(lock.torch().as_ref()).ok();
+        let version = |lock: &CellLock| plan.version_under(self.recipe.recipe.torch_pin(), lock.torch().as_ref()).ok();
         if let Some(current) =
             current.filter(|current| relock == Relock::IfNewVersion && version(current) == version(&lock))
         {

@@ -5,6 +5,7 @@ mod cell;
 pub(crate) mod feasibility;
 mod fingerprint;
 mod fitting;
+pub(crate) mod git_pins;
 mod graph;
 mod kept_locks;
 mod locker;

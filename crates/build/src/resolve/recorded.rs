@@ -1,7 +1,7 @@
 //! Resolves a cell from a statement alone. No recipe is loaded and nothing is locked.
 
 use spokeshave_provenance::{PlatformTag, Resolution, SourceRecord, Statement};
-use spokeshave_recipe::{CellPlan, Origin, Problem, Source};
+use spokeshave_recipe::{Origin, Problem, Source};
 use spokeshave_source::{Fetched, Patch};
 use spokeshave_toolchain::ProbedToolchain;
 
@@ -29,7 +29,7 @@ impl<'a> RecordedCell<'a> {
     pub(crate) fn prepare(session: &Session, catalogue: &Catalogue, statement: &'a Statement) -> Result<Self> {
         let mut resolution = statement.resolution()?;
         let plan = &resolution.plan;
-        let pinned = pinned_inputs(statement, plan)?;
+        let pinned = pinned_inputs(statement, &resolution)?;
         let source = SourceCache::of_statement(session, catalogue, statement, plan, None)?.get()?.clone();
         let recorded_tools = &statement.conditions().tools;
         let toolchain = session.toolchain(resolution.rules, plan, &pinned.lock, recorded_tools)?;
@@ -48,9 +48,10 @@ impl<'a> RecordedCell<'a> {
     pub(crate) fn with_wheels(self, wheels: Vec<BuiltWheel>) -> ResolvedCell {
         let Self { statement, resolution, pinned, source, toolchain } = self;
         let inputs = statement.inputs().clone();
-        let (recipe, host_toolchain) = (inputs.recipe, inputs.host_toolchain);
+        let (recipe, extended, host_toolchain) =
+            (inputs.recipe, statement.extended_files().to_vec(), inputs.host_toolchain);
         ResolvedCell {
-            files: RecipeFiles { recipe, toolchain: inputs.toolchain, host_toolchain, commit: None },
+            files: RecipeFiles { recipe, extended, toolchain: inputs.toolchain, host_toolchain, commit: None },
             earlier_digests: statement.earlier_digests().to_vec(),
             original_checks: Some(statement.conditions().checks.iter().map(|check| check.name.clone()).collect()),
             resolution,
@@ -63,8 +64,8 @@ impl<'a> RecordedCell<'a> {
     }
 }
 
-pub(super) fn pinned_inputs(statement: &Statement, plan: &CellPlan) -> Result<PinnedInputs> {
-    let inputs = statement.inputs();
+pub(super) fn pinned_inputs(statement: &Statement, resolution: &Resolution) -> Result<PinnedInputs> {
+    let (inputs, plan) = (statement.inputs(), &resolution.plan);
     let patch = |name: &String| -> Result<Patch> {
         let absent = || Problem::new(format!("the provenance lacks the patch {name:?}"), "fetch it again");
         let file = inputs.patches.iter().find(|file| file.name == *name).ok_or_else(absent)?;
@@ -76,15 +77,13 @@ pub(super) fn pinned_inputs(statement: &Statement, plan: &CellPlan) -> Result<Pi
         lock: inputs.lock.clone(),
         local_tree: is_local.then(|| inputs.source.tree_digest()).transpose()?,
         gpu_test: inputs.gpu_test.as_ref().map(|script| script.document(&script.name)).transpose()?,
+        finishing: resolution.finishing.clone(),
     })
 }
 
 /// Says whose code a statement will have us run, from the pins that will really be fetched.
 pub(crate) fn announce(session: &Session, source: &Source, tree: &str) {
-    let commit = match &source.origin {
-        Origin::Git { commit, .. } | Origin::Archive { commit: Some(commit), .. } => Some(commit.to_string()),
-        _ => None,
-    };
+    let commit = source.origin.commit().map(ToString::to_string);
     let SourceRecord { location, commit, sha256, .. } = SourceRecord::new(&source.origin, tree, commit, [].into());
     session.note(&format!(
         "about to run the build code of {} at {}, with {} patches",

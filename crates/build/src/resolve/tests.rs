@@ -41,7 +41,7 @@ impl Sample {
         let resolution = statement.resolution().unwrap();
         Self {
             rules: resolution.rules,
-            pinned: pinned_inputs(statement, &resolution.plan).unwrap(),
+            pinned: pinned_inputs(statement, &resolution).unwrap(),
             plan: resolution.plan,
             tools: statement.conditions().tools.clone(),
             wheels: statement.inputs().wheels.clone(),

@@ -9,7 +9,10 @@ use super::work::Trace;
 use crate::{
     resolve::{RecipeGraph, Relock, feasibility},
     session::{BuildError, Result},
-    stages::runtime_checks::{GPU_TEST, IMPORTS, NOT_ASKED_FOR, RuntimeChecks},
+    stages::{
+        OwnTests,
+        runtime_checks::{GPU_TEST, IMPORTS, NOT_ASKED_FOR, RuntimeChecks},
+    },
     store::StoredWheel,
 };
 
@@ -57,7 +60,8 @@ pub(super) fn are_due(graph: &RecipeGraph, plan: &CellPlan, stored: &StoredWheel
     }
     let was_held_back = recorded(stored, IMPORTS).is_some_and(|check| check.detail == NOT_ASKED_FOR);
     if !is_own(plan, stored) {
-        let has_modules = !plan.verify.imports.is_empty() || has_run(IMPORTS) || was_held_back;
+        let has_tests = !graph.recipe().recipe.finishing(&plan.cell).test.is_empty();
+        let has_modules = has_tests || !plan.verify.imports.is_empty() || has_run(IMPORTS) || was_held_back;
         let is_current = |check: &Check| check.detail.ends_with(&inputs_mark(graph, plan));
         return has_modules && !recorded(stored, &name_for(plan)).is_some_and(is_current);
     }
@@ -108,9 +112,14 @@ fn runtime_checks(graph: &RecipeGraph, plan: &CellPlan, stored: &StoredWheel) ->
     let (wheel, gpu_test) = (Wheel::open(&stored.wheel.path)?, recipe.gpu_test(plan)?.filter(|_| is_own(plan, stored)));
     let others: Vec<_> =
         stored.needs.iter().flat_map(StoredWheel::with_needs).map(|other| other.path.clone()).collect();
-    let (rules, inspection) = (recipe.rules, &wheel.inspect()?);
+    let (rules, inspection, tests) = (recipe.rules, &wheel.inspect()?, own_tests(graph, plan)?);
     RuntimeChecks { session, rules, plan, inspection, wheel: &wheel, gpu_test: gpu_test.as_ref() }
-        .in_locked_environment(&lock, &python, &others)
+        .in_locked_environment(&lock, &python, &others, tests.as_ref())
+}
+
+pub(super) fn own_tests<'a>(graph: &'a RecipeGraph, plan: &CellPlan) -> Result<Option<OwnTests<'a>>> {
+    let recipe = graph.recipe();
+    OwnTests::of(&recipe.recipe.finishing(&plan.cell).test, || Ok((graph.source.get()?, recipe.patches(plan)?)))
 }
 
 /// A sharing cell may have no lock, as under `--locked`. It needs none if the wheel is imported without any package.

@@ -26,7 +26,7 @@ fn run(graph: &RecipeGraph, plan: &CellPlan, trace: &mut Trace, sample: &mut Opt
     if !plan.build.shim {
         let (message, help) =
             ("`--sample` needs the shim, which is off", "remove `shim = false`, or build the cell whole");
-        return Err(graph.recipe().recipe.file.problem(&["build", "shim"], message, help).into());
+        return Err(graph.recipe().recipe.text.problem(&["build", "shim"], message, help).into());
     }
     let (session, (cell, _)) = (graph.session, cell::resolve_with_dependencies(graph, plan, trace)?);
     let _cell_lock = cell::lock_cell(session, &cell)?;

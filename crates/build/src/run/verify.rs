@@ -6,6 +6,7 @@ use spokeshave_recipe::{CellPlan, Check, Document, Os, Problem, Toolchain, norma
 use spokeshave_verify::{StaticChecks, TorchLibraries, Verification, check_provenance, check_signature, secrets};
 use spokeshave_wheel::{Inspection, Wheel, WheelName};
 
+use super::later_checks::own_tests;
 use crate::{
     catalogue::{Catalogue, LoadedRecipe},
     resolve::{RecipeGraph, Relock},
@@ -55,7 +56,11 @@ impl Subject<'_> {
         let plan = self.choose(recipe, cells)?;
         let (cell, gpu_test) = (&plan.cell, recipe.gpu_test(plan)?);
         let run = |lock, test_env| {
-            self.run_gate(&Resolution::new(recipe.rules, plan.clone(), lock)?, gpu_test.as_ref(), &test_env)
+            self.run_gate(
+                &Resolution::new(recipe.rules, plan.clone(), recipe.recipe.finishing(cell), lock)?,
+                gpu_test.as_ref(),
+                &test_env,
+            )
         };
         let written = recipe.lock.cells.get(&cell.id);
         let checks = if let Some(python) = self.python {
@@ -65,8 +70,8 @@ impl Subject<'_> {
         } else {
             let (lock, _) = graph.lock(plan, Relock::IfStale)?;
             let python = self.session.toolbox.interpreter(plan, &lock, &[], recipe.rules)?;
-            let wheels = self.needs_beside(graph, plan)?;
-            run(Some(&lock), TestEnv::Locked { lock: &lock, python: &python, wheels })?
+            let (wheels, tests) = (self.needs_beside(graph, plan)?, own_tests(graph, plan)?);
+            run(Some(&lock), TestEnv::Locked { lock: &lock, python: &python, wheels, tests })?
         };
         Ok(Verification { cell: Some(cell.id.clone()), checks })
     }

@@ -1,4 +1,4 @@
-//! Runs a cell's steps and its build backend, up to the raw wheel.
+//! Runs a cell's steps, its build backend and its `[wheel]` table, up to the wheel that is to be normalised.
 
 use std::{
     collections::BTreeSet,
@@ -7,10 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::key_list;
-use spokeshave_host::Invocation;
-use spokeshave_recipe::{Backend, CellPlan, Layout, Os, Problem, Template};
+use spokeshave_host::{Invocation, files};
+use spokeshave_recipe::{Backend, CellPlan, Layout, Os, Problem, WheelEdits};
 use spokeshave_shim::protocol::{Entry, Journal, ListedCompile, ListedLink, Sampling};
 use spokeshave_toolchain::ToolchainError;
 
@@ -19,6 +19,7 @@ use super::{
     forecast::Forecast,
     preflight::{self, Headers},
     room,
+    wheel_edits::Editor,
 };
 use crate::{
     build_dir::{BuildDir, Log, diagnose, shim},
@@ -125,7 +126,20 @@ impl<'a> Compilation<'a> {
         self.run_checked()?;
         self.warn_of_idle_rules();
         self.remember_count(self.log.compiles.len());
-        self.only_wheel()
+        let raw = self.only_wheel()?;
+        if self.cell.resolution.finishing.wheel == WheelEdits::default() { Ok(raw) } else { self.edit(&raw) }
+    }
+
+    /// A step may need what the build has left, such as a library to bundle, so the edits cannot wait for a later run.
+    fn edit(&mut self, raw: &Utf8Path) -> Result<Utf8PathBuf> {
+        let (session, cell, build_dir) = (self.session, self.cell, self.build_dir);
+        let edited = Editor { session, cell, build_dir, run: &mut |what, command| self.run(what, command) }.apply(raw);
+        let kept = self.log.path.with_file_name(raw.file_name().unwrap_or_default());
+        if edited.is_err() && files::copy_atomic(raw, &kept).is_ok() {
+            session.note(&format!("{}: the backend's own wheel is kept as `{kept}`", cell.id()));
+        }
+        session.toolbox.environments.check_unedited(&build_dir.python_env, &cell.pinned.lock.build)?;
+        edited
     }
 
     /// Whether the project went on after a compile or link that failed, as for a probe or an optional module.
@@ -200,15 +214,10 @@ impl<'a> Compilation<'a> {
 
     fn run_all(&mut self) -> Result<()> {
         for step in &self.cell.plan().build.steps {
-            let command = self.step(step)?;
+            let command = self.build_dir.step(step, &self.build_dir.env.values)?;
             self.run(&format!("step `{}`", step[0]), command)?;
         }
         self.run("the build", backend::command(self.cell, self.build_dir)?)
-    }
-
-    fn step(&self, words: &[Template]) -> Result<Invocation> {
-        let words = words.iter().map(|word| word.expand(&self.build_dir.env.values)).collect::<Result<Vec<_>, _>>()?;
-        self.build_dir.program(&words[0]).map(|command| command.args(&words[1..]))
     }
 
     fn run(&mut self, what: &str, command: Invocation) -> Result<()> {

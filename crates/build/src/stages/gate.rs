@@ -10,7 +10,10 @@ use spokeshave_toolchain::Interpreter;
 use spokeshave_verify::{StaticChecks, TorchLibraries};
 use spokeshave_wheel::{Inspection, Secrets, Wheel};
 
-use super::runtime_checks::{self, RuntimeChecks};
+use super::{
+    own_tests::{OwnTests, TESTS},
+    runtime_checks::{self, RuntimeChecks},
+};
 use crate::session::{Result, Session};
 
 /// What one cell expects of its wheel.
@@ -26,7 +29,7 @@ pub(crate) struct Gate<'a> {
 /// The Python environment that the wheel's code is run in.
 pub(crate) enum TestEnv<'a> {
     /// A new one made from the lock, with the wheels of `build.wheels`.
-    Locked { lock: &'a CellLock, python: &'a Interpreter, wheels: Vec<Utf8PathBuf> },
+    Locked { lock: &'a CellLock, python: &'a Interpreter, wheels: Vec<Utf8PathBuf>, tests: Option<OwnTests<'a>> },
     /// The one of the user's own interpreter.
     Python(&'a Utf8Path),
     /// None, for this reason.
@@ -45,10 +48,15 @@ impl Gate<'_> {
             checks.iter().any(|check| check.has_failed() && ["zip", "record"].contains(&check.name.as_str()));
         checks.extend(match test_env {
             _ if is_damaged => runtime_checks::not_run("the wheel is damaged"),
-            TestEnv::Locked { lock, python, wheels } => runtime.in_locked_environment(lock, python, wheels)?,
+            TestEnv::Locked { lock, python, wheels, tests } => {
+                runtime.in_locked_environment(lock, python, wheels, tests.as_ref())?
+            }
             TestEnv::Python(python) => runtime.with_python(python)?,
             TestEnv::Absent(reason) => runtime_checks::not_run(reason),
         });
+        if !resolution.finishing.test.is_empty() && checks.iter().all(|check| check.name != TESTS) {
+            checks.push(Check::not_run(TESTS, "they need the wheel installed in an environment made from the lock"));
+        }
         Ok(checks)
     }
 

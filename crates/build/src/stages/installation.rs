@@ -2,12 +2,15 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
-use spokeshave_host::{Env, Invocation, TempFolder, Workspace};
+use spokeshave_host::{Env, Invocation, Output, TempFolder, Workspace};
 use spokeshave_recipe::{CellPlan, Layout, Os, Rules};
 use spokeshave_toolchain::{Environment, runtime_folders, write_driver_stub};
 use spokeshave_wheel::Wheel;
 
-use crate::session::{Result, Session};
+use crate::{
+    build_dir::find_program,
+    session::{Result, Session},
+};
 
 /// The user's variables that the checks get: those that Windows itself needs, and those that select a GPU.
 const INHERITED: &str = "SystemRoot SystemDrive WINDIR COMSPEC PATHEXT NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE \
@@ -118,6 +121,25 @@ impl Installation {
         session.toolbox.environments.uninstall(&layout.outside(Layout::ENV), names)?;
         session.toolbox.environments.install_wheels(&layout.outside(Layout::ENV), damaged)?;
         Ok(workspace.protect(links)?)
+    }
+
+    /// `None` for the user's own environment.
+    pub(super) fn layout(&self) -> Option<&Layout> {
+        if let Place::Clone { layout, .. } = &self.place { Some(layout) } else { None }
+    }
+
+    /// Runs a program in `folder`, which is below the build's root. `None` if there is no such program.
+    pub(super) fn run_without_gpus(&self, words: &[String], folder: &str) -> Result<Option<Output>> {
+        let Place::Clone { workspace, layout, .. } = &self.place else { return Ok(None) };
+        let mut env = self.python.env.clone();
+        env.prepend_path("PATH", layout.inside(&format!("{}/{}", Layout::ENV, Layout::scripts(layout.os))));
+        ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"].into_iter().for_each(|name| env.set(name, "-1"));
+        self.driver_stub
+            .iter()
+            .filter_map(|stub| stub.parent())
+            .for_each(|stubs| env.prepend_path("LD_LIBRARY_PATH", stubs));
+        let Some(program) = find_program(layout, &env, folder, &words[0]) else { return Ok(None) };
+        Ok(Some(workspace.wrap(Invocation::new(program, &env, layout.inside(folder)).args(&words[1..])).output_end()?))
     }
 
     pub(super) fn ask(&self, question: Question) -> Result<Answer> {

@@ -1,7 +1,7 @@
 //! Gives the backend's wheel its version, requirements, tag, licences, record and SBOM, in a fixed ZIP layout.
 
 use camino::Utf8Path;
-use spokeshave_provenance::{PatchDigest, Record, Resolution, Sbom, SourceRecord};
+use spokeshave_provenance::{PatchDigest, Record, RecordFile, Resolution, Sbom, SourceRecord};
 use spokeshave_recipe::{CellPlan, Compiler, Problem, normalize_name};
 use spokeshave_source::Patch;
 use spokeshave_wheel::{Normalize, Normalized, Wheel, WheelName, normalize_under};
@@ -20,7 +20,7 @@ pub(super) fn normalise(
     compiled: &CompiledWheel,
     folder: &Utf8Path,
 ) -> Result<(Normalized, Option<String>)> {
-    let Resolution { rules, plan, version, requires, platform_tag, .. } = &cell.resolution;
+    let Resolution { rules, plan, finishing, version, requires, platform_tag, .. } = &cell.resolution;
     let raw = &compiled.path;
     let built = Wheel::open(raw)?;
     check_name(plan, built.name())?;
@@ -28,7 +28,14 @@ pub(super) fn normalise(
         let (id, own) = (&plan.cell.id, &built.name().version);
         session.note(&format!("{id}: warning: the source calls its version `{own}`\n{}", git_version::CURE));
     }
-    let platform = platform_tag.decide(built.inspect()?.linux_tag());
+    let inspection = built.inspect()?;
+    if let Some((debug, whole)) = built.mostly_debug(&inspection).filter(|_| cell.original_checks.is_none()) {
+        let (id, [debug, whole]) = (&plan.cell.id, [debug, whole].map(|bytes| format!("{:.1}", bytes as f64 / 1e6)));
+        session.note(&format!(
+            "{id}: debug information is {debug} MB of the wheel's {whole} MB, unpacked; `wheel.strip = true` leaves it out"
+        ));
+    }
+    let platform = platform_tag.decide(inspection.linux_tag());
     let is_pure = built.name().is_pure() && platform.is_none();
     // Many projects fall back to Python when their extension fails to compile. The gate refuses that in a GPU cell.
     if is_pure && plan.platform.compiler != Compiler::None && plan.cell.targets.is_empty() {
@@ -41,6 +48,7 @@ pub(super) fn normalise(
     let record = record(cell, is_pure);
     let built_with = if is_pure { &[] } else { cell.pinned.lock.build.as_slice() };
     let sbom = Sbom { package: &plan.package, version, record: &record, built_with, epoch: rules.epoch }.to_json();
+    let record = RecordFile::new(record, finishing.torch_pin);
     let mut requires = requires.clone();
     for other in &cell.wheels {
         let name: WheelName = other.statement.wheel_file().parse()?;

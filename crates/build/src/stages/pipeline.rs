@@ -13,6 +13,7 @@ use super::{
     compiled_wheel::{Checkpoint, CompiledWheel},
     gate::{Gate, TestEnv},
     normalise::normalise,
+    own_tests::OwnTests,
     runtime_checks, secrets,
     statement::{self, Observed},
 };
@@ -121,6 +122,7 @@ fn check(gate: Gate, cell: &ResolvedCell, wheel: &Normalized, log: &mut Log) -> 
         lock: &cell.pinned.lock,
         python: &cell.toolchain.python,
         wheels: cell.wheels_at_any_depth.clone(),
+        tests: OwnTests::of(&cell.resolution.finishing.test, || Ok((&cell.source, cell.pinned.patches.clone())))?,
     };
     let mut checks = {
         let opened = Wheel::open(&wheel.path)?;

@@ -1,5 +1,5 @@
 //! The checks that run a wheel's code: it installs, its modules import, they need no package that it does not require,
-//! and its GPU test passes.
+//! and its tests pass.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_recipe::{CellLock, CellPlan, Check, CheckStatus, Document, GpuTarget, Layout, Rules};
@@ -8,6 +8,7 @@ use spokeshave_wheel::{Inspection, Wheel};
 
 use super::{
     installation::{Answer, Installation, Question},
+    own_tests::{OwnTests, TESTS},
     user_install::UserInstall,
 };
 use crate::{
@@ -66,6 +67,7 @@ impl RuntimeChecks<'_> {
         lock: &CellLock,
         python: &Interpreter,
         others: &[Utf8PathBuf],
+        tests: Option<&OwnTests>,
     ) -> Result<Vec<Check>> {
         let (session, plan, environments) = (self.session, self.plan, &self.session.toolbox.environments);
         let held_back = session.options.skips_runtime_checks(plan);
@@ -85,17 +87,22 @@ impl RuntimeChecks<'_> {
         }
         let installed = Check::passed(INSTALL, "with no dependencies, into a clean environment made from the lock");
         if held_back {
-            return Ok([&[installed], &not_run(NOT_ASKED_FOR)[1..]].concat());
+            let own = Vec::from_iter(tests.map(|_| Check::not_run(TESTS, NOT_ASKED_FOR)));
+            return Ok([&[installed], &not_run(NOT_ASKED_FOR)[1..], &own].concat());
         }
         let [imported, tested] = self.import_and_test(&installation)?;
         let unlisted = self.import_unlisted(&installation, &imported)?;
-        // Last, because it takes away packages that the GPU test may use.
+        let own = match tests {
+            Some(_) if imported.has_failed() => Some(Check::not_run(TESTS, "the imports failed")),
+            tests => tests.map(|tests| tests.run(&installation, plan, self.wheel, session.host.cores)).transpose()?,
+        };
+        // Last, because it takes away packages that the tests may use.
         let required = match imported.status {
             CheckStatus::Passed => self.import_as_a_user(&mut installation, python, &wheels)?,
             CheckStatus::NotRun => Check::not_run(REQUIREMENTS, &imported.detail),
             _ => Check::not_run(REQUIREMENTS, "the imports failed"),
         };
-        Ok([installed, imported, tested, required].into_iter().chain(unlisted).collect())
+        Ok([installed, imported, tested, required].into_iter().chain(unlisted).chain(own).collect())
     }
 
     /// With the packages of the user's own environment, which is not changed.

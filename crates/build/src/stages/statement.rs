@@ -43,7 +43,9 @@ pub(super) fn write(session: &Session, cell: &ResolvedCell, wheel: &Normalized, 
         finished: SystemTime::now(),
     };
     let resolution = cell.resolution.clone().with_platform_tag(PlatformTag::Given(observed.platform_tag));
-    Statement::new(inputs(cell), conditions, &run).with_resolution(&resolution, cell.earlier_digests.clone())
+    Statement::new(inputs(cell), conditions, &run)
+        .with_extended_files(cell.files.extended.clone())
+        .with_resolution(&resolution, cell.earlier_digests.clone())
 }
 
 fn cache_notes(CompiledWheel { compiles, had_network, .. }: &CompiledWheel) -> Vec<String> {

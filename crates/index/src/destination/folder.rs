@@ -7,7 +7,7 @@ use spokeshave_digest::Sha256;
 use spokeshave_host::{FileLock, TempFolder, files};
 use spokeshave_recipe::{Document, Problem};
 
-use super::storage::{FILES, Found, Pages, State, Storage, address_in_files, deepest_first};
+use super::storage::{FILES, Found, Pages, SIMPLE, State, Storage, address_in_files, deepest_first};
 use crate::{Candidate, Manifest, Result, Say};
 
 pub(super) struct Folder<'a> {
@@ -35,6 +35,23 @@ impl Folder<'_> {
         }
         sync(&parent);
         Ok(address_in_files(candidate))
+    }
+
+    /// Removes the pages below `folder` that spokeshave wrote for wheels that are listed no more.
+    fn remove_pages_besides(&self, pages: &Pages, folder: &str) -> Result<()> {
+        let entries = self.top.join(folder).read_dir_utf8().into_iter().flatten().flatten();
+        for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+            let below = format!("{folder}/{}", entry.file_name());
+            let is_ours = || {
+                fs_err::read_to_string(entry.path().join("index.json")).is_ok_and(|page| page.contains("api-version"))
+            };
+            self.remove_pages_besides(pages, &below)?;
+            if !pages.contains_key(&format!("{below}/index.html")) && is_ours() {
+                ["index.html", "index.json"].iter().try_for_each(|name| files::remove_tree(entry.path().join(name)))?;
+                let _ = fs_err::remove_dir(entry.path());
+            }
+        }
+        Ok(())
     }
 
     /// Removes what killed publishers left. Release 0.1.0 wrote its partial files into each wheel's folder.
@@ -79,6 +96,13 @@ impl Storage for Folder<'_> {
         candidates.iter().map(|candidate| self.store(candidate)).collect()
     }
 
+    fn delete(&self, shelf: &str, names: &[String]) -> Result<bool> {
+        names.iter().try_for_each(|name| files::remove_tree(self.top.join(shelf).join(name)))?;
+        // A folder that holds other files stays.
+        let _ = fs_err::remove_dir(self.top.join(shelf));
+        Ok(true)
+    }
+
     fn commit(&self, state: &State, manifest: Option<&[u8]>, pages: &Pages) -> Result<bool> {
         // The lock is in the index itself, so that every user and machine that publishes shares it.
         let _lock = FileLock::acquire(&self.top.join(".lock"), &|| ())?;
@@ -87,15 +111,16 @@ impl Storage for Folder<'_> {
         }
         self.sweep();
         manifest.map(|bytes| files::write_atomic(self.top.join(Manifest::FILE), bytes)).transpose()?;
-        let mut pages: Vec<(&str, &str)> = pages.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
-        deepest_first(&mut pages);
-        for (path, text) in pages.into_iter().map(|(path, text)| (self.top.join(path), text.as_bytes())) {
+        let mut ordered: Vec<(&str, &str)> = pages.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
+        deepest_first(&mut ordered);
+        for (path, text) in ordered.into_iter().map(|(path, text)| (self.top.join(path), text.as_bytes())) {
             if fs_err::read(&path).is_ok_and(|old| old == text) {
                 files::sweep_partial_files(path.parent().unwrap_or(&self.top));
             } else {
                 files::write_atomic(path, text)?;
             }
         }
+        self.remove_pages_besides(pages, SIMPLE)?;
         Ok(true)
     }
 }

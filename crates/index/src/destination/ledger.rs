@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use spokeshave_digest::Sha256;
 
-use super::storage::{Pages, deepest_first};
+use super::storage::{Pages, SIMPLE, deepest_first};
 
 /// The digest of each page as last written, for destinations where reading them all would be slow.
 pub(super) struct Ledger(BTreeMap<String, Sha256>);
@@ -22,6 +22,12 @@ impl Ledger {
         let mut stale: Vec<(&str, &str)> = stale.map(|(path, text)| (path.as_str(), text.as_str())).collect();
         deepest_first(&mut stale);
         stale
+    }
+
+    /// The installers' pages that were written, and that `pages` no longer has.
+    pub(super) fn ended(&self, pages: &Pages) -> Vec<&str> {
+        let is_for_installers = |path: &&String| path.split('/').next() == Some(SIMPLE) && !path.contains("..");
+        self.0.keys().filter(is_for_installers).filter(|path| !pages.contains_key(*path)).map(String::as_str).collect()
     }
 
     pub(super) fn text_for(pages: &Pages) -> String {

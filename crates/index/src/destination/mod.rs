@@ -8,11 +8,12 @@ mod storage;
 
 use camino::Utf8PathBuf;
 use spokeshave_host::{Host, redact};
+use spokeshave_provenance::{bundle_name, statement_name};
 use spokeshave_recipe::Problem;
 
 pub(crate) use self::storage::{Found, Pages};
 use self::storage::{State, Storage};
-use crate::{Candidate, Entry, Result, Say, manifest::ManifestFile};
+use crate::{Candidate, Entry, Result, Say, candidate::METADATA, manifest::ManifestFile};
 
 /// An index that can be written to: a folder, an S3 bucket or a GitHub repository.
 pub struct Destination<'a> {
@@ -71,7 +72,17 @@ impl<'a> Destination<'a> {
 
     /// `None` if the entry's address is somewhere else.
     pub(crate) fn files_of<'e>(&'e self, entry: &'e Entry) -> Option<PublishedFiles<'e>> {
-        Some(PublishedFiles { storage: &*self.storage, shelf: self.storage.shelf_of(entry)?, wheel: &entry.file })
+        Some(PublishedFiles {
+            storage: &*self.storage,
+            shelf: self.storage.shelf_of(&entry.url, &entry.file)?,
+            wheel: &entry.file,
+        })
+    }
+
+    /// Deletes a wheel that no page lists, and the files beside it. Returns false if they have to stay.
+    pub(crate) fn delete(&self, url: &str, wheel: &str) -> Result<bool> {
+        let names = [wheel.to_owned(), format!("{wheel}{METADATA}"), statement_name(wheel), bundle_name(wheel)];
+        self.storage.shelf_of(url, wheel).map_or(Ok(false), |shelf| self.storage.delete(&shelf, &names))
     }
 
     pub(crate) fn upload(&self, candidates: &[&Candidate]) -> Result<Vec<String>> {

@@ -19,6 +19,8 @@ const DIGEST: &str = "x-amz-meta-sha256";
 const CONDITIONS_TEST: &str = "conditions-test";
 const WITHOUT_CONDITIONS: &str =
     "use a server that has conditional writes, or pass `--sole-publisher` if only one publish ever runs at a time";
+const EMPTY_HTML: &str = "<!DOCTYPE html>\n<html><body></body></html>\n";
+const EMPTY_JSON: &str = r#"{"meta":{"api-version":"1.1"},"projects":[],"name":"","versions":[],"files":[]}"#;
 /// How often a request is made again after "too many requests".
 const MOST_WAITS: u32 = 6;
 
@@ -213,6 +215,18 @@ impl Storage for Bucket<'_> {
         candidates.iter().map(|candidate| self.store(candidate)).collect()
     }
 
+    fn delete(&self, shelf: &str, names: &[String]) -> Result<bool> {
+        for key in names.iter().map(|name| format!("{}{shelf}/{name}", self.prefix)) {
+            let url = self.bucket.delete_object(self.credentials.as_ref(), &key).sign(SIGNED_FOR);
+            let request = Request { method: "DELETE", url, headers: Vec::new(), body: Body::Bytes(&[]) };
+            match self.send(&request)? {
+                reply if [200, 204, 404].contains(&reply.status) => {}
+                reply => return Err(refusal(&request, &reply)),
+            }
+        }
+        Ok(true)
+    }
+
     /// Each page's state is read while our manifest is still the newest, so a write that finds it unchanged cannot
     /// replace a newer publisher's page.
     fn commit(&self, state: &State, manifest: Option<&[u8]>, pages: &Pages) -> Result<bool> {
@@ -224,7 +238,15 @@ impl Storage for Bucket<'_> {
             },
         };
         let ledger = self.ask("GET", Ledger::FILE)?;
-        let stale = Ledger::parse(ledger.as_ref().map(|reply| reply.body.as_slice())).stale(pages);
+        let written = Ledger::parse(ledger.as_ref().map(|reply| reply.body.as_slice()));
+        let mut stale = written.stale(pages);
+        // Few servers delete on a condition, and another publisher may be bringing the page back, so it is emptied.
+        stale.extend(
+            written
+                .ended(pages)
+                .into_iter()
+                .map(|path| (path, if path.ends_with(".json") { EMPTY_JSON } else { EMPTY_HTML })),
+        );
         let states = stale.iter().map(|(path, _)| self.state_of(path)).collect::<Result<Vec<_>>>()?;
         if self.state_of(Manifest::FILE)? != ours {
             return Ok(false);
@@ -268,6 +290,7 @@ fn refusal(request: &Request, reply: &Reply) -> IndexError {
         404 => "make the bucket first",
         429 => "publish again later; what is uploaded stays",
         status if status == 501 || code(reply) == "NotImplemented" => WITHOUT_CONDITIONS,
+        403 if request.method == "DELETE" => "the wheels are published; let the keys delete objects, and publish again",
         _ => {
             "check `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_REGION`; the keys must get, put and list objects"
         }

@@ -6,10 +6,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use spokeshave_digest::Sha256;
 
-use crate::{Candidate, Entry, Result};
+use crate::{Candidate, Result};
 
 /// The folder that has one for each wheel, in an index that holds its own files.
 pub(super) const FILES: &str = "files";
+
+/// The folder of the pages that installers read.
+pub(super) const SIMPLE: &str = "simple";
 
 /// Text by its path below the index's top.
 pub(crate) type Pages = BTreeMap<String, String>;
@@ -45,8 +48,8 @@ pub(super) trait Storage {
     fn load(&self) -> Result<(Option<Vec<u8>>, State)>;
 
     /// `None` for an address that `publish` did not write.
-    fn shelf_of(&self, entry: &Entry) -> Option<String> {
-        let folder = entry.url.strip_suffix(&encode(&entry.file))?.strip_suffix('/')?;
+    fn shelf_of(&self, url: &str, wheel: &str) -> Option<String> {
+        let folder = url.strip_suffix(&encode(wheel))?.strip_suffix('/')?;
         let id = folder.strip_prefix(FILES)?.strip_prefix('/')?;
         id.bytes().all(|digit| digit.is_ascii_hexdigit()).then(|| folder.to_owned())
     }
@@ -59,7 +62,11 @@ pub(super) trait Storage {
     /// Stores each wheel with the files beside it, and returns their addresses in order.
     fn upload(&self, candidates: &[&Candidate]) -> Result<Vec<String>>;
 
-    /// Writes the manifest, if given, and each stale page. Returns false if the index is no longer in `state`.
+    /// A name that is not there is passed over. Returns false if the shelf cannot be changed.
+    fn delete(&self, shelf: &str, names: &[String]) -> Result<bool>;
+
+    /// Writes the manifest, if given, and each stale page, and ends the pages below [`SIMPLE`] that `pages` lacks.
+    /// Returns false if the index is no longer in `state`.
     fn commit(&self, state: &State, manifest: Option<&[u8]>, pages: &Pages) -> Result<bool>;
 
     /// The size from which a file is refused, and what to call the limit in a message.

@@ -77,9 +77,9 @@ function installCommand(wheel, choice) {
   const pip = (...words) => python(choice, "-m", "pip", "install", ...words);
   const lines = [pip("--no-deps", ...all.map((one) => `${address(one.url)}#sha256=${one.sha256}`))];
   // With torch pinned, pip fails sooner than replace it.
-  const torch = wheel.torch ?? (/^\d/.test(choice.torch) && choice.torch);
+  const torch = wheel.pin === "exact" ? wheel.torch : /^\d/.test(choice.torch) && choice.torch;
   const requirements = requirementsOf(all, choice);
-  if (requirements.length) lines.push(pip(...requirements, ...(torch ? [`torch==${torch.split("+")[0]}`] : [])));
+  if (requirements.length) lines.push(pip(...requirements, ...(torch ? [torch.replace(/^(.*) and later$/, "torch>=$1").replace(/^(\d[^+]*).*/, "torch==$1")] : [])));
   const variables = Object.entries(Object.assign({}, ...all.map((one) => one.variables).reverse()));
   return [...lines, ...variables.map(([name, value]) => SHELLS[choice.shell].set(name, value))].join("\n");
 }

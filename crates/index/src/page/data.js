@@ -9,6 +9,7 @@ const wheels = data.wheels.digests.map((sha256, place) => {
   wheel.file = wheel.tags === null ? wheel.stem : `${wheel.stem}-${wheel.version}-${wheel.tags}`;
   wheel.url ??= wheel.shelf + wheel.file.replaceAll("+", "%2B");
   wheel.release = wheel.version.split("+")[0];
+  wheel.isForeign = !wheel.recipe;
   return wheel;
 });
 

@@ -46,7 +46,7 @@ impl Column {
     }
 }
 
-fn fields(entry: &Entry, requires: Value, key: Option<String>) -> [(&'static str, Value); 22] {
+fn fields(entry: &Entry, requires: Value, key: Option<String>) -> [(&'static str, Value); 23] {
     // A file's name is its stem, its version and its tags. Its address mostly ends in that name.
     let (stem, tags) = entry
         .file
@@ -68,7 +68,8 @@ fn fields(entry: &Entry, requires: Value, key: Option<String>) -> [(&'static str
         ("os", json!(entry.os)),
         ("pythons", json!(entry.pythons)),
         ("requires", requires),
-        ("torch", json!(entry.torch)),
+        ("torch", json!(entry.torch_served())),
+        ("pin", json!(entry.torch_pin())),
         ("sdk", json!(entry.sdk)),
         ("targets", json!(entry.targets)),
         ("gpus", json!(entry.gpus)),
@@ -82,7 +83,7 @@ fn fields(entry: &Entry, requires: Value, key: Option<String>) -> [(&'static str
 /// Each requirement without its marker. `on` lists the machines that need it, such as `windows 3.12`, unless all do.
 fn by_machine(requires: &[String]) -> Value {
     let machines =
-        || Os::ALL.into_iter().flat_map(|os| crate::candidate::PYTHONS.map(move |minor| (os, PythonVersion { minor })));
+        || Os::ALL.into_iter().flat_map(|os| crate::describe::PYTHONS.map(move |minor| (os, PythonVersion { minor })));
     let describe = |line: &String| {
         let dependency = Dependency::parse(line);
         let applying = machines().filter(|(os, python)| dependency.applies(*os, &format!("{python}.999"), None));

@@ -12,8 +12,17 @@ function sdkOfTorch(torch) {
 }
 
 function runsWith(wheel, sdk) {
-  const start = (name) => name.split(".", wheel.torch ? 2 : 1).join(".");
-  return sdk === NONE || start(sdkName(wheel.sdk)) === start(sdk);
+  const [own, chosen] = [sdkName(wheel.sdk), sdk].map((name) => name.split(".", wheel.torch && wheel.pin !== "stable" ? 2 : 1));
+  return sdk === NONE || own.every((part, place) => part === (chosen[place] ?? part));
+}
+
+/** `torch` may also be what another wheel is for, such as `2.13.*`, and then stands for its first release. */
+function servesTorch(wheel, torch) {
+  if (wheel.pin === "exact") return [torch, torch.split("+")[0]].includes(wheel.torch);
+  const [[, own], [, series, rest]] = [wheel.torch, torch].map((text) => /^(\d+\.\d+)([^+ ]*)/.exec(text) ?? []);
+  if (!series) return false;
+  const [order, isEarly] = [natural(series, own), /a|b|rc|dev/.test(rest)];
+  return (order === 0 && !isEarly) || (order > 0 && wheel.pin === "stable");
 }
 
 /**
@@ -24,12 +33,7 @@ const PARTS = [
   { title: "System", of: (wheel) => wheel.os, chosen: ({ os }) => os, fits: (wheel, os) => wheel.os === os },
   { title: "GPU", of: (wheel) => wheel.targets.join(", "), chosen: ({ gpu }) => gpu, fits: (wheel, gpu) => wheel.gpus.includes(gpu) },
   { title: "SDK", of: (wheel) => wheel.sdk && sdkName(wheel.sdk), chosen: ({ sdk }) => sdk, fits: runsWith },
-  {
-    title: "torch",
-    of: (wheel) => wheel.torch,
-    chosen: ({ torch }) => torch,
-    fits: (wheel, torch) => [torch, torch.split("+")[0]].includes(wheel.torch),
-  },
+  { title: "torch", of: (wheel) => wheel.torch, chosen: ({ torch }) => torch, fits: servesTorch },
   { title: "Python", of: (wheel) => wheel.pythons.join(", "), chosen: ({ python }) => python, fits: (wheel, python) => wheel.pythons.includes(python) },
 ];
 const [SYSTEM, GPU, SDK, TORCH, PYTHON] = PARTS;
@@ -64,11 +68,11 @@ function judge(wheel, choice) {
   return { wheel, misfits, unmet, open, distance, fits: !distance && !open.length };
 }
 
-/** A package's wheels with how each fits, nearest first: then the newest release, one for this very GPU, the revision. */
+/** A package's wheels with how each fits, nearest first: then the newest release, provenance, this very GPU, the revision. */
 function ranked(own, choice) {
   const releases = [...new Set(own.map((wheel) => wheel.release))];
   const shared = (target) => [...`${target} `].findIndex((letter, place) => letter !== choice.gpu?.[place]);
-  const rank = (wheel) => 100 * releases.indexOf(wheel.release) - Math.max(0, ...wheel.targets.map(shared));
+  const rank = (wheel) => 100 * releases.indexOf(wheel.release) + 50 * wheel.isForeign - Math.max(0, ...wheel.targets.map(shared));
   const verdicts = own.map((wheel) => ({ ...judge(wheel, choice), rank: rank(wheel) }));
   return verdicts.sort((one, other) => one.distance - other.distance || one.rank - other.rank);
 }

@@ -12,7 +12,7 @@ let shown;
 function setField(name, value) {
   const field = fields[name];
   field.value = value;
-  if (field.value !== value && /^\w[\w.+ ]*$/.test(value) && ["python", "torch", "sdk"].includes(name)) {
+  if (field.value !== value && /^\w[\w.+* ]*$/.test(value) && ["python", "torch", "sdk"].includes(name)) {
     field.add(new Option(value, value, false, true), 1);
   }
   field.value ||= "";
@@ -48,10 +48,14 @@ function cardStatus({ card, isCardUnknown }) {
 
 /** The pip index of every wheel that runs with the chosen SDK, torch and card. `card_groups.rs` names them. */
 function cardIndex({ sdk, torch, gpu }) {
-  const parts = ["for", sdk.toLowerCase().replace(" ", ""), /^\d/.test(torch) && `torch${torch.split("+")[0]}`, gpu?.replace("_", "")];
-  const name = parts.filter(Boolean).join("-").replace(/[^\w-]/g, ".");
+  const nameFor = (label) => ["for", sdk.toLowerCase().replace(" ", ""), label && `torch${label}`, gpu?.replace("_", "")].filter(Boolean).join("-").replace(/[^\w-]/g, ".");
+  const labelOf = (wheel) => wheel.torch.replace(/\.\*$/, "").replace(" and later", ".stable");
+  // The closest pin first, since its index also has the wheels of the looser ones.
+  const serving = (pin) => unique(wheels.filter((wheel) => wheel.pin === pin && servesTorch(wheel, torch)).map(labelOf)).reverse();
+  const labels = [/^\d/.test(torch) && torch.split("+")[0], ...serving("series"), ...serving("stable")];
+  const name = labels.map(nameFor).find((name) => data.cardIndexes.includes(name));
   const url = address(`simple/${name}/`);
-  return data.cardIndexes.includes(name) ? ["One pip index for your SDK, torch and card: ", link(url, url)] : [];
+  return name ? ["One pip index for your SDK, torch and card: ", link(url, url)] : [];
 }
 
 function show() {

@@ -5,7 +5,7 @@ mod data;
 use serde_json::json;
 use spokeshave_recipe::{GpuTarget, PythonVersion, Sha256};
 
-use crate::{candidate::PYTHONS, card_groups::card_groups, cards, destination::Pages, manifest::ManifestFile, schema};
+use crate::{card_groups::card_groups, cards, describe::PYTHONS, destination::Pages, manifest::ManifestFile, schema};
 
 /// One script, in an order in which each part uses only earlier ones.
 const SCRIPT: [&str; 8] = [

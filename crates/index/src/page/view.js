@@ -2,6 +2,7 @@
 
 const MOST_ROWS = 6;
 const COPIED_MILLISECONDS = 2000;
+const FOREIGN = "It was built elsewhere, so nothing proves what it was built from.";
 const COLUMNS = [GPU, PYTHON, TORCH, SDK, SYSTEM];
 /** The packages whose every row the visitor has asked for. */
 const unfolded = new Set();
@@ -57,7 +58,7 @@ function table(name, verdicts, redraw) {
       { className: fits ? "fits" : "" },
       element("td", {}, fits && "✓"),
       COLUMNS.map((part) => cell(part.title, textOf(part), misfits.includes(part))),
-      cell("Version", isYanked ? `${wheel.release}, withdrawn` : wheel.release, isYanked),
+      cell("Version", [wheel.release, wheel.isForeign && "built elsewhere", isYanked && "withdrawn"].filter(Boolean).join(", "), isYanked),
     );
   };
   const rows = [...groupBy(verdicts, keyOf).values()];
@@ -84,22 +85,25 @@ function facts(wheel, choice) {
   const url = address(wheel.url);
   const results = [...groupBy(Object.entries(checks), ([, result]) => result)];
   const key = wheel.key && [", by the key ", keyLink(wheel)];
-  const listed = {
+  const ofAny = {
     Withdrawn: wheel.yanked === null ? null : wheel.yanked || "no reason was given",
     "SHA-256": wheel.sha256,
+  };
+  const ofBuild = {
     Signature: wheel.signed ? [link(`${url}.sigstore.json`, "signed"), key] : "none",
     Source: sourceOf(wheel.origin),
     Patches: patches.join(", ") || "none",
     Toolchain: [toolchain, ...Object.entries(tools).map((tool) => tool.join(" "))].join(", "),
     Checks: results.map(([result, own]) => element("div", {}, `${result}: ${own.map(([name]) => name).join(", ")}`)),
     Files: [link(url, "wheel"), ", ", link(`${url}.provenance.json`, "provenance, with the recipe and patches")],
-    "pip index": link(address(`simple/${wheel.group}/`), address(`simple/${wheel.group}/`)),
   };
+  const index = address(`simple/${wheel.group}/`);
+  const listed = { ...ofAny, ...(wheel.isForeign ? { Files: link(url, "wheel") } : ofBuild), "pip index": link(index, index) };
   const list = Object.entries(listed).filter(([, value]) => value).map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]);
   const how = `This builds it again from its provenance, and compares the bytes. It runs the source's code.${wheel.key ? " Save the key first." : ""}`;
   const rebuild = canBeRebuilt(wheel, choice)
     ? [paragraph(how), commandBox(reproduceCommand(wheel, choice))]
-    : [paragraph("Only its publisher can rebuild it, since a source that it needs is not public.")];
+    : [paragraph(wheel.isForeign ? FOREIGN : "Only its publisher can rebuild it, since a source that it needs is not public.")];
   return [element("dl", {}, list), ...rebuild];
 }
 
@@ -113,6 +117,7 @@ function installBox(wheel, choice) {
   const { all } = withNeeds(wheel, choice);
   const requirements = requirementsOf(all, choice);
   const notes = [
+    wheel.isForeign && FOREIGN,
     choice.interpreter === INTERPRETERS.windows[0] && "Run it in the folder that holds python_embeded.",
     requirements.length ? `The second line adds what it needs: ${requirements.join(", ")}.` : "It changes no other package.",
     all.some((one) => Object.keys(one.variables).length) && "Set the variables wherever you start ComfyUI.",

@@ -3,7 +3,7 @@
 mod remote;
 mod submodules;
 
-pub(crate) use remote::{Network, commit_of};
+pub(crate) use remote::{Network, commit_of, commit_time, tags};
 
 use std::collections::BTreeMap;
 
@@ -37,10 +37,13 @@ pub(crate) fn read(
 ) -> Result<(Manifest, bool), SourceError> {
     let mut pending = vec![Checkout { path: String::new(), url: url.to_owned(), commit: commit.parse()? }];
     let (mut submodules, mut offered, mut has_skipped) = (BTreeMap::new(), Vec::new(), false);
+    let mut commit_time = None;
     while let Some(checkout) = pending.pop() {
         let scratch = network.host.store.temp_dir()?;
         let repository = remote::fetch(network, &checkout.url, checkout.commit, scratch.path())?;
-        let tree = repository.find_commit(checkout.commit)?.tree()?;
+        let found = repository.find_commit(checkout.commit)?;
+        commit_time.get_or_insert(found.time().seconds());
+        let tree = found.tree()?;
         for (path, commit) in read_files(network, &repository, tree.id(), &checkout, intake)? {
             offered.push(path.clone());
             if !selection.wants(&path) {
@@ -57,7 +60,7 @@ pub(crate) fn read(
         }
     }
     selection.check_against(&offered)?;
-    Ok((Manifest { tree: intake.finish()?, commit: Some(commit.to_owned()), submodules }, has_skipped))
+    Ok((Manifest { tree: intake.finish()?, commit: Some(commit.to_owned()), submodules, commit_time }, has_skipped))
 }
 
 /// Adds one repository's files to the tree. Returns its submodules, which are empty folders so far.

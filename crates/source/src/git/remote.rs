@@ -91,8 +91,14 @@ pub(super) fn large_blob(host: &Host, repository: &Repository, blob: Oid) -> Res
     Ok(fs_err::File::open(dir.join("blob"))?)
 }
 
-/// A tag wins over a branch of the same name, as in git.
-pub(crate) fn commit_of(network: Network, url: &str, revision: &str) -> Result<String, SourceError> {
+/// The committer's time, in seconds since 1970.
+pub(crate) fn commit_time(network: Network, url: &str, commit: &str) -> Result<i64, SourceError> {
+    let (scratch, commit) = (network.host.store.temp_dir()?, commit.parse()?);
+    Ok(fetch(network, url, commit, scratch.path())?.find_commit(commit)?.time().seconds())
+}
+
+/// What each ref points to. That of an annotated tag is its commit.
+fn refs(network: Network, url: &str, revision: &str) -> Result<BTreeMap<String, String>, SourceError> {
     if network.offline && !is_local(url) {
         return Err(SourceError::Offline { origin: format!("`{}` at `{revision}`", redact(url)) });
     }
@@ -105,14 +111,25 @@ pub(crate) fn commit_of(network: Network, url: &str, revision: &str) -> Result<S
         }
         wait_to_retry(network.host, url, &output, &mut attempt)?;
     };
-    let refs: BTreeMap<&str, &str> =
-        listed.lines().filter_map(|line| line.split_once('\t')).map(|(commit, name)| (name, commit)).collect();
+    let mut refs: Vec<_> = listed.lines().filter_map(|line| line.split_once('\t')).collect();
+    refs.sort_by_key(|(_, name)| name.ends_with("^{}"));
+    Ok(refs.into_iter().map(|(commit, name)| (name.trim_end_matches("^{}").to_owned(), commit.to_owned())).collect())
+}
+
+/// Each tag's commit.
+pub(crate) fn tags(network: Network, url: &str) -> Result<BTreeMap<String, String>, SourceError> {
+    let refs = refs(network, url, "its tags")?.into_iter();
+    Ok(refs.filter_map(|(name, commit)| Some((name.strip_prefix("refs/tags/")?.to_owned(), commit))).collect())
+}
+
+/// A tag wins over a branch of the same name, as in git.
+pub(crate) fn commit_of(network: Network, url: &str, revision: &str) -> Result<String, SourceError> {
+    let refs = refs(network, url, revision)?;
     let found = ["", "refs/", "refs/tags/", "refs/heads/"]
         .into_iter()
-        .flat_map(|start| [format!("{start}{revision}^{{}}"), format!("{start}{revision}")])
-        .find_map(|name| refs.get(name.as_str()));
-    found.map(|commit| (*commit).to_owned()).ok_or_else(|| {
-        let tags = refs.keys().filter_map(|name| name.strip_prefix("refs/tags/")).filter(|tag| !tag.ends_with('}'));
+        .find_map(|start| refs.get(&format!("{start}{revision}")));
+    found.cloned().ok_or_else(|| {
+        let tags = refs.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
         let alike: Vec<&str> = tags.filter(|tag| tag.contains(revision) || revision.contains(tag)).take(5).collect();
         let help = match alike.as_slice() {
             [] => "give a tag, a branch, or all 40 digits of a commit".to_owned(),

@@ -5,6 +5,7 @@ mod binary;
 mod hunks;
 mod lines;
 mod parse;
+mod partial;
 
 use camino::Utf8Path;
 use encoding_rs::UTF_16LE;
@@ -53,6 +54,12 @@ impl Patch {
     /// Changes the tree in `dir`, or leaves it as it was. Each file keeps its own line endings.
     pub fn apply(&self, dir: &Utf8Path) -> Result<(), SourceError> {
         apply::apply(&self.name, &self.changes()?, dir)
+    }
+
+    /// Applies each hunk that still fits, and writes each other one into `FILE.rej` beside its file. Returns those
+    /// files. A hunk that is applied already is passed over.
+    pub fn apply_what_fits(&self, dir: &Utf8Path) -> Result<Vec<String>, SourceError> {
+        partial::apply(&self.name, self.changes()?, dir)
     }
 
     fn changes(&self) -> Result<Vec<parse::Change<'_>>, SourceError> {

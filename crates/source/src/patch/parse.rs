@@ -29,6 +29,8 @@ pub(super) struct Change<'a> {
     pub(super) old_blob: Option<&'a str>,
     /// Which commit of a `git format-patch` series it belongs to.
     pub(super) commit: usize,
+    /// This file's part of the patch.
+    pub(super) text: &'a [u8],
 }
 
 pub(super) enum Operation {
@@ -122,6 +124,7 @@ impl Section<'_> {
             old_blob: index.and_then(|index| Some(index.split_once("..")?.0)),
             body: diff.into_patch(),
             commit,
+            text: bytes,
         })
     }
 

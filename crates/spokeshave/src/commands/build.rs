@@ -2,10 +2,12 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
-use spokeshave_build::{Delivered, Options, Outcome, Session, Shard, SharedCache, build, fit_recipe, sample};
+use spokeshave_build::{
+    Delivered, LoadedRecipe, Options, Outcome, Session, Shard, SharedCache, build, fit_recipe, sample,
+};
 use spokeshave_host::{HostError, is_cancelled};
 use spokeshave_index::Environment;
-use spokeshave_recipe::CellPlan;
+use spokeshave_recipe::{CellPlan, Os, Problem};
 use spokeshave_verify::signing;
 
 use crate::{
@@ -18,7 +20,7 @@ use crate::{
     options::{Budget, InputOptions, SandboxChoice},
     output,
     progress::Progress,
-    selection::Selection,
+    selection::ManyRecipes,
     summary,
     user_machine::{self, InstallOptions},
 };
@@ -26,9 +28,9 @@ use crate::{
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: ManyRecipes,
     /// Build the cell for this interpreter, environment or ComfyUI folder, and its card or --gpu, whether or not the matrix has it
-    #[arg(long = "for", value_name = "ENV", conflicts_with_all = ["only", "python", "torch", "gfx", "sm", "os", "locked"])]
+    #[arg(long = "for", value_name = "ENV", requires = "recipe", conflicts_with_all = ["only", "python", "torch", "gfx", "sm", "os", "locked"])]
     environment: Option<String>,
     /// Install it there, with the requirements that are missing. No other package changes
     #[arg(long, requires = "environment", conflicts_with_all = ["sample", "compile_shard"])]
@@ -77,13 +79,21 @@ pub(crate) struct Args {
     sandbox: SandboxChoice,
 }
 
+/// What came of one recipe.
+struct Built {
+    /// As the user named it.
+    name: String,
+    title: String,
+    /// An error here came before any cell.
+    cells: Result<Vec<CellReport>>,
+}
+
 pub(super) fn run(mut args: Args, mut context: Context) -> Result {
     let card = args.environment.is_some().then(|| args.selection.take_gpu()).flatten();
     let args = &args;
     let deadline = args.deadline.and_then(|span| Instant::now().checked_add(span));
     let memory = args.budget.apply(&mut context.host);
-    let loaded = args.selection.load(&context)?;
-    let out = args.out.as_ref().map_or_else(|| loaded.catalogue.root.join("dist"), |out| context.host.cwd.join(out));
+    let recipes = load(args, &context)?;
     // Read first: a wrong path should not cost a build.
     let key = args.sign_key.as_deref().map(signing::private_key).transpose()?;
     let (options, _vendored) = args.inputs.options(&mut context)?;
@@ -93,47 +103,115 @@ pub(super) fn run(mut args: Args, mut context: Context) -> Result {
     let shared_cache = args.shared_cache.as_deref().filter(|place| !place.is_empty() && !no_cache);
     let shared_cache = shared_cache.map(|place| SharedCache::new(&context.host.cwd, place));
     let options = Options { shared_cache, shard: args.compile_shard, ..options };
-    output::unsaved_edits_note(&context, &loaded, args.selection.name()).iter().for_each(|note| output::say(note));
-    loaded.recipe.package.license_warning().iter().for_each(|warning| output::say(&format!("note: {warning}")));
-    let title = loaded.recipe.name.clone();
+    let loaded = || recipes.iter().filter_map(|(_, loaded)| loaded.as_ref().ok());
     let mut environment =
         args.environment.as_deref().map(|name| user_machine::probe(&context.host, Some(name))).transpose()?;
     if let Some(environment) = &mut environment {
-        user_machine::choose_gpu(&context.host, environment, card.as_ref(), !loaded.recipe.targets().is_empty());
+        let needs_gpu = loaded().any(|loaded| !loaded.recipe.targets().is_empty());
+        user_machine::choose_gpu(&context.host, environment, card.as_ref(), needs_gpu);
     }
-    let cells: Vec<CellReport> = {
-        let count = if environment.is_some() { 1 } else { args.selection.native_cells(&loaded)?.len() };
-        let progress = Progress::new(&context.host, count);
-        let session = Session::new(&context.host, options, &progress).signing_with(key.as_ref());
-        let loaded = match &environment {
-            Some(environment) => fit_recipe(&session, &loaded, &environment.setup()?, &environment.executable)?,
-            None => loaded,
-        };
-        let graph = pinned_graph(&session, loaded, &out, |loaded| args.selection.native_cells(loaded))?;
-        let plans = args.selection.native_cells(graph.recipe())?;
-        if args.sample {
-            let sample = |plan: &&CellPlan| {
-                let cell = CellReport::from(sample(&graph, plan));
-                progress.finish(&cell.outcome.id, cell.status);
-                if is_cancelled() { Err(HostError::Cancelled) } else { Ok(cell) }
-            };
-            plans.iter().map(sample).collect::<std::result::Result<_, _>>()?
-        } else {
-            build(&graph, &plans, &out)?.into_iter().map(Into::into).collect()
-        }
+    let count = |loaded| {
+        if environment.is_some() { Ok(1) } else { args.selection.native_cells(loaded).map(|cells| cells.len()) }
     };
-    report(args, &context, &title, &cells, environment.as_ref())
+    let counts = loaded().map(count).collect::<std::result::Result<Vec<_>, _>>()?;
+    if counts.len() == recipes.len() && counts.iter().all(|count| *count == 0) {
+        let message = format!("no recipe has a cell for {} that matches the filters", Os::NATIVE);
+        return Err(Problem::new(message, "`spokeshave plan` lists the cells").into());
+    }
+    let mut all = Vec::new();
+    {
+        let progress = Progress::new(&context.host, counts.iter().sum());
+        let session = Session::new(&context.host, options, &progress).signing_with(key.as_ref());
+        for (name, loaded) in recipes {
+            let title = loaded.as_ref().map_or(&name, |loaded| &loaded.recipe.name).clone();
+            let builder = Builder { args, context: &context, session: &session, progress: &progress };
+            // One recipe that cannot start must not cost the others their night.
+            match loaded.and_then(|loaded| builder.build(&name, loaded, environment.as_ref())) {
+                Err(error) if args.selection.is_one() || is_cancelled() => return Err(error),
+                cells => all.push(Built { name, title, cells }),
+            }
+        }
+    }
+    report(args, &context, &all, environment.as_ref())
 }
 
-/// Installs the wheel if that was asked for, and adds what `--for` reports to `document`. Returns the lines for people.
+/// Each recipe's name, and the recipe or its fault. Faults are told now too, since the others may take hours.
+fn load(args: &Args, context: &Context) -> Result<Vec<(String, Result<LoadedRecipe>)>> {
+    let names = args.selection.names(context)?;
+    if args.selection.is_all() && !names.iter().any(|name| context.catalogue.is_own(name)) {
+        let message = format!("`{}` has no recipes of its own to build", context.catalogue.root);
+        return Err(Problem::new(message, "name a built-in one with `--recipe`; `spokeshave list` shows them").into());
+    }
+    let mut recipes = Vec::new();
+    for name in names {
+        let loaded = match LoadedRecipe::open(&context.host, &context.catalogue, &name) {
+            // A misspelt name is worth a new start.
+            Err(error) if !args.selection.is_all() => return Err(error.into()),
+            Err(error) => {
+                output::say(&format!("note: recipe `{name}` is left out: {error}"));
+                Err(error.into())
+            }
+            Ok(loaded) => Ok(loaded),
+        };
+        recipes.push((name, loaded));
+    }
+    Ok(recipes)
+}
+
+/// What the builds of all recipes share.
+struct Builder<'a> {
+    args: &'a Args,
+    context: &'a Context,
+    session: &'a Session<'a>,
+    progress: &'a Progress,
+}
+
+impl Builder<'_> {
+    fn build(&self, name: &str, loaded: LoadedRecipe, environment: Option<&Environment>) -> Result<Vec<CellReport>> {
+        let Self { args, context, session, progress } = *self;
+        if environment.is_none() && args.selection.native_cells(&loaded)?.is_empty() {
+            return Ok(Vec::new());
+        }
+        if !args.selection.is_one() {
+            progress.say(&format!("recipe `{}`", loaded.recipe.name));
+        }
+        output::unsaved_edits_note(context, &loaded, name).iter().for_each(|note| progress.say(note));
+        loaded.recipe.package.license_warning().iter().for_each(|warning| progress.say(&format!("note: {warning}")));
+        // An earlier recipe may have written a pin into a file that this one extends too.
+        let loaded = if loaded.recipe.lacks_pins() {
+            LoadedRecipe::open(&context.host, &context.catalogue, name)?
+        } else {
+            loaded
+        };
+        let out =
+            args.out.as_ref().map_or_else(|| loaded.catalogue.root.join("dist"), |out| context.host.cwd.join(out));
+        let loaded = match environment {
+            Some(environment) => fit_recipe(session, &loaded, &environment.setup()?, &environment.executable)?,
+            None => loaded,
+        };
+        let graph = pinned_graph(session, loaded, &out, |loaded| args.selection.native_cells(loaded))?;
+        let plans = args.selection.native_cells(graph.recipe())?;
+        if !args.sample {
+            return Ok(build(&graph, &plans, &out)?.into_iter().map(Into::into).collect());
+        }
+        let sample = |plan: &&CellPlan| {
+            let cell = CellReport::from(sample(&graph, plan));
+            progress.finish(&cell.outcome.id, cell.status);
+            if is_cancelled() { Err(HostError::Cancelled.into()) } else { Ok(cell) }
+        };
+        plans.iter().map(sample).collect()
+    }
+}
+
+/// Installs the wheels if that was asked for, and adds what `--for` reports to `document`. Returns the lines for people.
 fn finish_for(
     args: &Args,
     context: &Context,
     environment: &Environment,
-    delivered: &Delivered,
+    delivered: &[&Delivered],
     document: &mut Value,
 ) -> Result<Vec<String>> {
-    let offers = offers_of(delivered)?;
+    let offers = delivered.iter().copied().map(offers_of).collect::<Result<Vec<_>>>()?.concat();
     user_machine::warn_of_missing_runtimes(&context.host, &offers, environment);
     let variables = user_machine::runtime_env(&offers);
     document["runtime_env"] = json!(variables);
@@ -153,14 +231,10 @@ fn finish_for(
     Ok(lines)
 }
 
-fn report(
-    args: &Args,
-    context: &Context,
-    title: &str,
-    cells: &[CellReport],
-    environment: Option<&Environment>,
-) -> Result {
-    let outcomes: Vec<&Outcome> = cells.iter().map(|cell| &cell.outcome).collect();
+fn report(args: &Args, context: &Context, all: &[Built], environment: Option<&Environment>) -> Result {
+    let cells = || all.iter().flat_map(|built| built.cells.iter().flatten().map(move |cell| (built, cell)));
+    let unstarted = || all.iter().filter_map(|built| Some((&built.title, &**built.cells.as_ref().err()?)));
+    let outcomes: Vec<&Outcome> = cells().map(|(_, cell)| &cell.outcome).collect();
     compile_report::lines(&outcomes).iter().for_each(|line| output::say(line));
     let own = outcomes.iter().filter_map(|outcome| outcome.delivered()).filter(|delivered| delivered.same_as.is_none());
     own.filter_map(|own| spokeshave_index::pypi_size_note(&own.wheel))
@@ -171,20 +245,33 @@ fn report(
     for error in errors().filter(|error| shown.insert(error.to_string())) {
         output::say(&format!("\n{}\n", failure::render(error)));
     }
-    let has_run = |outcome: &&&Outcome| outcome.status() == "failed" && outcome.log.is_some();
-    if let Some(failed) = outcomes.iter().find(has_run).filter(|_| environment.is_none()) {
-        let recipe = output::recipe_options(context, args.selection.name());
-        output::say(&format!("To look around in its environment: spokeshave shell {recipe} --only {}\n", failed.id));
+    unstarted()
+        .for_each(|(recipe, error)| output::say(&format!("\nin recipe `{recipe}`:\n{}\n", failure::render(error))));
+    let has_run = |(_, cell): &(_, &CellReport)| cell.outcome.status() == "failed" && cell.outcome.log.is_some();
+    if let Some((built, failed)) = cells().find(has_run).filter(|_| environment.is_none()) {
+        let (recipe, id) = (output::recipe_options(context, &built.name), &failed.outcome.id);
+        output::say(&format!("To look around in its environment: spokeshave shell {recipe} --only {id}\n"));
     }
-    if let Some(file) = &args.summary {
-        summary::append(file, title, cell_report::SUMMARY_HEADER, cells.iter().map(CellReport::summary_row))?;
+    for (file, Built { title, cells, .. }) in
+        args.summary.iter().flat_map(|file| all.iter().map(move |built| (file, built)))
+    {
+        if let Some(cells) = cells.as_ref().ok().filter(|cells| !cells.is_empty()) {
+            summary::append(file, title, cell_report::SUMMARY_HEADER, cells.iter().map(CellReport::summary_row))?;
+        }
     }
-    let mut document = json!({ "cells": cells.iter().map(CellReport::to_json).collect::<Vec<_>>() });
+    let to_json = |(built, cell): (&Built, &CellReport)| {
+        let mut fields = cell.to_json();
+        fields["recipe"] = json!(built.title);
+        fields
+    };
+    let faults = unstarted().map(|(recipe, error)| json!({ "recipe": recipe, "error": failure::to_json(error) }));
+    let mut document = json!({ "cells": Vec::from_iter(cells().map(to_json)), "errors": Vec::from_iter(faults) });
     let mut finished = Ok(Vec::new());
     if let Some(environment) = environment {
         document["environment"] = json!(environment);
-        if let Some(delivered) = outcomes.iter().find_map(|outcome| outcome.delivered()) {
-            finished = finish_for(args, context, environment, delivered, &mut document);
+        let delivered: Vec<&Delivered> = outcomes.iter().filter_map(|outcome| outcome.delivered()).collect();
+        if !delivered.is_empty() {
+            finished = finish_for(args, context, environment, &delivered, &mut document);
         }
     }
     // The wheel's place is told even if it then did not install.
@@ -194,12 +281,14 @@ fn report(
         }
         output::json(&document);
     } else {
-        let header = ["CELL", "STATUS", "TIME", if args.sample { "THE WHOLE BUILD" } else { "WHEEL" }];
-        output::table(&header, cells.iter().map(|cell| cell.row(&context.host.cwd)));
+        let header = ["RECIPE", "CELL", "STATUS", "TIME", if args.sample { "THE WHOLE BUILD" } else { "WHEEL" }];
+        let rows = cells().map(|(built, cell)| [vec![built.title.clone()], cell.row(&context.host.cwd)].concat());
+        output::table_of_recipes(args.selection.is_one(), &header, rows);
         finished.iter().flatten().for_each(|line| output::line(line));
     }
     if let Err(error) = finished {
         return Ok(failure::print(&*error));
     }
-    Ok(errors().map(|error| failure::exit(error)).min().unwrap_or(Exit::Done))
+    let exits = errors().map(|error| failure::exit(error)).chain(unstarted().map(|(_, error)| failure::exit(error)));
+    Ok(exits.min().unwrap_or(Exit::Done))
 }

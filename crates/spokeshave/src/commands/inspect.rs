@@ -44,7 +44,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         "license_files": wheel.legal_files().collect::<Vec<_>>(),
         "record": record,
         "extension_modules": inspection.extension_modules(),
-        "modules": inspection.modules.iter().map(|module| module_json(module, card)).collect::<Vec<_>>(),
+        "torch_abi": inspection.torch_abi(),
+        "modules": inspection.modules.iter().map(|module| module_json(&inspection, module, card)).collect::<Vec<_>>(),
         "gpu": card.map(|card| json!({ "target": card.target, "runs": runs })),
     });
     if context.json {
@@ -54,6 +55,14 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         print_targets(&inspection, card);
         print_linkage(&inspection);
         print_stack_warnings(&inspection);
+        print_unstable_symbols(&inspection);
+        if let Some((debug, whole)) = wheel.mostly_debug(&inspection) {
+            output::line(&format!(
+                "\nDebug information is {} of its {}, unpacked.",
+                HumanBytes(debug),
+                HumanBytes(whole)
+            ));
+        }
         if let Some((card, runs)) = card.zip(runs) {
             output::line(&format!("\nRuns on {}: {}", card.target, answer(runs)));
         }
@@ -61,7 +70,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     Ok(if runs == Some(Runs::No) { Exit::Failed } else { Exit::Done })
 }
 
-fn module_json(module: &Module, card: Option<&Card>) -> Value {
+fn module_json(inspection: &Inspection, module: &Module, card: Option<&Card>) -> Value {
     let (linkage, targets) = (&module.linkage, module.gpu_targets());
     let others: BTreeSet<String> = other_entries(module);
     json!({
@@ -81,6 +90,9 @@ fn module_json(module: &Module, card: Option<&Card>) -> Value {
         "glibcxx": linkage.newest("GLIBCXX"),
         "cxxabi": linkage.newest("CXXABI"),
         "cxx_abi": linkage.cxx_abi,
+        "debug_size": module.debug_size(),
+        "torch_abi": inspection.torch_abi_of(module),
+        "unstable_torch_symbols": inspection.unstable_torch_imports(module).collect::<Vec<_>>(),
         "executable_stack": module.executable_stack,
         "runs": card.map(|card| module.runs_on(card)),
     })
@@ -115,6 +127,7 @@ fn print_summary(document: &Value) {
         ("Symbols allow", &document["earned_tag"]),
         ("Python", &document["requires_python"]),
         ("Requires", &requires),
+        ("torch interface", &document["torch_abi"]),
         ("Licence", &document["license"]),
         ("Licence files", &document["license_files"]),
         ("Source", &record["source"]["location"]),
@@ -180,7 +193,7 @@ fn print_linkage(inspection: &Inspection) {
         .modules
         .iter()
         .filter(|module| !module.linkage.machine.is_empty())
-        .map(|module| module_json(module, None))
+        .map(|module| module_json(inspection, module, None))
         .collect();
     if !hosts.is_empty() {
         let cell = |value| Some(words(value)).filter(|text| !text.is_empty()).unwrap_or("-".to_owned());
@@ -199,6 +212,18 @@ fn print_stack_warnings(inspection: &Inspection) {
     let warnings: String = asking.map(|module| format!("\n{}: it {}", module.path, Module::STACK_PROBLEM)).collect();
     if !warnings.is_empty() {
         output::line(&format!("{warnings}\nhelp: {}", Module::STACK_CURE));
+    }
+}
+
+fn print_unstable_symbols(inspection: &Inspection) {
+    let describe = |module: &Module| {
+        let symbols: Vec<&String> = inspection.unstable_torch_imports(module).collect();
+        let (path, count, first) = (&module.path, symbols.len(), symbols.first()?);
+        Some(format!("\n{path}: its symbols outside torch's stable interface number {count}, such as `{first}`"))
+    };
+    let lines: String = inspection.modules.iter().filter_map(describe).collect();
+    if !lines.is_empty() {
+        output::line(&lines);
     }
 }
 

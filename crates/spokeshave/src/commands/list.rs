@@ -12,12 +12,13 @@ pub(super) fn run(context: &Context) -> Result {
     let mut exit = Exit::Done;
     let (mut rows, mut recipes) = (Vec::new(), Vec::new());
     for name in context.catalogue.names("recipes") {
+        let built_in = !context.catalogue.is_own(&name);
         // One broken recipe does not hide the others.
         let loaded = match LoadedRecipe::open(&context.host, &context.catalogue, &name) {
             Ok(loaded) => loaded,
             Err(error) => {
                 exit = failure::print(&error);
-                recipes.push(json!({ "name": name, "error": failure::to_json(&error) }));
+                recipes.push(json!({ "name": name, "built_in": built_in, "error": failure::to_json(&error) }));
                 continue;
             }
         };
@@ -29,6 +30,7 @@ pub(super) fn run(context: &Context) -> Result {
         };
         rows.push(vec![
             name.clone(),
+            if built_in { "built-in" } else { "yours" }.to_owned(),
             format!("{} {}", package.distribution(), package.version),
             recipe.build.toolchain.clone(),
             loaded.plans.len().to_string(),
@@ -36,16 +38,20 @@ pub(super) fn run(context: &Context) -> Result {
             status(Os::Linux),
             status(Os::Windows),
         ]);
+        let files = recipe.text.files();
         recipes.push(json!({
+            "files": Vec::from_iter(files.iter().map(|file| &file.name)),
+            "patch_folders": Vec::from_iter(files.iter().map(|file| recipe.text.patch_folder(file))),
             "name": name, "package": package.distribution(), "version": package.version,
             "toolchain": recipe.build.toolchain, "cells": loaded.plans.len(), "locked": loaded.is_locked(),
-            "status": recipe.proven,
+            "status": recipe.proven, "built_in": built_in,
         }));
     }
     if context.json {
         output::json(&json!({ "recipes": recipes }));
     } else {
-        output::table(&["RECIPE", "PACKAGE", "TOOLCHAIN", "CELLS", "LOCK", "LINUX", "WINDOWS"], rows);
+        rows.sort_by_key(|row| !context.catalogue.is_own(&row[0]));
+        output::table(&["RECIPE", "FROM", "PACKAGE", "TOOLCHAIN", "CELLS", "LOCK", "LINUX", "WINDOWS"], rows);
     }
     Ok(exit)
 }

@@ -1,7 +1,10 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use spokeshave_build::{LoadedRecipe, Options, RecipeGraph, Relock, Session, authoring::repin};
+use spokeshave_build::{
+    LoadedRecipe, Options, RecipeGraph, Relock, Session,
+    authoring::{Outdated, has_revision, outdated, repin},
+};
 use spokeshave_recipe::{Move, Problem, Version};
 
 use crate::{
@@ -9,7 +12,7 @@ use crate::{
     failure::{self, Exit, Failure, Result},
     options::SandboxChoice,
     output,
-    progress::Progress,
+    progress::{Progress, Silence},
     selection::ManyRecipes,
 };
 
@@ -17,8 +20,9 @@ use crate::{
 pub(crate) struct Args {
     #[command(flatten)]
     selection: ManyRecipes,
-    /// First move one recipe's pin: to a tag, branch or commit, to an sdist's version, or to an archive's URL
-    #[arg(long, value_name = "REV", requires = "recipe", conflicts_with = "locked")]
+    /// First move one recipe's pin: to a tag, branch or commit, to an sdist's version, or to an archive's URL.
+    /// `latest` moves each recipe that has `source.track`, and locks no other
+    #[arg(long, value_name = "REV", conflicts_with = "locked")]
     rev: Option<String>,
     /// Resolve again, even where the lock is current, and say what moved
     #[arg(long, conflicts_with = "locked")]
@@ -36,6 +40,16 @@ pub(crate) struct Args {
     sandbox: SandboxChoice,
 }
 
+const LATEST: &str = "latest";
+
+/// What is to be done with one recipe.
+enum Step {
+    Skip,
+    /// With the revision to move to first.
+    Lock(Option<String>),
+    Follow(Outdated),
+}
+
 struct Locked {
     recipe: String,
     id: String,
@@ -49,12 +63,25 @@ struct Locked {
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let names = args.selection.names(context)?;
-    if args.rev.is_some() && names.len() != 1 {
-        return Err(Problem::new("`--rev` moves the pin of one recipe", "give `--recipe` once").into());
+    let is_latest = args.rev.as_deref() == Some(LATEST);
+    if args.rev.is_some() && !is_latest && (args.selection.is_all() || names.len() != 1) {
+        let help = "give `--recipe` once, or `--rev latest` for all that have `source.track`";
+        return Err(Problem::new("`--rev` moves the pin of one recipe", help).into());
     }
-    let (mut cells, mut failures) = (Vec::new(), Vec::new());
-    for name in &names {
-        match lock_recipe(args, context, name, &mut cells) {
+    // All are asked before any pin moves, since recipes may share one and yet have digests and locks of their own.
+    let step = |name| if is_latest { toward_latest(args, context, name) } else { Ok(Step::Lock(args.rev.clone())) };
+    let steps: Vec<Result<Step>> = names.iter().map(|name| step(name.as_str())).collect();
+    let (mut cells, mut failures, mut moved) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, step) in names.iter().zip(steps) {
+        let locked = step.and_then(|step| match step {
+            Step::Skip => Ok(Vec::new()),
+            Step::Lock(revision) => lock_recipe(args, context, name, revision.as_deref(), &mut cells),
+            Step::Follow(found) => {
+                moved.push(json!({ "recipe": name, "pinned": found.pinned, "newest": found.newest, "tag": found.tag }));
+                lock_recipe(args, context, name, Some(found.revision()), &mut cells)
+            }
+        });
+        match locked {
             Err(error) if names.len() == 1 || spokeshave_host::is_cancelled() => return Err(error),
             // One recipe whose source is gone must not hold the others back.
             Err(error) => failures.push((name, None, error)),
@@ -77,7 +104,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         let errors = failures
             .iter()
             .map(|(name, id, error)| json!({ "recipe": name, "id": id, "error": failure::to_json(&**error) }));
-        let mut document = json!({ "cells": cells.collect::<Vec<_>>(), "errors": errors.collect::<Vec<_>>() });
+        let mut document =
+            json!({ "cells": cells.collect::<Vec<_>>(), "errors": errors.collect::<Vec<_>>(), "recipes": moved });
         // Where scripts find the error of a command that was given one recipe.
         if let (Some((.., error)), [_]) = (failures.first(), names.as_slice()) {
             document["error"] = failure::to_json(&**error);
@@ -93,8 +121,30 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     Ok(failures.iter().map(|(.., error)| failure::exit(&**error)).min().unwrap_or(Exit::Done))
 }
 
+fn toward_latest(args: &Args, context: &Context, name: &str) -> Result<Step> {
+    let loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
+    let session = Session::new(&context.host, Options { offline: args.offline, ..Options::default() }, &Silence);
+    match (loaded.recipe.track(), args.selection.is_one()) {
+        (Some(_), _) if args.selection.cells(&loaded)?.is_empty() => Ok(Step::Skip),
+        (Some(_), _) => Ok(outdated(&session, &loaded)?.map_or(Step::Lock(None), Step::Follow)),
+        // A repository may have a tag or branch of that name.
+        (None, true) if has_revision(&session, &loaded, LATEST)? => Ok(Step::Lock(Some(LATEST.to_owned()))),
+        (None, _) if args.selection.is_all() => Ok(Step::Skip),
+        (None, _) => {
+            let help = "add `track = \"main\"` for a branch, or `track = \"latest\"` for the newest release";
+            Err(loaded.recipe.text.problem(&["source"], "the recipe does not say what `latest` is", help).into())
+        }
+    }
+}
+
 /// Returns the cells that could not be locked, each with its error. One of those stops no other.
-fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locked>) -> Result<Vec<(String, Failure)>> {
+fn lock_recipe(
+    args: &Args,
+    context: &Context,
+    name: &str,
+    revision: Option<&str>,
+    cells: &mut Vec<Locked>,
+) -> Result<Vec<(String, Failure)>> {
     let mut loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
     let count = args.selection.cells(&loaded)?.len();
     if count == 0 {
@@ -104,16 +154,16 @@ fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locke
     let options =
         Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() };
     let session = Session::new(&context.host, options, &progress);
-    let version_before = loaded.recipe.package.version.clone();
-    if let Some(revision) = &args.rev {
+    let version_before = loaded.plans[0].version(None)?;
+    if let Some(revision) = revision {
         output::unsaved_edits_note(context, &loaded, name).iter().for_each(|note| progress.say(note));
         let stale = repin(&session, &loaded, revision)?;
         if !stale.is_empty() {
             let list: String = stale.iter().map(|error| format!("\n{error}")).collect();
             let recipe = output::recipe_options(context, name);
             let help = format!(
-                "take each out of `patches`; where it is still needed, redo it in `spokeshave shell {recipe}`, \
-                 and save it with `spokeshave patch`"
+                "`spokeshave shell {recipe}` applies the hunks that fit, for you to mend the rest and save with \
+                 `spokeshave patch`; then take each stale patch out of `patches`"
             );
             return Err(Problem::new(format!("the pin has moved, and patches no longer apply:{list}"), help).into());
         }
@@ -138,9 +188,10 @@ fn lock_recipe(args: &Args, context: &Context, name: &str, cells: &mut Vec<Locke
             }
         };
         let moves = graph.recipe().lock.cells.get(id).map(|earlier| lock.moves_since(earlier)).unwrap_or_default();
-        let version = plan.version(lock.torch().as_ref())?;
-        let needs_revision =
-            !moves.is_empty() && plan.package.version == version_before && version == graph.recipe().version(plan)?;
+        let version = plan.version_under(graph.recipe().recipe.torch_pin(), lock.torch().as_ref())?;
+        let needs_revision = !moves.is_empty()
+            && graph.recipe().plans[0].version(None)? == version_before
+            && version == graph.recipe().version(plan)?;
         let (recipe, packages) = (graph.recipe().recipe.name.clone(), lock.build.len() + lock.verify.len());
         cells.push(Locked { recipe, id: id.clone(), is_written, packages, moves, version, needs_revision });
     }

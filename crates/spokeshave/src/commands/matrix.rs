@@ -53,7 +53,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     let index = args.missing_from.as_ref().map(|place| Index::open(&context.host, place, &say)).transpose()?;
     let mut sets = Vec::new();
     for name in args.selection.names(context)? {
-        sets.extend(sets_to_build(args, context, &name, index.as_ref().map(|index| &index.manifest))?);
+        sets.extend(sets_to_build(args, context, &name, index.as_ref())?);
     }
     let count = args.shards.map_or(1, NonZeroUsize::get);
     let mut rows = Vec::new();
@@ -67,15 +67,16 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     Ok(Exit::Done)
 }
 
-fn sets_to_build(args: &Args, context: &Context, name: &str, published: Option<&Manifest>) -> Result<Vec<Job>> {
+fn sets_to_build(args: &Args, context: &Context, name: &str, published: Option<&Index>) -> Result<Vec<Job>> {
     let loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
     let session = Session::new(&context.host, Options { offline: true, locked: true, ..Options::default() }, &Silence);
     // This fails only for a git source without its tree digest, and no wheel of such a recipe can be published.
     let graph = RecipeGraph::new(&session, loaded.clone(), None).with_tree_digests().ok();
     let mut left_out = BTreeSet::new();
-    if let Some((graph, manifest)) = graph.as_ref().zip(published) {
+    if let Some((graph, index)) = graph.as_ref().zip(published) {
         for group in kernel_groups(&loaded, &loaded.plans.iter().collect::<Vec<_>>()) {
-            left_out.extend(published_cells(graph, &group, &group, manifest)?);
+            left_out.extend(published_cells(graph, &group, &group, &index.manifest)?);
+            left_out.extend(retired_cells(&loaded, &group, index)?);
         }
     }
     let mut cells = args.selection.cells(&loaded)?;
@@ -91,6 +92,18 @@ fn sets_to_build(args: &Args, context: &Context, name: &str, published: Option<&
         cells: group.iter().map(|plan| plan.cell.clone()).collect(),
     };
     Ok(kernel_groups(&loaded, &cells).into_iter().map(job).collect())
+}
+
+/// The index has newer wheels of these cells, and would retire theirs again after each build.
+fn retired_cells(loaded: &LoadedRecipe, group: &[&CellPlan], index: &Index) -> Result<Vec<String>> {
+    let (distribution, version, mut ids) = (group[0].package.distribution(), loaded.version(group[0])?, Vec::new());
+    for CellPlan { cell, .. } in group {
+        if let Some(file) = index.retired_wheel(distribution, &version, cell) {
+            output::say(&format!("note: `{file}` is retired from the index, so cell `{}` is left out", cell.id));
+            ids.push(cell.id.clone());
+        }
+    }
+    Ok(ids)
 }
 
 /// Those of `wanted`, which are cells of `group`, that the index has all wheels for.

@@ -12,6 +12,7 @@ mod list;
 mod lock;
 mod matrix;
 mod new;
+mod outdated;
 mod patch;
 mod plan;
 mod publish;
@@ -29,19 +30,21 @@ use crate::{context::Context, failure::Result};
 pub(crate) enum Command {
     /// Write a recipe for a git repository, a PyPI release, an archive or a folder
     New(new::Args),
-    /// Build this system's cells of a recipe
+    /// Build this system's cells of one or more recipes
     Build(build::Args),
-    /// Show a recipe's cells, for every system, and why any is stale. Needs no network
+    /// Show recipes' cells, for every system, and why any is stale. Needs no network
     Plan(plan::Args),
     /// Pin a recipe's source and each cell's packages
     Lock(lock::Args),
+    /// List the recipes whose upstream has moved. Runs none of their code
+    Outdated(outdated::Args),
     /// Open a cell's environment in its patched source, or run one command there
     Shell(shell::Args),
     /// Save the edits made in `shell` as the recipe's next patch
     Patch(patch::Args),
     /// Find the faults of all recipes and toolchain files, without building
     Check(check::Args),
-    /// Show the recipes
+    /// Show your recipes and the built-in ones
     List,
     /// Probe this machine, name the cure for what it lacks, and print a report for a bug ticket
     Doctor(doctor::Args),
@@ -51,7 +54,7 @@ pub(crate) enum Command {
     Inspect(inspect::Args),
     /// Run a build's checks on a finished wheel
     Verify(verify::Args),
-    /// Say how two wheels differ, and why. Runs none of them
+    /// Say how two wheels or two indexes differ, and why. Runs none of them
     Diff(diff::Args),
     /// Build a published wheel again from its provenance, and compare
     Reproduce(reproduce::Args),
@@ -63,7 +66,7 @@ pub(crate) enum Command {
     Sign(sign::Args),
     /// Print CI jobs: one for each set of cells that share their kernels
     Matrix(matrix::Args),
-    /// Verify wheels and add them to an index, or yank some
+    /// Verify wheels and add them to an index, or yank or retire some
     Publish(publish::Args),
     /// Find the wheels that fit a Python environment and its GPU, build any that is missing, and install them
     Select(select::Args),
@@ -79,6 +82,7 @@ impl Command {
             Self::Build(args) => build::run(args, context),
             Self::Plan(args) => plan::run(&args, &context),
             Self::Lock(args) => lock::run(&args, &context),
+            Self::Outdated(args) => outdated::run(&args, &context),
             Self::New(args) => new::run(args, &context),
             Self::Shell(args) => shell::run(&args, context),
             Self::Patch(args) => patch::run(&args, &context),

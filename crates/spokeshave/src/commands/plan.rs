@@ -1,25 +1,50 @@
-use serde_json::json;
-use spokeshave_build::{Freshness, Options, RecipeGraph, Session, freshness, was_built};
+use serde_json::{Value, json};
+use spokeshave_build::{Freshness, LoadedRecipe, Options, RecipeGraph, Session, freshness, was_built};
 
 use crate::{
     context::Context,
-    failure::{Exit, Result},
+    failure::{self, Exit, Result},
     output,
     progress::Silence,
-    selection::Selection,
+    selection::ManyRecipes,
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: ManyRecipes,
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
-    let loaded = args.selection.load(context)?;
+    let (mut rows, mut recipes, mut exits) = (Vec::new(), Vec::new(), Vec::new());
+    for name in args.selection.names(context)? {
+        match plan_recipe(args, context, &name, &mut rows) {
+            Ok(recipe) => recipes.push(recipe),
+            Err(error) if args.selection.is_one() => return Err(error),
+            // One broken recipe does not hide the others.
+            Err(error) => {
+                output::say(&format!("in recipe `{name}`:"));
+                exits.push(failure::print(&*error));
+                recipes.push(json!({ "recipe": name, "error": failure::to_json(&*error) }));
+            }
+        }
+    }
+    match context.json {
+        true if args.selection.is_one() => output::json(&recipes[0]),
+        true => output::json(&json!({ "recipes": recipes })),
+        false => {
+            output::table_of_recipes(args.selection.is_one(), &["RECIPE", "CELL", "VERSION", "LOCK", "STATE"], rows)
+        }
+    }
+    Ok(exits.into_iter().min().unwrap_or(Exit::Done))
+}
+
+/// Adds the recipe's rows, and returns its JSON.
+fn plan_recipe(args: &Args, context: &Context, name: &str, rows: &mut Vec<Vec<String>>) -> Result<Value> {
+    let loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
     let session = Session::new(&context.host, Options { offline: true, locked: true, ..Options::default() }, &Silence);
     let graph = RecipeGraph::new(&session, loaded.clone(), None).with_tree_digests();
-    let (mut rows, mut cells) = (Vec::new(), Vec::new());
+    let (recipe, mut cells) = (&loaded.recipe, Vec::new());
     for plan in args.selection.cells(&loaded)? {
         let (cell, version) = (&plan.cell, loaded.version(plan)?);
         let locked = loaded.lock.cells.contains_key(&cell.id);
@@ -34,18 +59,18 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         };
         let why = if reasons.is_empty() { String::new() } else { format!(": {}", reasons.join(", ")) };
         let lock = if locked { "locked" } else { "not yet locked" };
-        rows.push(vec![cell.id.clone(), version.to_string(), lock.to_owned(), format!("{state}{why}")]);
+        rows.push(vec![
+            recipe.name.clone(),
+            cell.id.clone(),
+            version.to_string(),
+            lock.to_owned(),
+            format!("{state}{why}"),
+        ]);
         cells.push(json!({
             "id": cell.id, "os": cell.os, "python": cell.python, "torch": cell.torch, "targets": cell.targets,
             "version": version, "locked": locked, "state": state, "reasons": reasons,
         }));
     }
-    if context.json {
-        output::json(
-            &json!({ "recipe": loaded.recipe.name, "package": loaded.recipe.package.distribution(), "cells": cells }),
-        );
-    } else {
-        output::table(&["CELL", "VERSION", "LOCK", "STATE"], rows);
-    }
-    Ok(Exit::Done)
+    let (package, torch_pin) = (recipe.package.distribution(), recipe.torch_pin());
+    Ok(json!({ "recipe": recipe.name, "package": package, "torch_pin": torch_pin, "cells": cells }))
 }

@@ -1,9 +1,12 @@
+use std::num::NonZeroUsize;
+
 use camino::Utf8PathBuf;
 use glob::Pattern;
 use miette::{Diagnostic, MietteDiagnostic};
 use serde_json::json;
 use spokeshave_build::{BuildError, Options, Session, verify_wheel};
-use spokeshave_index::{Candidate, Destination, Report, Snapshot, Yank, publish};
+use spokeshave_index::{Candidate, Destination, Publication, Report, Snapshot, Yank, publish_keeping};
+use spokeshave_recipe::TorchVersion;
 use spokeshave_verify::{Refusal, signing};
 
 use crate::{
@@ -17,7 +20,7 @@ use crate::{
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The folder that holds the wheels and their provenance, at any depth
-    #[arg(required_unless_present_any = ["yank", "unyank"])]
+    #[arg(required_unless_present_any = ["yank", "unyank", "keep"])]
     dist: Option<Utf8PathBuf>,
     /// A folder, s3://BUCKET/PREFIX or github://OWNER/REPO
     #[arg(long, value_name = "DEST")]
@@ -25,6 +28,15 @@ pub(crate) struct Args {
     /// Publish nothing unless every wheel is signed by this public key
     #[arg(long, value_name = "FILE")]
     key: Option<Utf8PathBuf>,
+    /// Also list the wheels that have no provenance, marked as built elsewhere
+    #[arg(long, requires = "dist", conflicts_with = "key")]
+    foreign: bool,
+    /// The torch that those were built with, where they do not say
+    #[arg(long, value_name = "V", requires = "foreign")]
+    torch: Option<TorchVersion>,
+    /// Retire all but the newest N versions of each line of wheels, and delete what an earlier publish retired
+    #[arg(long, value_name = "N")]
+    keep: Option<NonZeroUsize>,
     /// Withdraw the published wheels whose file name matches. Only an exact pin still installs them
     #[arg(long, value_name = "GLOB")]
     yank: Vec<Pattern>,
@@ -49,7 +61,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         destination.assume_sole_publisher();
     }
     let key = args.key.as_deref().map(signing::public_key).transpose()?;
-    let snapshots = args.dist.as_ref().map(|dist| Snapshot::of_each_in(&host.cwd.join(dist), &destination));
+    let take = if args.foreign { Snapshot::of_any_in } else { Snapshot::of_each_in };
+    let snapshots = args.dist.as_ref().map(|dist| take(&host.cwd.join(dist), &destination));
     let session = Session::new(host, Options { offline: true, read_only: true, ..Options::default() }, &Silence);
     let verified = |snapshot: &Snapshot| -> Result<Candidate> {
         let wheel = &snapshot.copy;
@@ -62,7 +75,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
             }
             .into());
         }
-        Ok(snapshot.candidate(key.as_ref())?)
+        Ok(snapshot.candidate(key.as_ref(), args.torch.as_ref())?)
     };
     let mut candidates = Vec::new();
     for snapshot in snapshots.transpose()?.unwrap_or_default() {
@@ -75,21 +88,29 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         .map(|files| Yank { files: files.clone(), reason: Some(args.reason.clone().unwrap_or_default()) });
     let yanks: Vec<Yank> =
         yanks.chain(args.unyank.iter().map(|files| Yank { files: files.clone(), reason: None })).collect();
-    let reports = publish(&destination, &candidates, &yanks, &say)?;
+    let Publication { reports, retired, deleted, .. } =
+        publish_keeping(&destination, &candidates, &yanks, args.keep, &say)?;
+    if !retired.is_empty() {
+        say("note: the retired wheels are listed no more; the next `publish --keep` deletes their files");
+    }
     let row = |Report { entry, change }: &Report| {
-        vec![entry.file.clone(), format!("{change:?}").to_lowercase(), format!("simple/{}/", entry.group)]
+        let status = format!("{change:?}{}", if entry.is_foreign() { ", foreign" } else { "" }).to_lowercase();
+        vec![entry.file.clone(), status, format!("simple/{}/", entry.group)]
     };
+    let gone = retired.iter().map(|file| (file, "retired")).chain(deleted.iter().map(|file| (file, "deleted")));
+    let gone = gone.map(|(file, status)| vec![file.clone(), status.to_owned(), String::new()]);
+    let rows: Vec<Vec<String>> = reports.iter().map(row).chain(gone).collect();
     if let Some(file) = &args.summary {
-        summary::append(file, "Published", &["Wheel", "Status", "Index"], reports.iter().map(row))?;
+        summary::append(file, "Published", &["Wheel", "Status", "Index"], rows.iter().cloned())?;
     }
     if context.json {
         let wheels = reports.iter().map(|Report { entry, change }| {
             let is_other = |offered: &Candidate| offered.path.file_name() == Some(&entry.file) && *offered.sha256() != entry.sha256;
-            json!({ "other_bytes": candidates.iter().any(is_other), "file": entry.file, "status": change, "sha256": entry.sha256, "url": entry.url, "index": format!("simple/{}/", entry.group) })
+            json!({ "other_bytes": candidates.iter().any(is_other), "foreign": entry.is_foreign(), "file": entry.file, "status": change, "sha256": entry.sha256, "url": entry.url, "index": format!("simple/{}/", entry.group) })
         });
-        output::json(&json!({ "wheels": wheels.collect::<Vec<_>>() }));
+        output::json(&json!({ "wheels": wheels.collect::<Vec<_>>(), "retired": retired, "deleted": deleted }));
     } else {
-        output::table(&["WHEEL", "STATUS", "INDEX"], reports.iter().map(row));
+        output::table(&["WHEEL", "STATUS", "INDEX"], rows);
     }
     Ok(Exit::Done)
 }

@@ -101,3 +101,35 @@ fn sdk_components_are_locked_and_a_misspelt_one_is_named() {
         .run("lock --recipe plain")
         .fails(2, &["no component `cubals`"]);
 }
+
+const STABLE_TORCH: &str = r#"
+package = { name = "stable-torch", version = "1.0", torch-pin = "stable" }
+source.path = "stable-torch"
+matrix = { python = "PYTHON", torch = ["2.11.0", "2.13.0"], sm = "90" }
+build = { toolchain = "cuda", method = "setup.py" }
+verify.imports = "stable_torch"
+"#;
+
+#[test]
+#[ignore = "suite: cuda"]
+fn one_stable_build_serves_two_torches_and_a_source_that_uses_aten_is_refused() {
+    let shop = with_torch(with_torch(Shop::new(), "2.11.0"), "2.13.0");
+    let cells = shop.project("stable-torch").recipe("stable", STABLE_TORCH).build("--recipe stable");
+    let [cell] = cells.as_slice() else { panic!("{cells:?}") };
+    assert!(wheel_of(cell).as_str().contains("-1.0+torch.2.11.stable.sm90.rev.1-"), "{cell}");
+    assert_eq!(crate::rehearsal::stage::requirements(cell), ["torch>=2.11"]);
+
+    let call =
+        "import torch, stable_torch; print(torch.__version__[:4], torch.ops.stable_torch.twice(torch.ones(1)).item())";
+    for series in ["2.11", "2.13"] {
+        output(shop.command("uv").args(["venv", "--clear", "--python", "python3", "env"]));
+        let torch = format!("torch=={series}.0");
+        output(shop.command("uv").args(["pip", "install", "--python", "env", &torch, wheel_of(cell).as_str()]));
+        assert_eq!(output(shop.command("env/bin/python").args(["-c", call])), format!("{series} 2.0"));
+    }
+
+    let aten = "#include <ATen/Version.h>\nstd::string versions() { return at::show_config(); }";
+    let run = shop.write("stable-torch/aten.cpp", aten).run("build --recipe stable --out refused");
+    run.fails(1, &["torch-stable", "show_config", "series"]);
+    assert!(crate::everyday::fixtures::names_in(&shop.root.join("refused")).is_empty());
+}

@@ -140,7 +140,12 @@ def git_api(path, query, body):
         files = trees[commits[query["ref"]]["tree"]["sha"]]
         return (200, files[path[9:]].encode()) if path[9:] in files else (404, {})
     if path == "git/trees":
-        trees[sha] = {**trees.get(body.get("base_tree"), {}), **{one["path"]: one["content"] for one in body["tree"]}}
+        base = trees.get(body.get("base_tree"), {})
+        removed = {one["path"] for one in body["tree"] if "content" not in one and one["sha"] is None}
+        if not removed <= base.keys():
+            return 422, {"message": "GitRPC::BadObjectState"}
+        files = {**base, **{one["path"]: one.get("content") for one in body["tree"]}}
+        trees[sha] = {name: text for name, text in files.items() if name not in removed}
         return 201, {"sha": sha}
     if path == "git/commits":
         commits[sha] = {"tree": {"sha": body["tree"]}, "parents": body["parents"]}

@@ -1,10 +1,10 @@
-//! The CUDA compiler from NVIDIA's wheels, in the cell's own environment.
+//! The CUDA compiler: from NVIDIA's wheels in the cell's own environment, or from its conda prefix.
 
 use camino::Utf8Path;
 use spokeshave_host::files;
 use spokeshave_recipe::{CellLock, Layout, Os, Rules, ToolKind};
 
-use super::{driver_stub, view::SdkView};
+use super::{conda_cuda, driver_stub, view::SdkView};
 use crate::{
     build_env::BuildEnv,
     error::{Result, ToolchainError},
@@ -13,12 +13,16 @@ use crate::{
 
 pub(crate) fn activate(build: &mut BuildEnv, lock: &CellLock, layout: &Layout, rules: &Rules) -> Result<()> {
     let unusable = || {
-        let cure = "use a torch built for CUDA 13 or later; NVIDIA's older wheels hold no nvcc";
+        let cure = "run `spokeshave lock --upgrade`, with the built-in `toolchains/cuda.toml`";
         ToolchainError::mismatch("the locked packages hold no CUDA compiler", cure)
     };
-    let nvcc = lock.package("nvidia-cuda-nvcc").ok_or_else(unusable)?;
-    let &[major, minor, ..] = nvcc.version.release() else { return Err(unusable()) };
-    let folder = format!("{}/{}/nvidia/cu{major}", Layout::ENV, Layout::site_packages(layout.os));
+    let nvcc = lock.nvcc().ok_or_else(unusable)?;
+    let &[major, minor, ..] = nvcc.release() else { return Err(unusable()) };
+    let is_from_conda = lock.package("nvidia-cuda-nvcc").is_none();
+    let folder = match is_from_conda {
+        true => conda_cuda::join(layout)?,
+        false => format!("{}/{}/nvidia/cu{major}", Layout::ENV, Layout::site_packages(layout.os)),
+    };
     let (outside, inside) = (layout.outside(&folder), layout.inside(&folder));
     if !outside.join("bin").join(layout.os.exe("nvcc")).is_file() {
         return Err(unusable());
@@ -34,7 +38,11 @@ pub(crate) fn activate(build: &mut BuildEnv, lock: &CellLock, layout: &Layout, r
             files::symlink("stubs/libcuda.so", outside.join("lib/libcuda.so"))?;
         }
     }
-    SdkView { outside: &outside, inside: &inside, compiler: "nvcc", kind: ToolKind::Nvcc }.show(build, layout)
+    let view = SdkView { outside: &outside, inside: &inside, compiler: "nvcc", kind: ToolKind::Nvcc };
+    view.link(layout)?;
+    // nvcc finds its settings only when it is called in the folder that really holds it.
+    let home = if is_from_conda { layout.inside(Layout::PYTHON) } else { inside.clone() };
+    SdkView { inside: &home, ..view }.add_compiler(build, layout)
 }
 
 /// The wheels hold `libcudart.so.13` only, but a linker looks for `libcudart.so`, and nvcc looks in `lib64`.

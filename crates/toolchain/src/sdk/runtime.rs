@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use spokeshave_host::Host;
 use spokeshave_recipe::{CellPlan, Layout, Os, SdkKind};
 
-use super::{driver_stub, rocm_system::SystemRocm};
+use super::{conda_cuda, driver_stub, rocm_system::SystemRocm};
 use crate::{error::Result, listing::names_in};
 
 /// The folders that hold the SDK's shared libraries. The cell's Python environment must be in `layout` already.
@@ -18,7 +18,9 @@ pub fn runtime_folders(host: &Host, plan: &CellPlan, layout: &Layout) -> Vec<Utf
     };
     let folders: &[&str] = if layout.os == Os::Windows { &["bin", "bin/x86_64"] } else { &["lib"] };
     let mut sdks = names_in(&layout.outside(&parent)).unwrap_or_default();
-    sdks.retain(|name| name.starts_with(start));
+    if !sdks.iter().any(|name| name == conda_cuda::RUNTIME) {
+        sdks.retain(|name| name.starts_with(start));
+    }
     sdks.iter()
         .flat_map(|sdk| {
             folders.iter().map(|folder| layout.inside(&format!("{parent}/{sdk}/{folder}"))).collect::<Vec<_>>()
@@ -31,7 +33,8 @@ pub fn runtime_folders(host: &Host, plan: &CellPlan, layout: &Layout) -> Vec<Utf
 pub fn write_driver_stub(plan: &CellPlan, layout: &Layout) -> Result<Option<Utf8PathBuf>> {
     let sdks = layout.outside(&format!("{}/{}/nvidia", Layout::ENV, Layout::site_packages(layout.os)));
     let is_cuda = layout.os == Os::Linux && plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::CudaWheels);
-    let found = names_in(&sdks).unwrap_or_default().into_iter().find(|name| is_cuda && name.starts_with("cu1"));
+    let has_headers = |name: &String| name.starts_with("cu1") || name == conda_cuda::RUNTIME;
+    let found = names_in(&sdks).unwrap_or_default().into_iter().find(|name| is_cuda && has_headers(name));
     let Some(sdk) = found else { return Ok(None) };
     let file = format!("{}/{}", Layout::SCRATCH, driver_stub::DRIVER);
     driver_stub::write(&sdks.join(sdk), &layout.outside(&file))?;

@@ -18,6 +18,12 @@ pub(crate) struct SdkView<'a> {
 
 impl SdkView<'_> {
     pub(crate) fn show(&self, build: &mut BuildEnv, layout: &Layout) -> Result<()> {
+        self.link(layout)?;
+        self.add_compiler(build, layout)
+    }
+
+    /// Shows all but the compiler.
+    pub(crate) fn link(&self, layout: &Layout) -> Result<()> {
         let view = layout.outside(Layout::SDK);
         if layout.os == Os::Windows {
             // Symlinks need a privilege on Windows, and hard links do not. The shim later replaces the compiler's link.
@@ -26,7 +32,7 @@ impl SdkView<'_> {
             self.link_entries("", &view, "bin")?;
             self.link_entries("bin", &view.join("bin"), self.compiler)?;
         }
-        self.add_compiler(build, layout)
+        Ok(())
     }
 
     /// Completes a view that has all but the compiler.

@@ -16,6 +16,7 @@ mod torch_symbols;
 pub use expectations::{Expectations, RecipeExpectations};
 pub use leaks::{Secret, Secrets};
 use spokeshave_recipe::Check;
+pub use torch_symbols::{STABLE_CHECK, check_stable};
 
 use self::{findings::Maker, shipped::Shipped};
 use crate::{Inspection, Wheel, WheelError};

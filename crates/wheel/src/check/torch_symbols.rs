@@ -7,13 +7,24 @@ use spokeshave_recipe::Check;
 
 use crate::{Inspection, Module};
 
+/// The name of [`check_stable`]'s result.
+pub const STABLE_CHECK: &str = "torch-stable";
+
+/// Proves what `torch-pin = "stable"` promises.
+pub fn check_stable(inspection: &Inspection) -> Check {
+    let faults = inspection.modules.iter().flat_map(|module| {
+        let symbols = inspection.unstable_torch_imports(module);
+        symbols.map(|symbol| format!("`{}` needs `{symbol}`, which is outside torch's stable interface", module.path))
+    });
+    let help = "the source uses ATen or torch's other C++ interfaces, which change with each release: \
+                set `torch-pin = \"series\"`, or port it to the headers in `torch/csrc/stable`";
+    Check::of_faults(STABLE_CHECK, faults.collect(), help, "no module needs a symbol outside torch's stable interface")
+}
+
 pub(super) fn check(inspection: &Inspection, torch: &Result<(Utf8PathBuf, String), String>) -> Check {
     const NAME: &str = "torch-symbols";
-    let own = |symbol: &&String| inspection.modules.iter().any(|module| module.linkage.torch_exports.contains(*symbol));
-    let needs = |module: &'_ Module| {
-        module.linkage.torch_imports.iter().filter(|symbol| !own(symbol)).cloned().collect::<Vec<_>>()
-    };
-    let mut missing: BTreeSet<String> = inspection.modules.iter().flat_map(needs).collect();
+    let needed = inspection.modules.iter().flat_map(|module| inspection.torch_imports(module));
+    let mut missing: BTreeSet<String> = needed.cloned().collect();
     let count = missing.len();
     let (folder, name) = match torch {
         _ if count == 0 => return Check::not_run(NAME, "no module needs a symbol of torch"),

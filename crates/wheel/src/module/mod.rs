@@ -167,6 +167,13 @@ impl Module {
         objects.filter_map(|object| Some(format!("its {} entry {}", object.code, object.fault.as_ref()?))).collect()
     }
 
+    /// The bytes of its debug sections.
+    pub fn debug_size(&self) -> u64 {
+        let debug =
+            self.sections.iter().filter(|(name, _)| name.starts_with(".debug_") || name.starts_with(".zdebug_"));
+        debug.filter_map(|(_, place)| *place).fold(0, |sum, (_, size)| size.saturating_add(sum))
+    }
+
     pub fn file_name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }

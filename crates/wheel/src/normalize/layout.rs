@@ -6,7 +6,7 @@ use spokeshave_recipe::Rules;
 
 use super::dist_info::{Contents, Files, GENERATED_TEXT, STALE, is_reserved};
 use super::options::Normalize;
-use super::{licenses, requires};
+use super::{licenses, requires, rework::Rework};
 use crate::headers::with_lf;
 use crate::name::{canonical, is_tag};
 use crate::wheel::name_problem;
@@ -19,17 +19,27 @@ pub(super) struct Layout<'a> {
     pub(super) payload: BTreeMap<String, &'a Member>,
     /// By path inside `.dist-info`.
     pub(super) dist_info: Files<'a>,
+    /// Set for an edited copy, which is normalised later.
+    pub(super) edits: Option<&'a Rework>,
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn plan(rules: &Rules, wheel: &'a Wheel, options: &Normalize) -> Result<Self, WheelError> {
+    pub(super) fn plan(
+        rules: &Rules,
+        wheel: &'a Wheel,
+        options: &Normalize,
+        edits: Option<&'a Rework>,
+    ) -> Result<Self, WheelError> {
         check(options)?;
         let mut name = wheel.name().clone();
         name.name = options.rename.as_deref().map_or(name.name, canonical);
         name.version = options.version.clone().unwrap_or(name.version);
         name.platform = options.platform.clone().unwrap_or(name.platform);
+        if let Some(tag) = edits.and_then(|edits| edits.tag.clone()) {
+            (name.python, name.abi) = tag;
+        }
 
-        let mut layout = Self { name, payload: BTreeMap::new(), dist_info: Files::new() };
+        let mut layout = Self { name, payload: BTreeMap::new(), dist_info: Files::new(), edits };
         layout.place_members(wheel)?;
         layout.rewrite_metadata(rules, wheel, options)?;
         for (path, bytes) in &options.dist_info_files {
@@ -45,7 +55,8 @@ impl<'a> Layout<'a> {
 
     fn place_members(&mut self, wheel: &'a Wheel) -> Result<(), WheelError> {
         for member in wheel.members() {
-            if member.name.split('/').any(|part| part == "__pycache__") {
+            let is_left_out = self.edits.is_some_and(|edits| edits.left_out.contains(&member.name));
+            if is_left_out || member.name.split('/').any(|part| part == "__pycache__") {
                 continue;
             }
             let path = match member.name.split_once('/') {
@@ -79,7 +90,7 @@ impl<'a> Layout<'a> {
 
         let mut tags = Headers::parse(&wheel.dist_info_text("WHEEL")?);
         let is_dotted = tags.get_all("Tag").any(|tag| tag.contains('.'));
-        if options.platform.is_some() || (rules.expands_tag_lines && is_dotted) {
+        if options.platform.is_some() || self.edits.is_some() || (rules.expands_tag_lines && is_dotted) {
             tags.set("Tag", self.name.tags());
         }
         self.write("WHEEL", tags.to_string());

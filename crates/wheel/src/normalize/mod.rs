@@ -6,6 +6,7 @@ mod licenses;
 mod options;
 mod pack;
 mod requires;
+mod rework;
 mod run_path;
 
 use std::fs::File;
@@ -15,7 +16,7 @@ use spokeshave_digest::Sha256;
 use spokeshave_recipe::Rules;
 
 use self::layout::Layout;
-pub use self::options::Normalize;
+pub use self::{options::Normalize, rework::Rework};
 use crate::{Wheel, WheelError, WheelName, hashing};
 
 /// A wheel that [`normalize_under`] wrote.
@@ -50,9 +51,25 @@ pub fn normalize_under(
     options: &Normalize,
     out_dir: &Utf8Path,
 ) -> Result<Normalized, WheelError> {
+    write(rules, raw, options, None, out_dir)
+}
+
+/// Writes an edited copy of `raw` into `out_dir`. Its modules keep their run paths, which a later step may follow.
+pub fn rework(rules: &Rules, raw: &Utf8Path, edits: &Rework, out_dir: &Utf8Path) -> Result<Utf8PathBuf, WheelError> {
+    let options = Normalize { epoch: rules.epoch, ..Normalize::default() };
+    Ok(write(rules, raw, &options, Some(edits), out_dir)?.path)
+}
+
+fn write(
+    rules: &Rules,
+    raw: &Utf8Path,
+    options: &Normalize,
+    edits: Option<&Rework>,
+    out_dir: &Utf8Path,
+) -> Result<Normalized, WheelError> {
     let write_error = |source| WheelError::Write { folder: out_dir.into(), source };
     let wheel = Wheel::open(raw)?;
-    let layout = Layout::plan(rules, &wheel, options)?;
+    let layout = Layout::plan(rules, &wheel, options, edits)?;
 
     fs_err::create_dir_all(out_dir).map_err(write_error)?;
     // An ordinary file, since a temporary one would stay private to its owner after the rename.

@@ -39,10 +39,14 @@ pub(super) fn pack(
     let threads = NonZero::new(options.threads).or_else(|| thread::available_parallelism().ok());
     let zip = ZipWriter::new(BufWriter::new(out), rules, options.epoch, threads.map_or(1, NonZero::get))
         .map_err(|source| write_error(folder, source))?;
-    let mut packer = Packer { wheel, folder, scripts: layout.path_in("data", "scripts/"), zip, record: String::new() };
+    let (scripts, keeps_run_paths) = (layout.path_in("data", "scripts/"), layout.edits.is_some());
+    let mut packer = Packer { wheel, folder, scripts, keeps_run_paths, zip, record: String::new() };
 
     for (path, member) in &layout.payload {
-        packer.copy(path, member, rules.keeps_executable_bits && is_marked_executable(member))?;
+        match layout.edits.and_then(|edits| edits.replaced.get(&member.name)) {
+            Some(module) => packer.add_module(path, module)?,
+            None => packer.copy(path, member, rules.keeps_executable_bits && is_marked_executable(member))?,
+        }
     }
     for (path, contents) in &layout.dist_info {
         let path = layout.path_in("dist-info", path);
@@ -62,6 +66,7 @@ struct Packer<'a> {
     wheel: &'a Wheel,
     folder: &'a Utf8Path,
     scripts: String,
+    keeps_run_paths: bool,
     zip: ZipWriter<BufWriter<&'a mut File>>,
     record: String,
 }
@@ -70,6 +75,12 @@ impl Packer<'_> {
     fn write(&mut self, path: &str, bytes: &[u8]) -> Result<(), WheelError> {
         self.add(path, self.looks_executable(path, bytes), bytes.len() as u64, bytes)
             .map_err(|(CopyError::Read(source) | CopyError::Write(source))| write_error(self.folder, source))
+    }
+
+    fn add_module(&mut self, path: &str, file: &Utf8Path) -> Result<(), WheelError> {
+        let opened = fs_err::File::open(file).and_then(|file| Ok((file.metadata()?.len(), file)));
+        let added = opened.map_err(CopyError::Read).and_then(|(size, file)| self.add(path, true, size, file));
+        added.map_err(|(CopyError::Read(source) | CopyError::Write(source))| write_error(self.folder, source))
     }
 
     fn copy(&mut self, path: &str, member: &Member, is_marked: bool) -> Result<(), WheelError> {
@@ -83,7 +94,7 @@ impl Packer<'_> {
         reader.read_exact(&mut start).map_err(|source| wheel.read_error(member, source))?;
         let executable = is_marked || self.looks_executable(path, &start);
         let data = start.as_slice().chain(reader);
-        if start != ELF {
+        if start != ELF || self.keeps_run_paths {
             return self.add(path, executable, member.size, data).map_err(copy_error);
         }
         // The dynamic section lies after the strings that it points to, so one pass cannot edit them.

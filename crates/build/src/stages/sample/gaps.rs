@@ -42,11 +42,17 @@ impl Gaps {
         let (inspection, torch) = (&wheel.inspect()?, TorchLibraries::Absent("this is a sample".to_owned()));
         let checks = StaticChecks { wheel: &wheel, inspection, torch, secrets: Secrets::default() }
             .against_cell(&cell.resolution, &build_dir.env.values)?;
+        let edits = &cell.resolution.finishing.wheel;
+        let may_be_mended = !edits.steps.is_empty() || !edits.exclude.is_empty() || edits.tag.is_some();
         for check in checks.iter().filter(|check| check.has_failed() && WITHOUT_CODE.contains(&check.name.as_str())) {
-            check
-                .detail
-                .lines()
-                .for_each(|fault| gaps.add(fault.to_owned(), check.help.as_deref().unwrap_or_default()));
+            for fault in check.detail.lines() {
+                match may_be_mended {
+                    true => {
+                        gaps.warnings.push(format!("{fault}, unless `[wheel]` mends that; a sample does not apply it"))
+                    }
+                    false => gaps.add(fault.to_owned(), check.help.as_deref().unwrap_or_default()),
+                }
+            }
         }
         let members: Vec<&str> = wheel.members().iter().map(|member| member.name.as_str()).collect();
         gaps.find_modules(cell, &members, test_env);

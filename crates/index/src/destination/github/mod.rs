@@ -14,7 +14,7 @@ use spokeshave_host::Host;
 use self::{api::Api, releases::Releases};
 use super::ledger::Ledger;
 use super::storage::{Found, Pages, State, Storage};
-use crate::{Candidate, Entry, Manifest, Result, Say};
+use crate::{Candidate, Manifest, Result, Say};
 
 const BRANCH: &str = "gh-pages";
 
@@ -92,8 +92,8 @@ impl Storage for Repository<'_> {
         Ok((self.file(&head, Manifest::FILE)?, head))
     }
 
-    fn shelf_of(&self, entry: &Entry) -> Option<String> {
-        Some(entry.url.split_once("/releases/download/")?.1.split_once('/')?.0.to_owned())
+    fn shelf_of(&self, url: &str, _: &str) -> Option<String> {
+        Some(url.split_once("/releases/download/")?.1.split_once('/')?.0.to_owned())
     }
 
     fn find(&self, shelf: &str, name: &str) -> Result<Found> {
@@ -110,12 +110,18 @@ impl Storage for Repository<'_> {
         self.releases.borrow_mut().upload(&self.api, candidates)
     }
 
+    fn delete(&self, shelf: &str, names: &[String]) -> Result<bool> {
+        let mut releases = self.releases.borrow_mut();
+        releases.published(&self.api, shelf)?.map_or(Ok(true), |release| release.delete(&self.api, names))
+    }
+
     /// One commit holds the manifest and its pages, and the branch is updated only if it has not moved.
     fn commit(&self, head: &State, manifest: Option<&[u8]>, pages: &Pages) -> Result<bool> {
-        let mut files = Ledger::parse(self.file(head, Ledger::FILE)?.as_deref()).stale(pages);
+        let written = Ledger::parse(self.file(head, Ledger::FILE)?.as_deref());
+        let (mut files, ended) = (written.stale(pages), written.ended(pages));
         let (manifest, ledger) = (manifest.map(String::from_utf8_lossy), Ledger::text_for(pages));
         files.extend(manifest.as_deref().map(|text| (Manifest::FILE, text)));
-        if files.is_empty() {
+        if files.is_empty() && ended.is_empty() {
             head.iter().try_for_each(|commit| self.have_pages_serve(commit))?;
             return Ok(true);
         }
@@ -124,6 +130,9 @@ impl Storage for Repository<'_> {
             |path: String, text: &str| json!({ "path": path, "mode": "100644", "type": "blob", "content": text });
         let mut blobs: Vec<Value> =
             files.iter().map(|(path, text)| blob(format!("{}{path}", self.folder), text)).collect();
+        let removal =
+            |path| json!({ "path": format!("{}{path}", self.folder), "mode": "100644", "type": "blob", "sha": null });
+        blobs.extend(ended.into_iter().map(removal));
         let tree = match head {
             Some(commit) => {
                 let parent: Commit = self.api.call("GET", &format!("git/commits/{commit}"), &Value::Null)?;

@@ -115,6 +115,19 @@ impl Release {
         Ok(Attempt::Stored)
     }
 
+    /// Returns false if the release is immutable.
+    pub(super) fn delete(&mut self, api: &Api, names: &[String]) -> Result<bool> {
+        if self.immutable {
+            (api.say)(&format!("note: `{}` stays in the immutable release `{}`, unlisted", names[0], self.tag_name));
+            return Ok(false);
+        }
+        let assets = self.assets(api)?;
+        for Asset { id, .. } in names.iter().filter_map(|name| assets.remove(name)) {
+            let _ = api.attempt::<IgnoredAny>("DELETE", &format!("releases/assets/{id}"), &Value::Null, &[404])?;
+        }
+        Ok(true)
+    }
+
     fn whole_asset(&mut self, api: &Api, name: &str) -> Result<Option<&Asset>> {
         Ok(self.assets(api)?.get(name).filter(|asset| asset.state == "uploaded"))
     }

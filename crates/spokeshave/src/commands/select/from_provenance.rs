@@ -54,7 +54,7 @@ impl Chooser<'_> {
             }
         }
         let all_yanked = || {
-            let message = format!("every wheel of `{name}` is yanked, so none is built from");
+            let message = format!("every wheel of `{name}` is yanked or has no provenance, so none is built from");
             Problem::new(message, "wait for a new one, or name another version")
         };
         Err(refusal.map_or_else(|| all_yanked().into(), Into::into))

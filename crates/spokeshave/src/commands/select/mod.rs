@@ -133,6 +133,9 @@ impl Chooser<'_> {
                 Some(reason) => say(&format!("note: `{}` is yanked: {reason}", entry.file)),
                 None => {}
             }
+            if entry.is_foreign() {
+                say(&format!("note: `{}` was built elsewhere, so nothing proves what it was built from", entry.file));
+            }
             if let Some(key) = self.key {
                 self.index.statement_of(&self.context.host, entry, Some(key))?;
                 say(&format!("{} is signed by the key {}", entry.file, key.id()));
@@ -202,6 +205,6 @@ fn describe(offer: &Offer) -> Value {
     let entry = &offer.entry;
     json!({
         "name": entry.name, "version": entry.version, "file": entry.file, "url": offer.public_address(),
-        "sha256": entry.sha256, "recipe": entry.recipe, "requires": entry.requires,
+        "sha256": entry.sha256, "recipe": entry.recipe, "requires": entry.requires, "foreign": entry.is_foreign(),
     })
 }

@@ -64,6 +64,7 @@ for kind in ["recipe", "toolchain"]:
         file = tomli.load(open(path, "rb"))
         validator.validate(file)
         print(validator.is_valid({**file, "pakage": {}}), validator.is_valid({**file, "format": "x"}))
+        assert not validator.is_valid({key: file[key] for key in file.keys() - {"extends"}} | {"package": {}})
 "#;
     let shop = Shop::new();
     shop.write("validate.py", VALIDATE);

@@ -1,16 +1,18 @@
 //! Writing recipes, and files as people save them.
 
 mod check;
+mod extends;
 mod hostile;
 mod manual;
 mod new;
 mod shell;
 mod spelling;
+mod upstream;
 
 use crate::support::{PROGRAM, Run, Shop, output};
 
 /// Runs shell lines in the root, where `git` needs no settings and `spokeshave` is the program.
-fn sh(shop: &Shop, lines: &str) -> String {
+pub(crate) fn sh(shop: &Shop, lines: &str) -> String {
     output(shop.command("sh").args(["-ec", &script(lines)]))
 }
 

@@ -47,7 +47,7 @@ fn a_tag_becomes_a_recipe_that_builds_and_moves_to_the_next_tag() {
         assert!(recipe.contains(kept), "{recipe}");
     }
     let mending = in_cell(&shop, "add", "cat a.txt b.txt");
-    assert!(mending.succeeds().stdout == "moved\nours\n" && mending.stderr.contains("left out"), "{}", mending.stderr);
+    assert!(mending.succeeds().stdout == "moved\nours\n" && mending.stderr.contains("a.txt.rej"), "{}", mending.stderr);
     shop.write("recipes/add.toml", recipe.replace("\"0001-a.patch\", ", ""));
     assert!(wheel_of(&shop.build("--recipe add")[0]).as_str().contains("adder-1.3.0+"));
 }

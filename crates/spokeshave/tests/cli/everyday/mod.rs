@@ -14,11 +14,12 @@ mod failures;
 mod first_look;
 mod interruption;
 mod locks;
+mod many_recipes;
 mod planning;
 #[cfg(unix)]
 mod progress;
 #[cfg(unix)]
 mod recorded_tools;
-mod sources;
+pub(crate) mod sources;
 mod staleness;
 mod torch;

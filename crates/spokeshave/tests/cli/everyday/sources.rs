@@ -16,7 +16,7 @@ pub(super) fn archive(shop: &Shop) -> Vec<u8> {
     archive_of(shop, "plain", "plain-1.0")
 }
 
-pub(super) fn archive_of(shop: &Shop, folder: &str, top: &str) -> Vec<u8> {
+pub(crate) fn archive_of(shop: &Shop, folder: &str, top: &str) -> Vec<u8> {
     let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     tar.append_dir_all(top, shop.root.join(folder)).unwrap();
     tar.into_inner().unwrap().finish().unwrap()

@@ -5,8 +5,10 @@ pub(crate) mod cuda;
 mod doctor;
 mod foreign;
 mod hip;
+mod own_tests;
 mod python_abi;
 mod tampered;
+mod wheel_edits;
 mod wheels;
 
 use std::{collections::BTreeMap, fs, process::Command};

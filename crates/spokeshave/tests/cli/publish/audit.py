@@ -10,13 +10,17 @@ import sys
 from urllib.parse import urljoin
 from urllib.request import urlopen
 
+FILES = [("", "sha256"), (".metadata", "metadata_sha256"), (".provenance.json", "provenance_sha256")]
+
 manifest = sys.argv[1] + "/manifest.json"
 wheels = json.load(urlopen(manifest))["wheels"]
 for entry in wheels:
     url = urljoin(manifest, entry["url"])
-    for ending, field in [("", "sha256"), (".metadata", "metadata_sha256"), (".provenance.json", "provenance_sha256")]:
+    for ending, field in FILES[:2] if entry.get("foreign") else FILES:
         data = urlopen(url + ending).read()
         assert hashlib.sha256(data).hexdigest() == entry[field], url + ending
+    if entry.get("foreign"):
+        continue
     assert json.loads(data)["subject"][0]["digest"]["sha256"] == entry["sha256"], url
     if entry["signed"]:
         assert base64.b64decode(json.load(urlopen(url + ".sigstore.json"))["dsseEnvelope"]["payload"]) == data, url

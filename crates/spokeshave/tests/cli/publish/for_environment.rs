@@ -103,8 +103,11 @@ fn what_a_shipped_recipe_cannot_serve_is_refused_before_any_download() {
     refuses("sage2-cuda", "RTX2080", &["builds only for sm_80"]);
     // The source has no code for this card's own target, and that for 80 runs on it.
     refuses("flash-attn-cuda", "RTX4090", &["cu130-sm80: looking for"]);
+    // CUDA 12 still has this card.
     set_torch(&shop, "2.9.1", "'12.8'", "None");
-    refuses("diso", "RTX4090", &["CUDA 12.8 cannot be built with"]);
+    refuses("diso", "GTX1080", &["torch2.9.1-sm61: looking for"]);
+    set_torch(&shop, "2.4.1", "'12.1'", "None");
+    refuses("diso", "RTX4090", &["CUDA 12.1 cannot be built with"]);
     set_torch(&shop, "2.13.0+cpu", "None", "None");
     refuses("sage2-gfx12", "gfx1201", &["2.13.0+cpu is a CPU build"]);
     spokeshave_host::files::remove_tree(site_packages(&shop).join("torch")).unwrap();

@@ -1,11 +1,15 @@
 //! From built wheels to their users: CI jobs, indexes, and the choice of a wheel.
 
+mod diff;
 mod dist;
 mod folder;
 mod for_environment;
+mod foreign;
 mod github;
 mod jobs;
+mod nights;
 mod page;
+mod retiring;
 mod s3;
 mod select;
 mod select_build;
@@ -14,6 +18,7 @@ mod shards;
 mod shared;
 mod slow;
 mod together;
+mod torch_pins;
 mod windows;
 mod workflows;
 
@@ -187,6 +192,13 @@ fn index_with(torch: &str) -> Server {
 
 fn manifest_in(folder: &Utf8Path) -> Value {
     serde_json::from_slice(&fs::read(folder.join("manifest.json")).unwrap()).unwrap()
+}
+
+/// The file names in a folder's manifest, less `-py3-none-any.whl`.
+fn listed(shop: &Shop, index: &str) -> Vec<String> {
+    let manifest = manifest_in(&shop.root.join(index));
+    let name = |entry: &Value| entry["file"].as_str().unwrap().replace("-py3-none-any.whl", "");
+    manifest["wheels"].as_array().unwrap().iter().map(name).collect()
 }
 
 fn statuses(shop: &Shop, args: &str) -> Vec<String> {

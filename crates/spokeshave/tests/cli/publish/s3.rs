@@ -10,6 +10,14 @@ use super::{
 };
 use crate::support::{Run, Shop, lab};
 
+/// SeaweedFS with the bucket `wheels`, and a shop that has its keys.
+pub(super) fn seaweed(shop: Shop) -> (Daemon, Shop) {
+    let server = start(&shop);
+    let shop =
+        shop.env("AWS_ENDPOINT_URL_S3", &server.url).env("AWS_ACCESS_KEY_ID", "publisher").env("AWS_SESSION_TOKEN", "");
+    (server, shop.env("AWS_SECRET_ACCESS_KEY", "publishers-secret"))
+}
+
 fn start(shop: &Shop) -> Daemon {
     let keys = json!({ "accessKey": "publisher", "secretKey": "publishers-secret" });
     let identities = json!({ "identities": [
@@ -41,11 +49,7 @@ fn start(shop: &Shop) -> Daemon {
 #[test]
 #[ignore = "suite: publish"]
 fn two_publishers_at_once_lose_nothing() {
-    let shop = plain_shop();
-    let server = start(&shop);
-    let shop =
-        shop.env("AWS_ENDPOINT_URL_S3", &server.url).env("AWS_ACCESS_KEY_ID", "publisher").env("AWS_SESSION_TOKEN", "");
-    let shop = shop.env("AWS_SECRET_ACCESS_KEY", "publishers-secret");
+    let (server, shop) = seaweed(plain_shop());
     publish_side_by_side(&shop, 5, "s3://wheels/a/b");
 
     let public = format!("{}/wheels/a/b", server.url);

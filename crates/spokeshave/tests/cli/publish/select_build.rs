@@ -107,7 +107,8 @@ fn a_private_source_and_a_yanked_recipe_are_not_built() {
     let reason = ["was yanked, and a build would use the same recipe", "NaN"];
     select(&user, "--gpu gfx1151").fails(1, &reason);
     let pinned = format!("select plain==1.0+rocm.7.2.torch.2.13.0.gfx1151.rev.1 --index {}/index", publisher.root);
-    user.run(&format!("{pinned} --python env --build")).fails(2, &["is yanked, so none is built from"]);
+    user.run(&format!("{pinned} --python env --build"))
+        .fails(2, &["is yanked or has no provenance, so none is built from"]);
     let user = with_environment(user, "2.13.0+rocm7.2", false);
     select(&user, "--gpu gfx1151").fails(1, &reason);
     let said = user.run(&format!("{pinned} --python env --gpu gfx1151")).succeeds().stderr.clone();

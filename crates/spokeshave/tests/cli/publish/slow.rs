@@ -100,7 +100,7 @@ mod windows {
         use super::super::*;
         use crate::{
             publish::windows::{PORTABLE, in_embedded_python, portable_edition},
-            rehearsal::upstream::redirected,
+            rehearsal::{stage::edit, upstream::redirect},
             windows::{Wine, to_windows},
         };
 
@@ -112,17 +112,21 @@ mod windows {
                 Shop::new().env("NO_PROXY", "127.0.0.1").env("SPOKESHAVE_SDK_INDEX", sdk_index("windows", is_older))
             };
             let (publisher, user) = (shop(true), shop(false));
-            let recipe = redirected("sage2-gfx12", &publisher.top, ToString::to_string);
+            redirect(&publisher, "sage2-gfx12", &publisher.top, ToString::to_string);
             let source = std::fs::read(publisher.top.join("sage-gfx12.tar.gz")).unwrap();
             let archive = format!(
                 "sha256 = '{}'\nurl = '{}'",
                 Sha256::of(&source),
                 Server::start().serve("/sage.tar.gz", source)
             );
-            let recipe = recipe.replace(&format!("git = '{}/sage-gfx12'", publisher.top), &archive);
-            let recipe =
-                recipe.replace("[\"3.12\"]", "[\"3.11\"]").replace("[[\"gfx1200\", \"gfx1201\"]]", "[\"gfx1200\"]");
-            publisher.write("recipes/sage2-gfx12.toml", recipe);
+            for (old, new) in [
+                (format!("git = '{}/sage-gfx12'", publisher.top).as_str(), archive.as_str()),
+                ("track = ", "# track = "),
+                ("[\"3.12\"]", "[\"3.11\"]"),
+                ("[[\"gfx1200\", \"gfx1201\"]]", "[\"gfx1200\"]"),
+            ] {
+                edit(&publisher, "sage2-gfx12", old, new);
+            }
             let python = to_windows(&lab("older-python").join("Python311"));
             let publisher = Wine::new(publisher).env("WINEPATH", format!(r"C:\uv;{python}"));
             publisher.build("--recipe sage2-gfx12");

@@ -122,6 +122,19 @@ def links():
     expect(field("sdk")).to_have_value("CUDA 13.0")
 
 
+def pins():
+    """Says which wheel of each package is offered for each torch."""
+    offered = {}
+    for torch in MORE:
+        choose(torch="", gpu="gfx1100")
+        paste(f"pytorch version: {torch}")
+        names = [name for name in ("series", "stable", "other") if package(name).locator("tr.fits").count()]
+        index = page.locator("#address a").get_attribute("href").split("/")[-2] if names else None
+        offered[torch] = {"commands": {name: command(name) for name in names}, "index": index}
+    expect(package("other")).to_contain_text("built elsewhere")
+    return offered
+
+
 def cards():
     expect(page.locator("tr.fits")).to_have_count(0)
     choose()

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{fetch, service::Service, tests};
 use crate::{
+    authoring::sh,
     cache::{self, MANY},
-    everyday::fixtures::{PLAIN, names_in},
+    everyday::fixtures::{PLAIN, names_in, plain_from, read},
     support::{PROGRAM, Run, Shop, lab, output, repository},
 };
 
@@ -89,6 +90,45 @@ fn the_nightly_resumes_and_publishes_and_the_next_night_builds_nothing() {
         ["| deferred |", "| failed |", "| built |", "| published |"].iter().all(|status| summary.contains(status)),
         "{summary}"
     );
+}
+
+#[test]
+#[ignore = "suite: publish"]
+fn a_nightly_that_tracks_publishes_each_commit_though_another_recipes_patch_is_stale() {
+    let (github, shop) = Service::github(Shop::new());
+    let commit = |text: &str| {
+        let lines =
+            "cd ../upstream; git init -qb main; git add .; GIT_COMMITTER_DATE=$(cat ../now) git commit -qm next";
+        sh(
+            shop.write("../now", format!("2026-01-0{}T00:00:00Z", text.len())).write("../upstream/words.txt", text),
+            lines,
+        );
+    };
+    shop.write("../upstream/setup.py", read(shop.project("plain"), "plain/setup.py"));
+    commit("a\n");
+    let pin = sh(&shop, "git -C ../upstream rev-parse HEAD");
+    let source = format!("git = 'file://{}/upstream'\ncommit = '{pin}'\ntrack = 'main'", shop.top);
+    shop.recipe("plain", &plain_from(&source).replace("[source]", "label = '{commit-date}'\n[source]"));
+    shop.recipe(
+        "patched",
+        &plain_from(&format!("{source}\npatches = 'b.patch'")).replace("[source]", "rename = 'b'\n[source]"),
+    );
+    shop.write("patches/patched/b.patch", "--- a/words.txt\n+++ b/words.txt\n@@ -1 +1 @@\n-a\n+b\n")
+        .run("lock")
+        .succeeds();
+
+    let night = || run(&shop, "nightly.yml", "refs/heads/main", &json!({ "track": true, "keep": 1 }));
+    for (text, version) in [("bb\n", "1.0+20260103000000"), ("ccc\n", "1.0+20260104000000")] {
+        commit(text);
+        let (ran, said) = night();
+        assert_eq!(
+            ran,
+            ["track failed", "plan", "build failed", "build", "verify", "attested 1", "attest", "publish", "review"],
+            "{said}"
+        );
+        let page = fetch(&shop, &format!("{}/nightly/simple/any/plain/", github.site), None);
+        assert!(page.matches("<a ").count() == 1 && page.contains(version), "{page}");
+    }
 }
 
 #[test]
@@ -257,7 +297,9 @@ fn text_in_a_lock_is_no_workflow_command_and_the_proposal_says_that_no_check_ran
 #[ignore = "suite: publish"]
 fn a_pull_request_samples_just_the_recipes_that_it_changes() {
     let shop = cache::shop(&MANY.replace("[build]", "matrix.os = 'linux'\n[build]"));
-    commit_with_origin(shop.project("plain").recipe("plain", PLAIN));
+    commit_with_origin(
+        shop.project("plain").recipe("common/plain", PLAIN).recipe("plain", "extends = 'common/plain.toml'"),
+    );
     let propose = |path: &str, text: &str| {
         let commit = "git add -A && git -c user.name=n -c user.email=n@example.test commit -qm next";
         output(shop.write(path, text).command("sh").args(["-c", commit]));
@@ -269,9 +311,10 @@ fn a_pull_request_samples_just_the_recipes_that_it_changes() {
     assert!(said.contains("4 files, 2 compiled"), "{said}");
     let (ran, said) = propose("toolchains/none.toml", "format = 1\nlinux.compiler = 'none'\nwindows.compiler = 'none'");
     assert!(ran == ["plan", "sample"] && said.contains("0 files"), "{ran:?} {said}");
+    assert_eq!(propose("patches/common/plain/notes", "").0, ["plan", "sample"]);
     let broken =
         format!("format = 1\n{}[verify]\nimports = 'absent'", PLAIN.replace("PYTHON", &crate::support::PYTHON));
-    assert_eq!(propose("recipes/plain.toml", &broken).0, ["plan", "sample failed"]);
+    assert_eq!(propose("recipes/common/plain.toml", &broken).0, ["plan", "sample failed"]);
 }
 
 #[test]

@@ -13,18 +13,16 @@ use crate::{
 pub(crate) fn stage(recipes: &[&str]) -> Shop {
     let shop = Shop::new().env("NO_PROXY", "127.0.0.1");
     for recipe in recipes {
-        let text = upstream::redirected(recipe, &shop.top.join("upstreams"), |path| format!("file://{path}"));
-        shop.write(&format!("recipes/{recipe}.toml"), text);
+        upstream::redirect(&shop, recipe, &shop.top.join("upstreams"), |path| format!("file://{path}"));
     }
     shop
 }
 
-/// Changes the first place in a recipe that has `old`.
+/// Changes the first place that has `old`, in a shipped recipe's own file or else in one that it extends.
 pub(crate) fn edit(shop: &Shop, recipe: &str, old: &str, new: &str) {
-    let path = format!("recipes/{recipe}.toml");
-    let text = read(shop, &path);
-    assert!(text.contains(old), "no `{old}` in `{path}`");
-    shop.write(&path, text.replacen(old, new, 1));
+    let mut paths = upstream::shipped(recipe).into_iter().rev().map(|file| file.name);
+    let path = paths.find(|path| read(shop, path).contains(old)).unwrap_or_else(|| panic!("no `{old}` in `{recipe}`"));
+    shop.write(&path, read(shop, &path).replacen(old, new, 1));
 }
 
 /// The first locked cell for that system.

@@ -4,15 +4,22 @@ use std::{fs, process::Command};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::files;
+use spokeshave_recipe::{Document, RecipeText};
 
-use crate::support::{output, repository};
+use crate::support::{Shop, output, repository};
 
 fn stand_ins() -> Utf8PathBuf {
     Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stand-ins")
 }
 
-/// The recipe's text with other values for the keys that locate its source. It stays a git source or an archive.
-pub(crate) fn redirected(recipe: &str, folder: &Utf8Path, address: impl Fn(&Utf8Path) -> String) -> String {
+/// A shipped recipe's own file, and before it those that it extends.
+pub(crate) fn shipped(recipe: &str) -> Vec<Document> {
+    let read = |path: &str| Document::decode(path, &fs::read(repository().join(path)).unwrap()).map(Some);
+    RecipeText::gather(read(&format!("recipes/{recipe}.toml")).unwrap().unwrap(), &read).unwrap().files().to_vec()
+}
+
+/// Writes the recipe's files with other values for the keys that locate its source. It stays a git source or an archive.
+pub(crate) fn redirect(shop: &Shop, recipe: &str, folder: &Utf8Path, address: impl Fn(&Utf8Path) -> String) {
     let name = match recipe {
         "sage2-gfx12" => "sage-gfx12",
         "sage2-cuda" => "sage-cuda",
@@ -33,8 +40,10 @@ pub(crate) fn redirected(recipe: &str, folder: &Utf8Path, address: impl Fn(&Utf8
         Some((key, value)) => format!("{key} = '{value}'\n"),
         None => format!("{line}\n"),
     };
-    let shipped = fs::read_to_string(repository().join(format!("recipes/{recipe}.toml"))).unwrap();
-    shipped.lines().filter(|line| !line.starts_with("tree-sha256 = ")).map(redirect).collect()
+    for file in shipped(recipe) {
+        let lines = file.text.lines().filter(|line| !line.starts_with("tree-sha256 = "));
+        shop.write(&file.name, lines.map(redirect).collect::<String>());
+    }
 }
 
 fn repository_of(name: &str, folder: &Utf8Path) -> Utf8PathBuf {

@@ -132,7 +132,7 @@ fn what_can_never_build_is_refused_by_check_and_by_lock() {
         ("build.wheels = 'twin'", "", "makes the same distribution"),
         ("build.wheels = 'back'", "", "recipes need each other"),
         ("build.requires = 'torch'", "", "the matrix names no version"),
-        (&format!("{cuda}matrix.torch = '2.9.0+cu128'"), "", "hold no nvcc"),
+        (&format!("{cuda}matrix.torch = '2.4.0+cu121'"), "", "hold no nvcc"),
         ("", &too_old, "the package requires Python"),
         ("", "name = 'a'\nversion = '2.0'", "the source builds a 2.0"),
     ] {

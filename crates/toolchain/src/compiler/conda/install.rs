@@ -114,8 +114,11 @@ impl CondaPrefixes {
             UNUSED.iter().map(|name| prefix.join(name)).chain(UNUSED_IN_SYSROOT.map(|name| sysroot.join(name)));
         unused.into_iter().try_for_each(files::remove_tree)?;
         // nvcc's `-lineinfo` records each header's time.
-        let headers = [prefix.join("include"), gcc, sysroot.join("usr/include")];
-        Ok(headers.iter().try_for_each(|folder| files::set_tree_mtime(folder, rules.epoch))?)
+        let headers = [prefix.join("include"), gcc, sysroot.join("usr/include"), prefix.join("targets")];
+        Ok(headers
+            .iter()
+            .filter(|folder| folder.exists())
+            .try_for_each(|folder| files::set_tree_mtime(folder, rules.epoch))?)
     }
 }
 

@@ -14,6 +14,8 @@ use crate::{build_env::BuildEnv, compiler::gcc::Gcc, error::Result};
 /// Each identity's name, and the package that supplies it.
 const TOOLS: [(&str, &str); 4] =
     [("cc", GCC), ("c++", "gxx_impl_linux-64"), ("ld", "ld_impl_linux-64"), ("libc", "sysroot_linux-64")];
+/// Only a prefix for CUDA 12 has it.
+const NVCC: (&str, &str) = ("nvcc", "cuda-nvcc-tools");
 
 /// The locked packages, installed in the store.
 #[derive(Debug, Clone)]
@@ -29,7 +31,8 @@ impl Prefix {
             let CondaPackage { version, file, sha256, .. } = locked(packages, package)?;
             Ok(Identity::new(name, version, &format!("{} {file}", channel::NAME), Some(sha256.clone())))
         };
-        let identities = TOOLS.into_iter().map(identity).collect::<Result<_>>()?;
+        let nvcc = Some(NVCC).filter(|(_, package)| locked(packages, package).is_ok());
+        let identities = TOOLS.into_iter().chain(nvcc).map(identity).collect::<Result<_>>()?;
         Ok(Self { stored: prefixes.get(packages, rules)?, gcc_folder: gcc_folder(packages)?, identities })
     }
 

@@ -1,7 +1,9 @@
 //! Published wheels and real compilers' output, with other people's tools as the judges.
 
+mod bundling;
 mod peers;
 mod published;
+mod torch_abi;
 
 use std::{collections::BTreeSet, fs, process::Command};
 

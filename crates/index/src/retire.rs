@@ -1,0 +1,67 @@
+//! Takes old wheels off an index, and deletes their files one publish later.
+//!
+//! The delay is for readers: an installer or a cache may still hold a page that lists the wheel.
+
+use std::{collections::BTreeSet, num::NonZeroUsize};
+
+use crate::{
+    Destination, Entry, IndexError, Manifest, Result,
+    retired::{Retired, RetiredWheel},
+    update::update,
+};
+
+/// Takes what is beyond `keep` out of `manifest`, and returns it. Wheels that were never `published` leave no trace.
+pub(crate) fn retire(
+    manifest: &mut Manifest,
+    retired: &mut Retired,
+    published: &Manifest,
+    keep: NonZeroUsize,
+) -> BTreeSet<String> {
+    let old = manifest.beyond(keep);
+    manifest.wheels.retain(|entry| !old.contains(&entry.file));
+    for Entry { file, sha256, url, .. } in old.iter().filter_map(|file| published.get(file)) {
+        retired.insert(file.clone(), RetiredWheel { sha256: sha256.clone(), url: Some(url.clone()), deleting: false });
+    }
+    old
+}
+
+/// Fails if the wheel's name was retired with other bytes.
+pub(crate) fn refuse_other_bytes(retired: &Retired, entry @ Entry { file, sha256, .. }: &Entry) -> Result<()> {
+    match retired.get(file).filter(|earlier| earlier.sha256 != *sha256) {
+        Some(earlier) => {
+            let what =
+                format!("`{file}` was retired, with other bytes:\nretired  {}\nthis one {sha256}", earlier.sha256);
+            Err(IndexError::failed(what, format!("a published file never changes: {}", entry.how_to_rename())))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Forgets that the wheels which `manifest` lists again were retired.
+pub(crate) fn restore(manifest: &Manifest, retired: &mut Retired) -> Result<()> {
+    if let Some((file, _)) = retired.iter().find(|(file, wheel)| wheel.deleting && manifest.get(file).is_some()) {
+        let cure = "publish again with `--keep`, which ends that first";
+        return Err(IndexError::unavailable(format!("`{file}` is retired, and its files are being deleted"), cure));
+    }
+    retired.retain(|file, _| manifest.get(file).is_none());
+    Ok(())
+}
+
+/// Deletes the files of the wheels that are marked for it, and returns their names.
+pub(crate) fn delete_marked(destination: &Destination) -> Result<Vec<String>> {
+    if !destination.load()?.0.retired.values().any(|wheel| wheel.deleting) {
+        return Ok(Vec::new());
+    }
+    // A publisher that was killed may have left pages that still list them.
+    let mut marked = update(destination, |_| Ok(false))?.retired;
+    marked.retain(|_, wheel| wheel.deleting);
+    let mut deleted = Vec::new();
+    for (file, url) in marked.iter().filter_map(|(file, wheel)| Some((file, wheel.url.as_ref()?))) {
+        deleted.extend(destination.delete(url, file)?.then(|| file.clone()));
+    }
+    update(destination, |file| {
+        let done = file.retired.iter_mut().filter(|(name, wheel)| marked.get(*name) == Some(wheel));
+        Ok(done.map(|(_, wheel)| (wheel.url, wheel.deleting) = (None, false)).count() > 0)
+    })?;
+    Ok(deleted)
+}

@@ -1,0 +1,77 @@
+//! The selectors of a recipe file, whose versions may be ranges.
+
+use std::{fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Cell, List, Os, PythonVersion, Selector, TargetSet, TorchVersion, Version, VersionSpecifiers};
+
+/// Matches a cell when each axis that it names has one of the named values.
+// `Selector` is released, and so cannot hold ranges.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[schemars(rename = "Selector")]
+pub(crate) struct Condition {
+    os: List<Os>,
+    python: List<PythonChoice>,
+    torch: List<TorchChoice>,
+    /// Matches a cell that has any of these targets, and likewise `sm`.
+    pub(crate) gfx: TargetSet,
+    pub(crate) sm: TargetSet,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum OneOrRange<T> {
+    One(T),
+    Range(VersionSpecifiers),
+}
+
+type PythonChoice = OneOrRange<PythonVersion>;
+type TorchChoice = OneOrRange<TorchVersion>;
+
+impl Condition {
+    pub(crate) fn matches(&self, cell: &Cell) -> bool {
+        let is_python = |wanted: &PythonChoice| match wanted {
+            OneOrRange::One(python) => *python == cell.python,
+            OneOrRange::Range(range) => range.contains(&Version::new([3, cell.python.minor.into()])),
+        };
+        // By release alone, so that `>=2.14` holds the nightlies of 2.14.
+        let is_torch = |wanted: &TorchChoice| match (wanted, &cell.torch) {
+            (OneOrRange::One(wanted), Some(torch)) => wanted.covers(torch),
+            (OneOrRange::Range(range), Some(torch)) => range.contains(&torch.version().only_release()),
+            (_, None) => false,
+        };
+        let others =
+            Selector { os: self.os.clone(), gfx: self.gfx.clone(), sm: self.sm.clone(), ..Selector::default() };
+        (self.python.is_empty() || self.python.iter().any(is_python))
+            && (self.torch.is_empty() || self.torch.iter().any(is_torch))
+            && others.matches(cell)
+    }
+}
+
+impl<T: FromStr<Err = String>> FromStr for OneOrRange<T> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse() {
+            Err(_) if text.starts_with(['<', '>', '=', '!', '~']) => {
+                let help = "write it as \">=2.11\" or \">=2.11, <2.14\"";
+                text.parse().map(Self::Range).map_err(|_| format!("`{text}` is not a range of versions; {help}"))
+            }
+            one => one.map(Self::One),
+        }
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for OneOrRange<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::One(one) => one.fmt(formatter),
+            Self::Range(range) => range.fmt(formatter),
+        }
+    }
+}
+
+crate::text_value::serde_as_text!(PythonChoice, "\"3.10\"", { "type": "string", "examples": ["3.12", ">=3.12"] });
+crate::text_value::serde_as_text!(TorchChoice, "\"2.10.0\"", { "type": "string", "examples": ["2.13.0", ">=2.11"] });
