@@ -51,7 +51,7 @@ pub struct Report {
 #[non_exhaustive]
 pub struct Publication {
     pub reports: Vec<Report>,
-    /// The files that are listed no more, or that were offered and are too old to be listed.
+    /// The files that this publish took off the index, or found too old to list at all.
     pub retired: BTreeSet<String>,
     /// The files that an earlier publish retired, and that are now gone.
     pub deleted: Vec<String>,
@@ -97,7 +97,8 @@ pub fn publish_keeping(
         Ok(is_new)
     })?;
     deleted.extend(delete()?);
-    retired.retain(|name| file.manifest.get(name).is_none());
+    let retired_before = retired_before.unwrap_or_default();
+    retired.retain(|name| file.manifest.get(name).is_none() && !retired_before.contains_key(name));
     let report = |(name, change): (String, Change)| Some(Report { entry: file.manifest.get(&name)?.clone(), change });
     Ok(Publication { reports: changes.into_iter().filter_map(report).collect(), retired, deleted })
 }

@@ -24,6 +24,18 @@ pub(crate) fn history_folder(host: &Host, recipe: &str) -> Utf8PathBuf {
     host.store.root().join("history").join(recipe)
 }
 
+/// Written for CUDA 12, most of whose releases have no flag for a seed.
+fn seed_header(inputs: &BuildInputs, layout: &Layout) -> Result<Option<Utf8PathBuf>> {
+    const NAME: &str = "seed.h";
+    if inputs.lock.nvcc().is_none_or(|nvcc| nvcc.release()[0] > 12) {
+        return Ok(None);
+    }
+    fs_err::write(layout.outside(NAME), Settings::SEED_HEADER)?;
+    // Debug information records a header's time.
+    files::set_mtime(layout.outside(NAME), inputs.rules.epoch)?;
+    Ok(Some(layout.inside(NAME)))
+}
+
 pub(super) fn install(
     session: &Session,
     inputs: &BuildInputs,
@@ -57,6 +69,7 @@ pub(super) fn install(
         path_maps: env.path_maps.clone(),
         targets: cell.targets.clone(),
         torch: cell.torch.as_ref().map(ToString::to_string),
+        seed_header: seed_header(inputs, layout)?,
         flag_rules: inputs.plan.build.flags.to_vec(),
         budget,
         out_of_memory: known_errors::out_of_memory_signs(),

@@ -25,6 +25,8 @@ pub struct Settings {
     pub path_maps: Vec<(Utf8PathBuf, Utf8PathBuf)>,
     pub targets: TargetSet,
     pub torch: Option<String>,
+    /// Set where nvcc has no `--frandom-seed`. The file holds [`Settings::SEED_HEADER`].
+    pub seed_header: Option<Utf8PathBuf>,
     pub flag_rules: Vec<FlagRule>,
     pub budget: Budget,
     /// How a compiler says that it ran out of memory.
@@ -104,6 +106,11 @@ impl ErrorSigns {
 impl Settings {
     /// Where, below the build's root, the shim is installed as the program that CMake starts its compilers with.
     pub const LAUNCHER: &str = "obj/launcher";
+
+    /// nvcc names a file's anonymous namespace after its first external definition, and after the process id if it has
+    /// none. This gives each file one.
+    pub const SEED_HEADER: &str =
+        "#ifdef __CUDACC__\n__attribute__((visibility(\"hidden\"))) char SPOKESHAVE_SEED = 0;\n#endif\n";
 
     pub(crate) fn read(root: &Utf8Path) -> Option<Self> {
         serde_json::from_slice(&fs_err::read(root.join(FILE)).ok()?).ok()

@@ -3,6 +3,9 @@
 use camino::Utf8PathBuf;
 use spokeshave_recipe::TargetSet;
 
+/// Starts the flag that gives the seed to an nvcc without `--frandom-seed`.
+pub(super) const SEED_MACRO: &str = "-DSPOKESHAVE_SEED=";
+
 /// The arguments for a real compiler or linker, and the files that they name.
 #[derive(Debug, Default)]
 pub(crate) struct Call {
@@ -32,6 +35,8 @@ impl Call {
 
     /// The shim adds one of these seed flags to GPU compiles, and to no others.
     pub(crate) fn has_gpu_code(&self) -> bool {
-        self.args.iter().any(|word| word.contains("-cuid=") || word.starts_with("--frandom-seed="))
+        self.args
+            .iter()
+            .any(|word| word.contains("-cuid=") || word.starts_with("--frandom-seed=") || word.starts_with(SEED_MACRO))
     }
 }

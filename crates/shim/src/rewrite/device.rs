@@ -1,9 +1,11 @@
 //! The flags of GPU compilers: the cell's targets in place of the project's, and a fixed seed for each file.
 
+use camino::Utf8Path;
 use spokeshave_recipe::ToolKind;
 use spokeshave_recipe::{GpuTarget, TargetSet};
 
 use super::arguments::Argument;
+use super::call::SEED_MACRO;
 
 const HIP_TARGET_OPTIONS: [&str; 3] = ["--offload-arch", "--amdgpu-target", "--cuda-gpu-arch"];
 const NVCC_TARGET_OPTIONS: [&str; 6] =
@@ -48,13 +50,19 @@ fn offload_archs(target: &GpuTarget, asked: &[String]) -> Vec<Argument> {
 }
 
 /// Without a seed, clang derives a file's id from the whole command line, and nvcc from its process id.
-pub(crate) fn set_identity(kind: ToolKind, arguments: &mut Vec<Argument>, seed: u64) {
-    let flags = match kind {
-        ToolKind::Nvcc => vec!["--objdir-as-tempdir".to_owned(), format!("--frandom-seed={seed}")],
-        _ => vec![format!("-cuid={seed:08x}")],
+pub(crate) fn set_identity(kind: ToolKind, arguments: &mut Vec<Argument>, seed: u64, header: Option<&Utf8Path>) {
+    let own_names = || Argument::Flag("--objdir-as-tempdir".to_owned());
+    let flags = match (kind, header) {
+        (ToolKind::Nvcc, None) => vec![own_names(), Argument::Flag(format!("--frandom-seed={seed}"))],
+        (ToolKind::Nvcc, Some(header)) => vec![
+            own_names(),
+            Argument::Flag(format!("{SEED_MACRO}spokeshave_seed_{seed}")),
+            Argument::Pair("-include".to_owned(), header.to_string()),
+        ],
+        _ => vec![Argument::Flag(format!("-cuid={seed:08x}"))],
     };
     arguments.retain(|argument| argument.value_of(&["-cuid", "--frandom-seed", "-frandom-seed"]).is_none());
-    arguments.extend(flags.into_iter().map(Argument::Flag));
+    arguments.extend(flags);
 }
 
 /// Keeps the time out of a Windows object or DLL. clang's flag is its spelling of `/Brepro`.

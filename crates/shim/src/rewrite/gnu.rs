@@ -148,7 +148,7 @@ fn finish(context: &Context, mut arguments: Vec<Argument>) -> Call {
     if !sources.is_empty() {
         match context.kind {
             ToolKind::Gcc => arguments.push(Argument::Flag(format!("-frandom-seed={seed}"))),
-            kind => device::set_identity(kind, &mut arguments, seed),
+            kind => device::set_identity(kind, &mut arguments, seed, context.settings.seed_header.as_deref()),
         }
         arguments
             .extend(context.settings.path_map_flags().filter(|_| context.kind != ToolKind::Nvcc).map(Argument::Flag));

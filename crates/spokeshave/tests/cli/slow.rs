@@ -44,13 +44,25 @@ fn a_torch_extension_is_built_with_cuda_12_8_and_reproduced_from_fresh_downloads
         verify.imports = "cuda_torch"
     "#;
     let shop = Shop::new();
-    let cell = &shop.project("cuda-torch").recipe("old", recipe).build("--recipe old --sandbox bubblewrap")[0];
+    // nvcc names what is in a file of templates alone after its process id. `-lineinfo` records headers' times.
+    let templates = "#include <c10/util/Half.h>\n\
+        namespace { template <typename T> __global__ void clear(T *all) { *all = c10::Half(__shfl_sync(~0, *all, 1)); } }\n\
+        template <typename T> void launch(T *values) { clear<<<1, 1>>>(values); }\ntemplate void launch<float>(float *);";
+    let cell = &shop
+        .project("cuda-torch")
+        .write("cuda-torch/fill.cu", templates)
+        .recipe("old", recipe)
+        .build("--recipe old --sandbox bubblewrap")[0];
     assert_eq!(listed_targets(cell), ["sm_61.cubin", "sm_90.cubin"]);
+    assert_eq!(crate::cache::misses(cell), ["fill.cu: first compile", "module.cpp: first compile"]);
     let tools = &conditions(cell)["tools"];
     let is_nvcc = |tool: &serde_json::Value| tool["name"] == "nvcc" && tool["version"].to_string().contains("12.8.");
     assert!(tools.as_array().unwrap().iter().any(is_nvcc), "{tools:#}");
 
     let (stranger, name) = stranger_with(cell);
-    let run = stranger.project("cuda-torch").run(&format!("reproduce --json --sandbox none {name}"));
+    let run = stranger
+        .project("cuda-torch")
+        .write("cuda-torch/fill.cu", templates)
+        .run(&format!("reproduce --json --sandbox none {name}"));
     assert_eq!(outcome(&run), "0 identical");
 }

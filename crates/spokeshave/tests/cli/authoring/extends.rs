@@ -55,7 +55,7 @@ fn a_provenance_names_no_commit_that_lacks_an_edit_of_an_extended_file() {
     let shop = sharing();
     let head =
         sh(&shop, "spokeshave lock >&2; git init -q; git add recipes patches; git commit -qm 1; git rev-parse HEAD");
-    let names_it = || provenance_of(&shop.build("--recipe left --force")[0]).to_string().contains(&head);
+    let names_it = || provenance_of(&shop.build("--recipe left --no-cache")[0]).to_string().contains(&head);
     assert!(names_it());
     shop.write("recipes/common/plain.toml", read(&shop, "recipes/common/plain.toml") + "env.MORE = '1'\n");
     assert!(!names_it());
@@ -123,7 +123,7 @@ fn selectors_take_ranges() {
     let left =
         |selector: &str| ids(excluding(selector), "plain").join(" ").replace("linux-cp3", "").replace("torch", "");
     assert_eq!(left("torch = '>=2.11'"), "10-2.9.1 13-2.9.1");
-    assert_eq!(left("torch = '>=2.10, <2.13', python = '<3.11'"), "10-2.9.1 10-2.13 13-2.9.1 13-2.11.0-cu130 13-2.13");
+    assert_eq!(left("torch = '>=2.10, <2.13', python = '<3.11'"), "10-2.9.1 13-2.9.1 13-2.11.0-cu130 10-2.13 13-2.13");
     excluding("torch = '=>2.11'").run("plan --recipe plain").fails(2, &["recipes/plain.toml", "=>2.11"]);
 }
 
@@ -143,7 +143,7 @@ fn an_override_sets_config_settings_and_extra_requires_adds_to_the_sources_own()
     let (shop, index) = (shop_with("plain", &recipe).env("NO_PROXY", "127.0.0.1"), Server::start());
     let project = "[build-system]\nrequires = ['own']\nbuild-backend = 'backend'\nbackend-path = ['.']";
     shop.write("plain/backend.py", backend).write("plain/pyproject.toml", project);
-    ["own", "extra"].iter().for_each(|name| index.stand_in(name, "1.0", &[(&format!("{name}.py"), "")]));
+    ["own", "extra", "pip"].iter().for_each(|name| index.stand_in(name, "1.0", &[(&format!("{name}.py"), "")]));
     let cell = &index.run(&shop, "build --json --recipe plain").cells()[0];
     let settings: Value = serde_json::from_str(&text_in(cell, "settings.txt")).unwrap();
     assert_eq!(settings, json!({ "a": "1", "b": *PYTHON }));

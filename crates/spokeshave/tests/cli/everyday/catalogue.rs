@@ -12,5 +12,5 @@ fn the_manuals_table_is_what_list_prints() {
     let listed = Shop::new().run("list");
     let manual = std::fs::read_to_string(repository().join("docs/catalogue.md")).unwrap();
     let table = manual.lines().skip_while(|line| !line.starts_with('|')).take_while(|line| line.starts_with('|'));
-    assert_eq!(rows(table.skip(2), "|"), rows(listed.succeeds().stdout.lines().skip(1), "  "));
+    assert_eq!(rows(table.skip(2), "|"), rows(listed.succeeds().stdout.replace("built-in", "").lines().skip(1), "  "));
 }

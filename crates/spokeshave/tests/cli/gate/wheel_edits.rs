@@ -11,7 +11,7 @@ use crate::{
 #[test]
 fn debug_information_is_named_where_it_is_most_of_a_wheel_and_strip_removes_it() {
     let script = "seq -f 'struct kind_%g { int field; };' 60000 > a.c; echo 'int one(void) { return 1; }' >> a.c\n\
-                  $CC -shared -fPIC -g -fno-eliminate-unused-debug-types a.c -o out/liba.so";
+                  $CC -c -g -fno-eliminate-unused-debug-types a.c -o a.o; $CC -shared a.o -o out/liba.so";
     let shop = scripted(Shop::new(), SCRIPTED, script);
     let run = shop.run("build --json --recipe scripted");
     let whole = member(wheel_of(&run.cells()[0]), "liba.so").len();

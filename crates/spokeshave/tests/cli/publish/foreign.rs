@@ -73,6 +73,7 @@ mod wheels {
         shop.write(&format!("dist/{name}"), std::fs::read(published.join(&name)).unwrap());
         statuses(&shop, "dist --to index --foreign --torch 2.11.0");
         let entry = &manifest_in(&shop.root.join("index"))["wheels"][0];
-        assert_eq!(json!([entry["targets"], entry["sdk"], entry["torch"], entry["group"]]), json!([]));
+        assert_eq!(entry["targets"], json!(["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]));
+        assert_eq!(entry["group"], "cuda13-torch2.11.stable-sm75.80.86.90.100.120");
     }
 }

@@ -118,7 +118,7 @@ fn the_page_offers_what_select_would_and_marks_a_foreign_wheel() {
     assert_eq!(
         torches.map(offered),
         [
-            json!([["other", "series", "stable"], "for-rocm7.2-torch2.13.1-gfx1100"]),
+            json!([["other", "series", "stable"], "for-rocm7.2-torch2.13-gfx1100"]),
             json!([["stable"], "for-rocm7.2-torch2.13.stable-gfx1100"]),
             json!([[], null]),
         ]

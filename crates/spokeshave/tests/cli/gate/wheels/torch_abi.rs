@@ -48,24 +48,23 @@ fn published_wheels_get_the_peers_verdict_and_the_same_one_for_windows() {
         };
         verdicts.extend(verdict.as_str().map(|verdict| format!("{} {verdict}", name.split('-').next().unwrap())));
     }
-    assert_eq!(verdicts, ["torchao unstable", "torchaudio stable", "torchaudio stable"]);
+    assert_eq!(verdicts, ["torchao stable", "torchaudio stable", "torchaudio stable"]);
 }
 
 #[test]
 #[ignore = "suite: wheels"]
 fn one_symbol_outside_the_interface_makes_elf_and_pe_unstable() {
     let shop = Shop::new();
-    for symbol in [
-        "",
-        "_ZN2at4_ops3abs4callERKNS_6TensorE",
-        "_ZN3c105ErrorD1Ev",
-        "_ZTIN5torch8autograd4NodeE",
-        "THPVariableClass",
-    ] {
+    for symbol in ["", "_ZN2at4_ops3abs4callERKNS_6TensorE", "_ZN3c105ErrorD1Ev", "_ZTIN5torch8autograd4NodeE"] {
         let change = format!("files['a.so'] = elf('a', '{STABLE} {symbol}', 'libtorch_cpu.so')");
         let verdict = agreed_verdict(&shop, &foreign_wheel(&shop, "py3-none-linux_x86_64", &change));
         assert_eq!(verdict, if symbol.is_empty() { "stable" } else { "unstable" }, "{symbol}");
     }
+    // The peer passes over the C names of torch's Python bindings, which are not stable either.
+    let change = format!("files['a.so'] = elf('a', '{STABLE} THPVariableClass', 'libtorch_python.so')");
+    let found = on_wheel(&shop, "inspect --json", &foreign_wheel(&shop, "py3-none-linux_x86_64", &change)).json();
+    assert_eq!(found["torch_abi"], "unstable");
+
     for (symbol, library) in
         [("", "torch_cpu.dll"), ("any_name", "torch_cpu.dll"), ("any_name", "C10.DLL"), ("any_name", "torch_hip.dll")]
     {
