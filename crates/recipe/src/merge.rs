@@ -68,7 +68,9 @@ fn overlay<'a>(merged: &mut DeTable<'a>, later: DeTable<'a>, is_top: bool) {
     for (key, value) in later {
         let (span, adds_up) = (value.span(), is_top && key.get_ref() == "override");
         let value = match (merged.remove(key.get_ref().as_ref()), value) {
-            (Some(earlier), value) if adds_up => DeValue::Array(items(earlier).chain(items(value)).collect()),
+            (Some(earlier), value) if adds_up => {
+                DeValue::Array(items(earlier).into_iter().chain(items(value)).collect())
+            }
             (earlier, value) => match (earlier.map(Spanned::into_inner), value.into_inner()) {
                 (Some(DeValue::Table(mut earlier)), DeValue::Table(table)) => {
                     overlay(&mut earlier, table, false);
@@ -81,10 +83,10 @@ fn overlay<'a>(merged: &mut DeTable<'a>, later: DeTable<'a>, is_top: bool) {
     }
 }
 
-fn items(value: Spanned<DeValue>) -> impl Iterator<Item = Spanned<DeValue>> {
+fn items(value: Spanned<DeValue>) -> Vec<Spanned<DeValue>> {
     match value.get_ref() {
-        DeValue::Array(items) => items.to_vec().into_iter(),
-        _ => vec![value].into_iter(),
+        DeValue::Array(items) => items.to_vec(),
+        _ => vec![value],
     }
 }
 

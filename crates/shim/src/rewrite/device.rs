@@ -53,7 +53,8 @@ fn offload_archs(target: &GpuTarget, asked: &[String]) -> Vec<Argument> {
 pub(crate) fn set_identity(kind: ToolKind, arguments: &mut Vec<Argument>, seed: u64, header: Option<&Utf8Path>) {
     let own_names = || Argument::Flag("--objdir-as-tempdir".to_owned());
     let flags = match (kind, header) {
-        (ToolKind::Nvcc, None) => vec![own_names(), Argument::Flag(format!("--frandom-seed={seed}"))],
+        // nvcc 13.2 overflows a buffer on a longer seed.
+        (ToolKind::Nvcc, None) => vec![own_names(), Argument::Flag(format!("--frandom-seed={}", seed & 0xFFFF_FFFF))],
         (ToolKind::Nvcc, Some(header)) => vec![
             own_names(),
             Argument::Flag(format!("{SEED_MACRO}spokeshave_seed_{seed}")),

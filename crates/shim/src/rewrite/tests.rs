@@ -172,3 +172,12 @@ fn rules_change_only_their_files() {
     );
     assert!(masked(Nvcc, "80 90", rules, "-std=c++17 -c csrc/q.cu")[0].contains("sm_80 -gencode=arch=compute_90,"));
 }
+
+#[test]
+fn nvccs_seed_has_32_bits() {
+    for file in 0..20 {
+        let call = calls(ToolKind::Nvcc, "90", "[]", &format!("-c {file}.cu")).remove(0);
+        let seed = call.split(' ').find_map(|word| word.strip_prefix("--frandom-seed=")).unwrap();
+        assert!(seed.parse::<u32>().is_ok(), "{call}");
+    }
+}
