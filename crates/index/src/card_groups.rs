@@ -44,8 +44,9 @@ pub(crate) fn yank_superseded(files: &mut [Cow<Entry>]) {
     let release_and_tags =
         |entry: &Entry| (entry.version.clone().without_local(), entry.file.splitn(3, '-').last().map(str::to_owned));
     let usable = files.iter().filter(|entry| entry.yanked.is_none());
-    let in_order: BTreeSet<_> =
-        usable.map(|entry| (entry.revision(), entry.version.clone(), release_and_tags(entry))).collect();
+    let in_order: BTreeSet<_> = usable
+        .map(|entry| ((entry.commit_date(), entry.revision()), entry.version.clone(), release_and_tags(entry)))
+        .collect();
     let latest: BTreeMap<_, _> = in_order.into_iter().map(|(_, version, key)| (key, version)).collect();
     for entry in files.iter_mut().filter(|entry| entry.yanked.is_none()) {
         if let Some(version) = latest.get(&release_and_tags(entry)).filter(|version| **version < entry.version) {
@@ -63,7 +64,10 @@ fn runs_beside(entry: &Entry, sdk: &Sdk, example: &Entry) -> bool {
             entry.torch_label() == example.torch_label() && entry.sdk.as_ref().is_none_or(|own| own == sdk)
         }
         (Some((own, pin)), Some(torch)) => {
-            Some(pin) >= example.torch_pin() && pin.serves(own, torch) && entry.runs_with(sdk)
+            // A foreign wheel may name only the major version, which says too little for a series.
+            let is_known =
+                pin == TorchPin::Stable || sdk.version.contains('.') || entry.sdk.as_ref().is_none_or(|own| own == sdk);
+            Some(pin) >= example.torch_pin() && pin.serves(own, torch) && entry.runs_with(sdk) && is_known
         }
         (Some(_), None) => false,
     }

@@ -39,6 +39,11 @@ impl<'a> PublishedVersion<'a> {
         current.min_by_key(|entry| entry.cell != cell.id)
     }
 
+    /// A wheel whose name the cell's would take, whatever it was built from.
+    pub fn holder_of_name(&self, cell: &Cell) -> Option<&'a Entry> {
+        self.serving(cell).min_by_key(|entry| entry.cell != cell.id)
+    }
+
     fn serving(&self, cell: &Cell) -> impl Iterator<Item = &'a Entry> {
         let serves = |entry: &&Entry| entry.supports_python(cell.python) && entry.os.is_none_or(|os| os == cell.os);
         self.0.iter().copied().filter(serves)

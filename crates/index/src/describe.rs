@@ -67,12 +67,12 @@ fn describe_alone(wheel: &Wheel, metadata: Sha256) -> Result<Entry> {
 /// `torch` is the one that the wheel was built with, if it does not say.
 pub(crate) fn describe_foreign(wheel: &Wheel, metadata: Sha256, torch: Option<&TorchVersion>) -> Result<Entry> {
     let (mut entry, inspection) = (describe_alone(wheel, metadata)?, wheel.inspect()?);
-    let Audience { os, torch, sdk, targets } = Audience::of(wheel, &inspection, &entry.requires, torch)?;
+    let Audience { os, torch, sdk, targets, runtime_env } = Audience::of(wheel, &inspection, &entry.requires, torch)?;
     if torch.as_ref().is_some_and(|(_, pin)| *pin == TorchPin::Stable) {
         entry.origin.checks.insert(STABLE_CHECK.to_owned(), check_stable(&inspection).status.to_string());
     }
     let (gpus, torch) = (gpus::of_wheel(&targets, &inspection), torch.map(|(torch, pin)| pin.pinned(&torch)));
-    in_its_group(Entry { os, torch, sdk, targets, gpus, ..entry })
+    in_its_group(Entry { os, torch, sdk, targets, gpus, runtime_env, ..entry })
 }
 
 pub(crate) fn describe(

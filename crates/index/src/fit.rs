@@ -6,7 +6,7 @@ use serde::Serialize;
 use spokeshave_recipe::{Version, VersionSpecifiers, is_same_runtime};
 use spokeshave_wheel::WheelName;
 
-use crate::{Entry, Environment, Sdk};
+use crate::{Entry, Environment, Sdk, requirement::torch_ranges};
 
 /// A property that a wheel and an environment must agree on, from the hardest for a user to change to the easiest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -53,6 +53,20 @@ impl Entry {
         })
     }
 
+    /// What a foreign wheel requires of torch. Ours require just what their pin says.
+    fn own_torch_ranges(&self) -> impl Iterator<Item = VersionSpecifiers> {
+        torch_ranges(&self.requires).filter(|_| self.is_foreign())
+    }
+
+    pub(crate) fn label(&self) -> String {
+        self.version.local().iter().map(ToString::to_string).collect::<Vec<_>>().join(".")
+    }
+
+    /// The label's `{commit-date}`. A later commit comes before a higher revision of an earlier one.
+    pub(crate) fn commit_date(&self) -> Option<u64> {
+        self.label().split('.').find(|part| part.len() == 14 && part.starts_with("20"))?.parse().ok()
+    }
+
     /// The recipe's revision, if the label ends with it as the default label does.
     pub(crate) fn revision(&self) -> Option<u32> {
         self.version.to_string().rsplit_once("rev.")?.1.parse().ok()
@@ -71,9 +85,13 @@ impl Part {
                     || environment.gpu.iter().any(|gpu| entry.gpus.iter().any(|own| own.same_processor(gpu)))
             }
             Self::Sdk => environment.sdk().is_none_or(|found| entry.runs_with(&found)),
-            Self::Torch => entry.torch.as_ref().zip(entry.torch_pin()).is_none_or(|(needed, pin)| {
-                environment.torch.as_ref().is_some_and(|torch| pin.serves(needed, &torch.version))
-            }),
+            Self::Torch => {
+                let (needed, found) = (entry.torch.as_ref().zip(entry.torch_pin()), environment.torch.as_ref());
+                let is_allowed =
+                    |range: VersionSpecifiers| found.is_none_or(|torch| range.contains(torch.version.version()));
+                needed.is_none_or(|(needed, pin)| found.is_some_and(|torch| pin.serves(needed, &torch.version)))
+                    && entry.own_torch_ranges().all(is_allowed)
+            }
             Self::Python => {
                 let range = entry.requires_python.as_ref().and_then(|text| text.parse::<VersionSpecifiers>().ok());
                 entry.supports_python(environment.python_series())
@@ -104,7 +122,10 @@ impl Part {
             Self::System => entry.os.map(|os| with_glibc(&os.to_string(), glibc_of(entry))),
             Self::Gpu => Some(entry.targets.to_string()),
             Self::Sdk => entry.sdk.as_ref().map(spell_sdk),
-            Self::Torch => entry.torch_served(),
+            Self::Torch => {
+                let ranges = entry.own_torch_ranges().map(|range| range.to_string());
+                Some(Vec::from_iter(entry.torch_served().into_iter().chain(ranges)).join(", "))
+            }
             Self::Python => Some(entry.pythons.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
             Self::Yanked => {
                 entry.yanked.clone().filter(|reason| !reason.is_empty()).or(Some("no reason was given".to_owned()))

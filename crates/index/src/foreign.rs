@@ -1,12 +1,12 @@
 //! What a wheel that was built elsewhere is for, read from the wheel alone.
 
+use std::collections::BTreeMap;
+
 use spokeshave_provenance::{Record, RecordFile};
-use spokeshave_recipe::{
-    Backend, GpuTarget, Os, Problem, TargetSet, TorchPin, TorchVersion, Version, VersionSpecifiers, requirement_name,
-};
+use spokeshave_recipe::{Backend, GpuTarget, Os, Problem, TargetSet, TorchPin, TorchVersion, Version};
 use spokeshave_wheel::{Code, Inspection, TorchAbi, Wheel, WheelName};
 
-use crate::Sdk;
+use crate::{Sdk, requirement::torch_ranges};
 
 /// The users that a foreign wheel serves.
 pub(crate) struct Audience {
@@ -14,6 +14,7 @@ pub(crate) struct Audience {
     pub(crate) torch: Option<(TorchVersion, TorchPin)>,
     pub(crate) sdk: Option<Sdk>,
     pub(crate) targets: TargetSet,
+    pub(crate) runtime_env: BTreeMap<String, String>,
 }
 
 impl Audience {
@@ -26,18 +27,26 @@ impl Audience {
     ) -> Result<Self, Problem> {
         let (name, version) = (wheel.name(), wheel.name().version.to_string());
         let label = version.split_once('+').map_or("", |(_, label)| label);
-        let record = wheel.dist_info_text(Record::FILE).ok().and_then(|text| serde_json::from_str(&text).ok());
-        let recorded = record.and_then(|file: RecordFile| Some((file.record.torch?, file.torch_pin)));
+        let record: Option<RecordFile> =
+            wheel.dist_info_text(Record::FILE).ok().and_then(|text| serde_json::from_str(&text).ok());
+        let runtime_env = record.as_ref().map(|file| file.record.runtime_env.clone()).unwrap_or_default();
+        let recorded = record.and_then(|file| Some((file.record.torch?, file.torch_pin)));
         let torch = recorded.or_else(|| torch_of(inspection.torch_abi(), requires, label, stated));
         if torch.is_none() && inspection.torch_abi().is_some() {
             let message = format!("`{name}` links to torch, and does not say to which");
             return Err(Problem::new(message, "name the torch that it was built with, such as `--torch 2.8.0+cu128`"));
         }
         let of_torch = torch.iter().map(|(torch, _)| torch).chain(stated.filter(|_| torch.is_some()));
-        let sdk =
-            sdk_in(label).or_else(|| linked_cuda(inspection)).or(of_torch.into_iter().find_map(TorchVersion::backend));
+        let linked = linked_runtime(inspection);
+        // HIP's library is not numbered as ROCm is, from ROCm 10 on.
+        let agrees = |(backend, version): &(Backend, String)| {
+            linked
+                .as_ref()
+                .is_none_or(|(own, major)| own == backend && (*own == Backend::Rocm || version.starts_with(major)))
+        };
+        let sdk = sdk_in(label).or(of_torch.filter_map(TorchVersion::backend).find(agrees)).or(linked);
         let sdk = sdk.map(|(backend, version)| Sdk { backend, version });
-        Ok(Self { os: os_of(name)?, torch, sdk, targets: targets_of(name, inspection)? })
+        Ok(Self { os: os_of(name)?, torch, sdk, targets: targets_of(name, inspection)?, runtime_env })
     }
 }
 
@@ -62,34 +71,49 @@ fn torch_of(
     label: &str,
     stated: Option<&TorchVersion>,
 ) -> Option<(TorchVersion, TorchPin)> {
-    let range = |line: &String| {
-        line[line.find(['<', '>', '=', '~', '!'])?..].trim_end_matches(')').parse::<VersionSpecifiers>().ok()
-    };
-    let ranges = requires.iter().filter(|line| requirement_name(line) == "torch").filter_map(range);
-    let parts: Vec<String> = ranges.flatten().map(|part| part.to_string()).collect();
+    let parts: Vec<String> = torch_ranges(requires).flatten().map(|part| part.to_string()).collect();
     let required = |sign: &str| parts.iter().find_map(|part| part.strip_prefix(sign)?.parse::<TorchVersion>().ok());
     let as_spelt = |torch: TorchVersion| match torch {
         TorchVersion::Exact(_) => (torch, TorchPin::Exact),
         TorchVersion::Series(_) => (torch, TorchPin::Series),
     };
-    let labelled = || {
-        let series: Version =
-            number_after(label, "torch")?.parse().ok().filter(|found: &Version| found.release().len() > 1)?;
-        Some(TorchVersion::Series(Version::new(&series.release()[..2])))
+    let built_with = || match (torch_in(label), stated) {
+        // A label may give only the series of a nightly.
+        (Some(series), Some(stated)) if series.covers(stated) && stated.version().any_prerelease() => {
+            Some(stated.clone())
+        }
+        (labelled, _) => labelled.or(stated.cloned()),
     };
-    let built_with = || labelled().or(stated.cloned());
     required("==").map(as_spelt).or_else(|| match abi? {
         TorchAbi::Stable => {
             let has_interface = |torch: &TorchVersion| torch.version().release() >= TorchPin::FIRST_STABLE.as_slice();
-            Some((built_with().or(required(">=").filter(has_interface))?, TorchPin::Stable))
+            let torch = built_with().or(required(">=").filter(has_interface))?;
+            Some(if torch.version().any_prerelease() { as_spelt(torch) } else { (torch, TorchPin::Stable) })
         }
         _ => built_with().map(as_spelt),
     })
 }
 
+/// The series in `torch2.8.0`, `torch28` or `pt28`; or a whole nightly, which serves no other.
+fn torch_in(label: &str) -> Option<TorchVersion> {
+    let (word, number) = ["torch", "pt"].into_iter().find_map(|word| Some((word, number_after(label, word)?)))?;
+    let rest = label.split_once(&format!("{word}{number}")).map_or("", |(_, rest)| rest);
+    if let Some(date) = number_after(rest, "dev").filter(|_| rest.starts_with(".dev")) {
+        return format!("{number}.dev{}", date.split('.').next()?).parse().ok();
+    }
+    let (major, minor) = match number.split('.').collect::<Vec<_>>()[..] {
+        [major, minor, ..] => (major, minor),
+        // `torch280` could be 2.8.0, and `pt210` is always 2.10.
+        [digits] if digits.len() == 2 || word == "pt" => digits.split_at(1),
+        _ => return None,
+    };
+    Some(TorchVersion::Series(Version::new([major.parse::<u64>().ok()?, minor.parse().ok()?])))
+}
+
 /// The digits and dots that follow a word of a label, as in `cu128torch2.8` and `cu.12.8.torch.2.10`.
 fn number_after<'a>(label: &'a str, word: &str) -> Option<&'a str> {
-    label.match_indices(word).find_map(|(at, _)| {
+    let is_in_another = |at: usize| word == "pt" && label[..at].ends_with(|c: char| c.is_ascii_alphabetic());
+    label.match_indices(word).filter(|(at, _)| !is_in_another(*at)).find_map(|(at, _)| {
         let rest = label[at + word.len()..].trim_start_matches('.');
         let number = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.trim_end_matches('.');
         Some(number).filter(|number| !number.is_empty())
@@ -108,11 +132,13 @@ fn sdk_in(label: &str) -> Option<(Backend, String)> {
         .or_else(|| Some((Backend::Rocm, number_after(label, "rocm")?.to_owned())))
 }
 
-/// Only the major version. HIP's library is not numbered as ROCm is, and so says nothing.
-fn linked_cuda(inspection: &Inspection) -> Option<(Backend, String)> {
-    let mut needed = inspection.modules.iter().flat_map(|module| &module.linkage.needed);
-    let major = needed.find_map(|name| number_after(name, "libcudart.so").or(number_after(name, "cudart64_")))?;
-    Some((Backend::Cuda, major.get(..2)?.to_owned()))
+/// Only the major version, which the library's name has.
+fn linked_runtime(inspection: &Inspection) -> Option<(Backend, String)> {
+    let needed = || inspection.modules.iter().flat_map(|module| &module.linkage.needed);
+    let major =
+        |elf, pe| needed().find_map(|name| number_after(name, elf).or(number_after(name, pe))?.split('.').next());
+    let cuda = || Some((Backend::Cuda, major("libcudart.so", "cudart64_")?.get(..2)?.to_owned()));
+    cuda().or_else(|| Some((Backend::Rocm, major("libamdhip64.so", "amdhip64_")?.to_owned())))
 }
 
 /// Those of its machine code, or of its PTX if it has nothing else.
@@ -148,7 +174,11 @@ mod tests {
         assert_eq!(read("cu128torch2.8.0.post3"), r#"Some("12.8") Some("2.8.*")"#);
         assert_eq!(read("cu12torch2.8cxx11abitrue"), r#"Some("12") Some("2.8.*")"#);
         assert_eq!(read("cu.12.8.torch.2.10"), r#"Some("12.8") Some("2.10.*")"#);
-        assert_eq!(read("rocm7.2.1.torch29"), r#"Some("7.2.1") None"#);
+        assert_eq!(read("rocm7.2.1.torch29"), r#"Some("7.2.1") Some("2.9.*")"#);
+        assert_eq!(read("pt210cu128"), r#"Some("12.8") Some("2.10.*")"#);
+        assert_eq!(read("cu128torch2.10.0.dev20250901"), r#"Some("12.8") Some("2.10.0.dev20250901")"#);
+        assert_eq!(read("cu128torch2.9.0andhigher.post4"), r#"Some("12.8") Some("2.9.*")"#);
+        assert_eq!(read("torch280.opt21"), "None None");
         assert_eq!(read("custom"), "None None");
     }
 }

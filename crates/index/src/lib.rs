@@ -28,6 +28,7 @@ mod part;
 mod progress;
 mod publish;
 mod pypi;
+mod requirement;
 mod retire;
 mod retired;
 mod rivals;

@@ -5,10 +5,10 @@ use std::{
     num::NonZeroUsize,
 };
 
-use spokeshave_recipe::{Os, Version};
+use spokeshave_recipe::{Os, Version, requirement_name};
 use spokeshave_wheel::WheelName;
 
-use crate::{Entry, Manifest};
+use crate::{Entry, Manifest, requirement::range_of};
 
 /// What the wheels of one line have in common.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -20,15 +20,20 @@ pub(crate) struct Line<'a> {
     torch: Option<String>,
     sdk: Option<String>,
     targets: String,
+    /// What else may tell foreign wheels' users apart: the platform tag, and the label's words, such as `cxx11abiTRUE`.
+    variant: Option<String>,
 }
 
 impl Entry {
     pub(crate) fn line(&self) -> Line<'_> {
+        let name: Option<WheelName> = self.file.parse().ok();
+        let words = || self.label().replace(|c: char| c.is_ascii_digit(), "");
         Line {
+            variant: name.as_ref().filter(|_| self.is_foreign()).map(|name| format!("{} {}", name.platform, words())),
             name: &self.name,
             recipe: &self.recipe,
             os: self.os,
-            python_and_abi: self.file.parse().ok().map(|name: WheelName| (name.python, name.abi)),
+            python_and_abi: name.map(|name| (name.python, name.abi)),
             torch: self.torch_label().map(|torch| without_nightly(&torch)),
             sdk: self.sdk.as_ref().map(|sdk| format!("{} {}", sdk.backend, without_nightly(&sdk.version))),
             targets: self.targets.to_string(),
@@ -48,20 +53,37 @@ fn without_nightly(version: &str) -> String {
 
 impl Manifest {
     /// The files that are older than the newest `keep` versions of their line, and that no other wheel needs.
-    ///
-    /// Yanked wheels do not count towards `keep`, so bad nights never push out the last good one.
     pub(crate) fn beyond(&self, keep: NonZeroUsize) -> BTreeSet<String> {
-        let mut lines: BTreeMap<Line, BTreeSet<_>> = BTreeMap::new();
-        for entry in self.wheels.iter().filter(|entry| entry.yanked.is_none()) {
-            lines.entry(entry.line()).or_default().insert(&entry.version);
+        let mut lines: BTreeMap<Line, Vec<&Entry>> = BTreeMap::new();
+        self.wheels.iter().for_each(|entry| lines.entry(entry.line()).or_default().push(entry));
+        let mut waiting: Vec<&Entry> = lines.values().flat_map(|line| newest(line, keep)).collect();
+        let (mut kept, mut asked) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(entry) = waiting.pop() {
+            if !kept.insert(&entry.file) {
+                continue;
+            }
+            waiting.extend(self.with_all_needs(entry));
+            for requirement in entry.requires.iter().filter(|requirement| asked.insert(*requirement)) {
+                let (name, Some(range)) = (requirement_name(requirement), range_of(requirement)) else { continue };
+                for line in lines.values().filter(|line| line[0].name == name) {
+                    let allowed = line.iter().copied().filter(|other| range.contains(&other.version));
+                    waiting.extend(allowed.max_by_key(|other| (other.yanked.is_none(), &other.version)));
+                }
+            }
         }
-        let oldest_kept = |entry: &Entry| lines.get(&entry.line())?.iter().rev().nth(keep.get() - 1).copied();
-        let (old, kept): (Vec<&Entry>, Vec<&Entry>) =
-            self.wheels.iter().partition(|entry| oldest_kept(entry).is_some_and(|oldest| entry.version < *oldest));
-        let needed: BTreeSet<&String> =
-            kept.into_iter().flat_map(|entry| self.with_all_needs(entry)).map(|entry| &entry.file).collect();
-        old.into_iter().map(|entry| &entry.file).filter(|file| !needed.contains(file)).cloned().collect()
+        self.wheels.iter().map(|entry| &entry.file).filter(|file| !kept.contains(file)).cloned().collect()
     }
+}
+
+/// Yanked wheels do not count towards `keep`, so bad nights never push out the last good one. Nor do pre-releases push
+/// out the last release, which is what pip installs.
+fn newest<'a>(line: &[&'a Entry], keep: NonZeroUsize) -> Vec<&'a Entry> {
+    let usable: BTreeSet<&Version> =
+        line.iter().filter(|entry| entry.yanked.is_none()).map(|entry| &entry.version).collect();
+    let oldest = usable.iter().rev().nth(keep.get() - 1).copied();
+    let release = usable.into_iter().rfind(|version| !version.any_prerelease());
+    let stays = |entry: &&Entry| Some(&entry.version) >= oldest || Some(&entry.version) == release;
+    line.iter().copied().filter(stays).collect()
 }
 
 #[cfg(test)]

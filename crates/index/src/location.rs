@@ -21,7 +21,7 @@ impl Index {
     /// A place that has no index yet gives an empty one, whose serial is 0.
     pub fn open(host: &Host, place: &str, say: Say) -> Result<Self> {
         let saved = host.cwd.join(place);
-        if saved.extension() == Some("json") && saved.is_file() {
+        if saved.is_file() && saved.extension() != Some("html") {
             let top = saved.parent().and_then(|folder| Url::from_directory_path(folder).ok());
             return Ok(Self::new(ManifestFile::parse(place, &fs_err::read(&saved)?)?, top));
         }

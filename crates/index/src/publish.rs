@@ -77,7 +77,12 @@ pub fn publish_keeping(
     let (mut changes, mut uploaded) = (BTreeMap::<String, Change>::new(), Uploaded::new());
     let (mut retired, mut retired_before) = (BTreeSet::new(), None);
     let file = update(destination, |file| {
+        if file.manifest.serial == 0 && candidates.is_empty() && keep.is_some() {
+            return Err(Problem::new("there is no index to retire wheels from", "check `--to`").into());
+        }
         let mut plan = publisher.plan(file)?;
+        // Another publisher may have deleted what an earlier attempt uploaded.
+        uploaded.retain(|_, (name, _)| !file.retired.contains_key(name));
         publisher.upload(&plan.uploads, &mut plan.manifest, &mut uploaded)?;
         let due: &Retired = retired_before.get_or_insert_with(|| file.retired.clone());
         for (_, wheel) in plan.retired.iter_mut().filter(|(name, wheel)| due.get(*name) == Some(wheel)) {
@@ -99,6 +104,9 @@ pub fn publish_keeping(
     deleted.extend(delete()?);
     let retired_before = retired_before.unwrap_or_default();
     retired.retain(|name| file.manifest.get(name).is_none() && !retired_before.contains_key(name));
+    for name in retired.iter().filter(|name| changes.get(*name) == Some(&Change::Published)) {
+        say(&format!("note: `{name}` is not listed, since `--keep` keeps only newer versions of its line"));
+    }
     let report = |(name, change): (String, Change)| Some(Report { entry: file.manifest.get(&name)?.clone(), change });
     Ok(Publication { reports: changes.into_iter().filter_map(report).collect(), retired, deleted })
 }
@@ -140,8 +148,8 @@ struct Plan {
     left_out: BTreeSet<String>,
 }
 
-/// Addresses by the digests of a wheel's files, so that a retry does not upload them again.
-type Uploaded = BTreeMap<Vec<Sha256>, String>;
+/// Each wheel's name and address by the digests of its files, so that a retry does not upload them again.
+type Uploaded = BTreeMap<Vec<Sha256>, (String, String)>;
 
 impl Publisher<'_> {
     fn plan(&self, ManifestFile { manifest: published, retired, .. }: &ManifestFile) -> Result<Plan> {
@@ -154,7 +162,8 @@ impl Publisher<'_> {
                     (Some(old), _) => (&old.file, self.keep(old, candidate)?),
                     (None, Some(old)) => (&old.file, self.offer_again(&mut plan, old, candidate)?),
                     (None, None) => {
-                        plan.upload(candidate.clone(), candidate.entry.clone());
+                        let yanked = plan.retired.get(&candidate.entry.file).and_then(|wheel| wheel.yanked.clone());
+                        plan.upload(candidate.clone(), Entry { yanked, ..candidate.entry.clone() });
                         (&candidate.entry.file, Change::Published)
                     }
                 };
@@ -263,10 +272,12 @@ impl Publisher<'_> {
     fn upload(&self, uploads: &[Candidate], manifest: &mut Manifest, uploaded: &mut Uploaded) -> Result<()> {
         let digests = |candidate: &Candidate| candidate.parts().into_iter().map(|part| part.sha256).collect::<Vec<_>>();
         let fresh: Vec<&Candidate> = uploads.iter().filter(|upload| !uploaded.contains_key(&digests(upload))).collect();
-        uploaded.extend(fresh.iter().copied().map(digests).zip(self.destination.upload(&fresh)?));
+        for (upload, address) in fresh.iter().zip(self.destination.upload(&fresh)?) {
+            uploaded.insert(digests(upload), (upload.entry.file.clone(), address));
+        }
         for upload in uploads {
             if let Ok(position) = manifest.position(&upload.entry.file) {
-                manifest.wheels[position].url.clone_from(&uploaded[&digests(upload)]);
+                manifest.wheels[position].url.clone_from(&uploaded[&digests(upload)].1);
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use crate::{
     update::update,
 };
 
-/// Takes what is beyond `keep` out of `manifest`, and returns it. Wheels that were never `published` leave no trace.
+/// Takes what is beyond `keep` out of `manifest`, and returns it. Only the `published` ones have files to delete.
 pub(crate) fn retire(
     manifest: &mut Manifest,
     retired: &mut Retired,
@@ -18,9 +18,9 @@ pub(crate) fn retire(
     keep: NonZeroUsize,
 ) -> BTreeSet<String> {
     let old = manifest.beyond(keep);
-    manifest.wheels.retain(|entry| !old.contains(&entry.file));
-    for Entry { file, sha256, url, .. } in old.iter().filter_map(|file| published.get(file)) {
-        retired.insert(file.clone(), RetiredWheel { sha256: sha256.clone(), url: Some(url.clone()), deleting: false });
+    for Entry { file, sha256, yanked, .. } in manifest.wheels.extract_if(.., |entry| old.contains(&entry.file)) {
+        let url = published.get(&file).map(|entry| entry.url.clone());
+        retired.entry(file).or_insert(RetiredWheel { sha256, url, yanked, deleting: false });
     }
     old
 }
@@ -59,9 +59,14 @@ pub(crate) fn delete_marked(destination: &Destination) -> Result<Vec<String>> {
     for (file, url) in marked.iter().filter_map(|(file, wheel)| Some((file, wheel.url.as_ref()?))) {
         deleted.extend(destination.delete(url, file)?.then(|| file.clone()));
     }
-    update(destination, |file| {
+    let after = update(destination, |file| {
         let done = file.retired.iter_mut().filter(|(name, wheel)| marked.get(*name) == Some(wheel));
         Ok(done.map(|(_, wheel)| (wheel.url, wheel.deleting) = (None, false)).count() > 0)
     })?;
+    // Two others can end this deletion and list the wheel again while this publisher stands still.
+    if let Some(file) = deleted.iter().find(|file| after.manifest.get(file).is_some()) {
+        let what = format!("`{file}` was published again while its files were being deleted");
+        return Err(IndexError::failed(what, "publish that wheel once more, which puts back what is missing"));
+    }
     Ok(deleted)
 }

@@ -109,9 +109,8 @@ pub(crate) fn ranked<'a>(
     let mut entries: Vec<_> = wanted.entries(manifest)?.into_iter().map(|entry| (misfits(entry), entry)).collect();
     entries.sort_by_cached_key(|(misfits, entry)| {
         let distance = (PARTS.map(|part| misfits.contains(&part)), misfits.contains(&Part::Needs));
-        let release = entry.version.clone().without_local();
-        let merit =
-            (release, !entry.is_foreign(), closeness(entry, environment), entry.revision(), entry.version.clone());
+        let release = (entry.version.clone().without_local(), !entry.is_foreign(), entry.commit_date());
+        let merit = (release, closeness(entry, environment), entry.revision(), entry.version.clone());
         (distance, std::cmp::Reverse(merit))
     });
     Ok(entries)
@@ -125,8 +124,8 @@ fn with_needs<'a>(
     manifest.with_needs(entry, |needed| [Part::System, Part::Python].iter().all(|part| part.fits(needed, environment)))
 }
 
-/// Of the wheels that fit, prefers the newest release, then one with provenance, then one built for exactly this GPU,
-/// then the highest revision.
+/// Of the wheels that fit, prefers the newest release, then one with provenance, then the latest commit, then one
+/// built for exactly this GPU, then the highest revision.
 /// `name` may be `NAME==VERSION`.
 pub fn select<'a>(
     manifest: &'a Manifest,

@@ -36,10 +36,13 @@ impl Condition {
             OneOrRange::One(python) => *python == cell.python,
             OneOrRange::Range(range) => range.contains(&Version::new([3, cell.python.minor.into()])),
         };
-        // By release alone, so that `>=2.14` holds the nightlies of 2.14.
+        // By release alone, so that `>=2.14` holds the nightlies of 2.14. A bound such as `<=2.13` means the series.
         let is_torch = |wanted: &TorchChoice| match (wanted, &cell.torch) {
             (OneOrRange::One(wanted), Some(torch)) => wanted.covers(torch),
-            (OneOrRange::Range(range), Some(torch)) => range.contains(&torch.version().only_release()),
+            (OneOrRange::Range(range), Some(torch)) => range.iter().all(|bound| {
+                let parts = bound.version().release().len().max(2);
+                bound.contains(&Version::new(torch.version().release().iter().take(parts)))
+            }),
             (_, None) => false,
         };
         let others =

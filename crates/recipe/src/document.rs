@@ -100,9 +100,11 @@ impl Document {
                 None if text.starts_with("invalid type") && text.ends_with("string") => {
                     (text.to_owned(), "put the value in quotes".to_owned())
                 }
-                None if text.starts_with("invalid type") && text.ends_with("a sequence") => {
-                    (text.to_owned(), "write a list of words, as in `steps = [[\"make\", \"all\"]]`".to_owned())
-                }
+                None if text.starts_with("invalid type") && text.ends_with("a sequence") => (
+                    text.to_owned(),
+                    "write a list of words, as in `test = [\"make\", \"check\"]` or `steps = [[\"make\", \"all\"]]`"
+                        .to_owned(),
+                ),
                 None if text.contains("escape") || text.contains("unicode") => (
                     text.to_owned(),
                     "in double quotes a backslash starts an escape: use `/`, or 'single quotes'".to_owned(),

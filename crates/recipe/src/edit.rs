@@ -1,6 +1,6 @@
 //! Changes to a recipe's text that keep its comments and layout.
 
-use toml_edit::{Array, DocumentMut, Item, Value};
+use toml_edit::{Array, DocumentMut, Item, KeyMut, Value, visit_mut::VisitMut};
 
 use crate::{Backend, Cell, Document, Problem, RecipeText};
 
@@ -17,23 +17,40 @@ impl Document {
     /// Puts a patch last in `source.patches`.
     pub fn with_patch(&self, name: &str) -> Result<Self, Problem> {
         self.edited("source", |source| match source.get_mut("patches").and_then(Item::as_value_mut) {
-            Some(Value::Array(list)) => append(list, name),
-            Some(only) => {
-                let list = Array::from_iter([only.as_str().unwrap_or_default(), name]);
-                replace(only, list.into());
-            }
+            Some(list) => append(list, name),
             None => drop(source.insert("patches", toml_edit::value(Array::from_iter([name])))),
         })
     }
 
-    fn edited(&self, table: &str, edit: impl FnOnce(&mut dyn toml_edit::TableLike)) -> Result<Self, Problem> {
-        let broken = |reason: String| self.problem(&[], reason, "correct the recipe");
-        let mut file: DocumentMut = self.text.parse().map_err(|error| broken(format!("{error}")))?;
-        // A recipe may have all of a table from the files that it extends.
-        if file.contains_key("extends") && !file.contains_key(table) {
-            file.insert(table, toml_edit::table());
+    /// Puts a patch last in each list that has `old`.
+    fn with_patch_after(&self, old: &str, name: &str) -> Result<Self, Problem> {
+        struct Appender<'a>(&'a str, &'a str);
+        impl VisitMut for Appender<'_> {
+            fn visit_table_like_kv_mut(&mut self, key: KeyMut, item: &mut Item) {
+                let is_old =
+                    |value: &Value| value.as_str().is_some_and(|text| text.trim().replace('\\', "/") == self.0);
+                let has_old =
+                    |list: &Value| is_old(list) || list.as_array().is_some_and(|list| list.iter().any(is_old));
+                match item.as_value_mut() {
+                    Some(list) if key == "patches" && has_old(list) => append(list, self.1),
+                    _ => self.visit_item_mut(item),
+                }
+            }
         }
-        edit(file.get_mut(table).and_then(Item::as_table_like_mut).ok_or_else(|| broken(format!("no `[{table}]`")))?);
+        let mut file = self.editable()?;
+        Appender(old, name).visit_document_mut(&mut file);
+        Ok(Self { name: self.name.clone(), text: file.to_string() })
+    }
+
+    fn editable(&self) -> Result<DocumentMut, Problem> {
+        self.text.parse().map_err(|error| self.problem(&[], format!("{error}"), "correct the recipe"))
+    }
+
+    fn edited(&self, table: &str, edit: impl FnOnce(&mut dyn toml_edit::TableLike)) -> Result<Self, Problem> {
+        let mut file = self.editable()?;
+        // A recipe may have all of a table from its other files.
+        let found = file.entry(table).or_insert(toml_edit::table()).as_table_like_mut();
+        edit(found.ok_or_else(|| self.problem(&[], format!("no `[{table}]`"), "correct the recipe"))?);
         Ok(Self { name: self.name.clone(), text: file.to_string() })
     }
 }
@@ -47,20 +64,27 @@ impl RecipeText {
             ("source", "commit-date") => &[key, "commit"],
             _ => &[key],
         };
-        match self.holder(table, beside) {
+        // The version goes with the pin, which a later file may have for itself.
+        let of_pin = self.holder("source", &["commit", "sha256"]).filter(|_| (table, key) == ("package", "version"));
+        match self.holder(table, beside).max(of_pin) {
             None if text.is_none() => Ok(self.clone()),
             holder => self.edited(holder, |file| file.with(table, key, text)),
         }
     }
 
-    /// The file that lists `source.patches`, or else the recipe's own.
-    pub fn patch_list(&self) -> &Document {
-        self.holder("source", &["patches"]).map_or(self.own(), |position| &self.files[position])
+    /// The file that a new patch is listed in: that of the patch which it `replaces`, or else that of `source.patches`.
+    pub fn patch_list(&self, replaces: Option<&str>) -> &Document {
+        let of_old = replaces.and_then(|old| self.listing(old).pop()).map(|(file, _)| file);
+        of_old.unwrap_or(self.holder("source", &["patches"]).map_or(self.own(), |position| &self.files[position]))
     }
 
-    /// Puts a patch last in [`RecipeText::patch_list`].
-    pub fn with_patch(&self, name: &str) -> Result<Self, Problem> {
-        self.edited(self.holder("source", &["patches"]), |file| file.with_patch(name))
+    /// Puts a patch last in the lists of the one that it `replaces`, or else in `source.patches`.
+    pub fn with_patch(&self, name: &str, replaces: Option<&str>) -> Result<Self, Problem> {
+        let position = self.files.iter().position(|file| file == self.patch_list(replaces));
+        match replaces.filter(|old| !self.listing(old).is_empty()) {
+            Some(old) => self.edited(position, |file| file.with_patch_after(old, name)),
+            None => self.edited(position, |file| file.with_patch(name)),
+        }
     }
 
     /// Makes `cell` the matrix's only one. `matrix.supports` and `matrix.exclude` stay.
@@ -93,7 +117,11 @@ fn replace(old: &mut Value, mut new: Value) {
 }
 
 /// In a list of several lines, a comment after the last item stays with that item.
-fn append(list: &mut Array, name: &str) {
+fn append(value: &mut Value, name: &str) {
+    let Value::Array(list) = value else {
+        let list = Array::from_iter([value.as_str().unwrap_or_default(), name]);
+        return replace(value, list.into());
+    };
     let trailing = list.trailing().as_str().unwrap_or_default().to_owned();
     match trailing.rsplit_once('\n') {
         Some((comment, _)) => {

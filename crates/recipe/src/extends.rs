@@ -50,7 +50,12 @@ fn add<E: From<Problem>>(
             return Err(refuse(format!("the recipe extends more than {MOST_FILES} files"), "join some of them"));
         }
         let help = "give its path below `recipes/`, such as `common/torch.toml`";
-        let extended = read(&path)?.ok_or_else(|| refuse(format!("`{path}` does not exist"), help))?;
+        let extended = path
+            .ends_with(".toml")
+            .then(|| read(&path))
+            .transpose()?
+            .flatten()
+            .ok_or_else(|| refuse(format!("there is no TOML file `{path}`"), help))?;
         add(extended, &chain, read, files)?;
     }
     files.push(file);

@@ -90,16 +90,17 @@ fn items(value: Spanned<DeValue>) -> Vec<Spanned<DeValue>> {
     }
 }
 
-/// A later file that names another kind of source, or another commit, does not inherit what pinned the earlier one.
+/// A later file that names another kind of source, or a pin of its own, does not inherit what went with the earlier one.
 fn forget_replaced_pin(merged: &mut DeTable, later: &DeTable) {
     let Some(DeValue::Table(new)) = later.get("source").map(Spanned::get_ref) else { return };
     let Some(DeValue::Table(old)) = merged.get_mut("source").map(Spanned::get_mut) else { return };
     let kind = |table: &DeTable| ORIGINS.into_iter().find(|key| table.contains_key(*key));
+    let is_pinned = |table: &DeTable| table.contains_key("commit") || table.contains_key("pypi");
     let replaced = match kind(new).zip(kind(old)) {
         Some((new, old)) if new != old => {
             [&ORIGINS[..], &OF_THE_COMMIT, &["commit", "submodules", "sha256", "track"]].concat()
         }
-        _ if new.contains_key("commit") => OF_THE_COMMIT.to_vec(),
+        _ if is_pinned(new) && is_pinned(old) => [&OF_THE_COMMIT[..], &["track"]].concat(),
         _ if new.contains_key("submodules") => vec!["tree-sha256"],
         _ => Vec::new(),
     };

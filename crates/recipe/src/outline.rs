@@ -3,7 +3,7 @@
 use camino::Utf8Path;
 use toml::Value;
 
-use crate::{Document, RecipeText, source::inner_path};
+use crate::{Document, Problem, RecipeText, source::inner_path};
 
 /// The other files that a recipe names.
 #[derive(Debug, Default)]
@@ -34,10 +34,39 @@ impl RecipeText {
 
     /// A patch's path from the root. Its folder is named after the file that lists it.
     pub fn patch_path(&self, name: &str) -> String {
+        // Most recipes are one file, which then need not be parsed again.
+        let listing = (self.files.len() > 1).then(|| self.listing(name).pop()).flatten();
+        format!("{}/{name}", self.patch_folder(listing.map_or(self.own(), |(file, _)| file)))
+    }
+
+    /// A problem at the place where a patch is listed.
+    pub fn patch_problem(&self, name: &str, message: String, help: &str) -> Problem {
+        let (file, table) = self.listing(name).pop().unwrap_or((self.own(), "source"));
+        file.problem(&[table, "patches"], message, help)
+    }
+
+    /// A cell's plan knows a patch only by its name, so two files cannot each have one of that name.
+    pub(crate) fn patch_clashes(&self) -> Option<Problem> {
+        let clash = |name: &String| {
+            let listing = self.listing(name);
+            let (first, last) = (listing.first()?.0, listing.last()?.0);
+            let message = format!("`{}` lists a patch `{name}` too", first.name);
+            (first.name != last.name).then(|| self.patch_problem(name, message, "rename one of them"))
+        };
+        (self.files.len() > 1).then(|| self.outline().patches.iter().find_map(clash)).flatten()
+    }
+
+    /// The files whose lists count and have this patch, each with the list's table.
+    pub(crate) fn listing(&self, name: &str) -> Vec<(&Document, &'static str)> {
         let tidy = |path: &str| inner_path(&Document::default().into(), &[], path).ok();
-        let lists = |file: &&Document| Outline::of(file).patches.iter().any(|path| tidy(path) == tidy(name));
-        let file = self.files.iter().rev().filter(|_| self.files.len() > 1).find(lists);
-        format!("{}/{name}", self.patch_folder(file.unwrap_or(self.own())))
+        let of_source = self.holder("source", &["patches"]);
+        let lists = self.files.iter().enumerate().flat_map(|(position, file)| {
+            let tables = [(of_source == Some(position)).then_some("source"), Some("override")];
+            tables.into_iter().flatten().map(move |table| (file, table))
+        });
+        lists
+            .filter(|(file, table)| texts(file, table, "patches").iter().any(|path| tidy(path) == tidy(name)))
+            .collect()
     }
 
     /// The folder of the patches that one of the recipe's files lists, from the root.

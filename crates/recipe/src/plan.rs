@@ -76,14 +76,16 @@ fn cells(recipe: &Recipe, toolchain: &Toolchain) -> Result<Vec<Cell>, Problem> {
     Ok(cells)
 }
 
-/// Of the cells that one wheel serves through `torch-pin`, only the one with the oldest torch stays.
+/// Of the cells that one wheel serves through `torch-pin`, only the one with the oldest torch stays. A cell with other
+/// overrides needs a wheel of its own.
 fn without_served(recipe: &Recipe, toolchain: &Toolchain, mut cells: Vec<Cell>) -> Vec<Cell> {
     let pin = recipe.torch_pin();
     let users = |cell: &Cell| {
         let torch = cell.torch.as_ref().filter(|_| !pin.is_exact())?;
         let series = (pin == TorchPin::Series).then(|| pin.label(torch));
         let sdk = (torch.runtime(pin.sdk_parts()), conda_sdk(recipe, toolchain, cell).is_some());
-        Some(((cell.os, cell.python, cell.targets.to_string(), series, sdk), torch.version().clone()))
+        let overrides = Vec::from_iter(recipe.overrides.iter().map(|entry| entry.when.matches(cell)));
+        Some(((cell.os, cell.python, cell.targets.to_string(), series, sdk, overrides), torch.version().clone()))
     };
     let mut oldest = BTreeMap::new();
     for (key, torch) in cells.iter().filter_map(users) {

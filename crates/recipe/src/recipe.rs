@@ -92,6 +92,7 @@ impl Recipe {
         let mut problems = validate::settings(text, package, build, verify, overrides);
         problems.extend(validate::requirements(text, &["build", "extra-requires"], &self.extra_requires));
         problems.extend(validate::finishing(text, &self.finishing));
+        problems.extend(text.patch_clashes());
         problems
     }
 

@@ -10,7 +10,10 @@ use crate::{
     session::{BuildError, Result, Session},
 };
 
-/// Adds the waiting edits to `source.patches`, and returns the patch's path below the root.
+/// Starts a line above the waiting diff, which names a stale patch that the edits take the place of.
+const MENDS: &str = "Mends: ";
+
+/// Adds the waiting edits to `source.patches`, or to the list of the patch that they mend, and returns the patch's path below the root.
 pub fn save_patch(session: &Session, loaded: &LoadedRecipe, title: &str, message: Option<&str>) -> Result<String> {
     let (waiting, _edits_lock) = claim_edits(session, loaded)?;
     let edits = waiting_edits(&waiting, loaded)?.ok_or_else(|| no_edits(loaded))?;
@@ -19,7 +22,10 @@ pub fn save_patch(session: &Session, loaded: &LoadedRecipe, title: &str, message
     let loaded = &LoadedRecipe::from_file(loaded.catalogue.clone(), file)?;
     let LoadedRecipe { catalogue, recipe, plans, .. } = loaded;
 
-    let folder = recipe.text.patch_folder(recipe.text.patch_list());
+    let mended = mended_in(&edits);
+    let replaces = mended.first().map(String::as_str);
+    let diff = edits.text().splitn(mended.len() + 1, |byte| *byte == b'\n').last().unwrap_or_default();
+    let folder = recipe.text.patch_folder(recipe.text.patch_list(replaces));
     let on_disk = catalogue.root.join(&folder).read_dir_utf8().into_iter().flatten().flatten();
     let listed = plans.iter().flat_map(|plan| plan.source.patches.clone());
     let names = on_disk.map(|entry| entry.file_name().to_owned()).chain(listed);
@@ -28,16 +34,18 @@ pub fn save_patch(session: &Session, loaded: &LoadedRecipe, title: &str, message
     let name = format!("{:04}-{}.patch", u32::from(last) + 1, if slug.is_empty() { "edits" } else { &slug });
 
     let reason = message.map(|message| format!("{}\n\n", message.trim())).unwrap_or_default();
-    let (path, text) = (format!("{folder}/{name}"), [reason.as_bytes(), edits.text()].concat());
+    let (path, text) = (format!("{folder}/{name}"), [reason.as_bytes(), diff].concat());
     if message.is_some_and(|message| {
         message.lines().any(|line| ["diff ", "--- ", "+++ ", "@@ "].iter().any(|start| line.starts_with(start)))
     }) {
         return Err(Problem::new("a line of the message would be read as part of the diff", "indent it").into());
     }
     loaded.write(session, &path, &text)?;
-    loaded.write_text(session, &recipe.text.with_patch(&name)?)?;
+    let edited = loaded.write_text(session, &recipe.text.with_patch(&name, replaces)?)?;
     files::remove_tree(&waiting)?;
-    if plans.iter().any(|plan| plan.source.patches != recipe.source.patches) {
+    if !mended.is_empty() {
+        session.note(&format!("once every hunk is mended, take `{}` out of `{edited}`", mended.join("` and `")));
+    } else if plans.iter().any(|plan| plan.source.patches != recipe.source.patches) {
         session.note("it applies before the overrides' patches; `spokeshave check --fetch` tries them together");
     }
     Ok(path)
@@ -75,6 +83,15 @@ pub(super) fn edits_file(host: &Host, loaded: &LoadedRecipe) -> Utf8PathBuf {
 pub(super) fn waiting_edits(file: &Utf8Path, loaded: &LoadedRecipe) -> Result<Option<Patch>> {
     let read = || Patch::parse("edits", &fs_err::read(file)?).map_err(|error| unusable(file, loaded, &error));
     file.exists().then(read).transpose()
+}
+
+pub(super) fn write_edits(file: &Utf8Path, mended: &[String], diff: &[u8]) -> Result<()> {
+    let names: String = mended.iter().map(|name| format!("{MENDS}{name}\n")).collect();
+    Ok(files::write_atomic(file, &[names.as_bytes(), diff].concat())?)
+}
+
+pub(super) fn mended_in(edits: &Patch) -> Vec<String> {
+    String::from_utf8_lossy(edits.text()).lines().map_while(|line| line.strip_prefix(MENDS)).map(Into::into).collect()
 }
 
 pub(super) fn unusable(file: &Utf8Path, loaded: &LoadedRecipe, error: &SourceError) -> BuildError {

@@ -1,12 +1,12 @@
 //! `shell`: runs the user's own commands in a cell's build folder, and keeps what they edit.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{FileLock, files};
 use spokeshave_recipe::{CellPlan, Layout};
-use spokeshave_source::Edits;
+use spokeshave_source::{Edits, Patch};
 
 use super::{
-    patching::{claim_edits, edits_file, unusable, waiting_edits},
+    patching::{claim_edits, edits_file, mended_in, unusable, waiting_edits, write_edits},
     stale::TriedPatches,
 };
 use crate::{
@@ -21,6 +21,8 @@ pub struct Shell<'a> {
     graph: &'a RecipeGraph<'a>,
     cell: ResolvedCell,
     build_dir: BuildDir,
+    /// The stale patches whose hunks are among the edits.
+    mended: Vec<String>,
     _edits_lock: FileLock,
 }
 
@@ -36,28 +38,48 @@ impl<'a> Shell<'a> {
     pub fn open(graph: &'a RecipeGraph<'a>, plan: &CellPlan) -> Result<Self> {
         let session = graph.session;
         let (waiting, edits_lock) = claim_edits(session, graph.recipe())?;
-        let (patches, TriedPatches { plan, stale, .. }) =
-            (graph.recipe().patches(plan)?, TriedPatches::of(graph, plan)?);
-        let (cell, _) = resolve_with_dependencies(graph, &plan, &mut Trace::default())?;
+        let (mut patches, tried) = (graph.recipe().patches(plan)?, TriedPatches::of(graph, plan)?);
+        patches.retain(|patch| tried.plan.source.patches.iter().all(|name| name != patch.name()));
+        let (cell, _) = resolve_with_dependencies(graph, &tried.plan, &mut Trace::default())?;
         let build_dir = BuildDir::open(session, &cell.build_inputs(crate::build_dir::Scope::Whole))?;
+        let mut shell = Self { graph, cell, build_dir, mended: Vec::new(), _edits_lock: edits_lock };
         if let Some(edits) = waiting_edits(&waiting, graph.recipe())? {
-            let applied = edits.apply(&build_dir.layout.outside(Layout::SOURCE));
-            applied.map_err(|error| unusable(&waiting, graph.recipe(), &error))?;
+            edits.apply(&shell.source()).map_err(|error| unusable(&waiting, graph.recipe(), &error))?;
+            shell.mended = mended_in(&edits);
         }
-        let stale_patches = patches.iter().filter(|patch| plan.source.patches.iter().all(|name| name != patch.name()));
-        for (patch, error) in stale_patches.zip(stale) {
-            let rejects = patch.apply_what_fits(&build_dir.layout.outside(Layout::SOURCE))?;
-            let rest = match rejects.is_empty() {
-                true => "nothing of it is left to mend".to_owned(),
-                false => format!("mend the others, which are in `{}`", rejects.join("`, `")),
-            };
-            session.note(&format!(
-                "stale: {error}\nits hunks that fit are applied as your edits; {rest}\n\
-                 then save the edits with `spokeshave patch`, and take `{}` out of `patches`",
-                patch.name()
-            ));
+        for (patch, error) in patches.iter().zip(&tried.stale) {
+            session.note(&format!("stale: {error}\n{}", shell.start_mending(patch, &tried.source.top)?));
         }
-        Ok(Self { graph, cell, build_dir, _edits_lock: edits_lock })
+        Ok(shell)
+    }
+
+    /// Returns what the user is to do. `spare` is another copy of the source.
+    fn start_mending(&mut self, patch: &Patch, spare: &Utf8Path) -> Result<String> {
+        let (name, plans) = (patch.name().to_owned(), &self.graph.recipe().plans);
+        let cells_of = |name| Vec::from_iter(plans.iter().map(|plan| plan.source.patches.contains(name)));
+        // The edits become one patch, which must be for the same cells as all that it replaces.
+        if let Some(other) = self.mended.first().filter(|other| cells_of(other) != cells_of(&name)) {
+            return Ok(format!("it is for other cells than `{other}`, so it is left out until that one is mended"));
+        }
+        let rejects = if self.mended.contains(&name) {
+            // The edits hold its hunks already, perhaps changed.
+            let rejects = patch.apply_what_fits(spare)?;
+            for path in &rejects {
+                files::write_atomic(self.source().join(path), &fs_err::read(spare.join(path))?)?;
+            }
+            rejects
+        } else {
+            self.mended.push(name.clone());
+            patch.apply_what_fits(&self.source())?
+        };
+        let rest = match rejects.is_empty() {
+            true => "nothing of it is left to mend".to_owned(),
+            false => format!("mend the others, which are in `{}`", rejects.join("`, `")),
+        };
+        Ok(format!(
+            "its hunks that fit are among your edits; {rest}\n\
+             then save the edits with `spokeshave patch`, and after that take `{name}` out of `patches`"
+        ))
     }
 
     /// The source, for an editor outside the sandbox.
@@ -80,7 +102,7 @@ impl<'a> Shell<'a> {
         if edits.files.is_empty() {
             files::remove_tree(&waiting)?;
         } else {
-            files::write_atomic(&waiting, &edits.patch)?;
+            write_edits(&waiting, &self.mended, &edits.patch)?;
         }
         graph.session.toolbox.environments.check_unedited(&build_dir.python_env, &cell.pinned.lock.build)?;
         Ok(Visit { code, edits })

@@ -43,13 +43,19 @@ pub fn outdated(session: &Session, loaded: &LoadedRecipe) -> Result<Option<Outda
             }
         }
         (Some(_), Origin::Git { url, commit, .. }) => {
-            let tags = session.fetching(&recipe.name, |fetch| Ok(fetch.tags(&catalogue.git_address(url))?))?;
-            let releases = tags.into_iter().filter_map(|(tag, commit)| Some((release_of(&tag)?, tag, commit)));
-            let (version, tag, newest) = releases.max().ok_or_else(|| no_release(loaded))?;
-            if version < recipe.package.version {
+            let (url, pinned) = (catalogue.git_address(url), commit.to_string());
+            let tags = session.fetching(&recipe.name, |fetch| Ok(fetch.tags(&url)?))?;
+            let releases: Vec<_> =
+                tags.into_iter().filter_map(|(tag, commit)| Some((release_of(&tag)?, tag, commit))).collect();
+            let is_release = releases.iter().any(|(.., commit)| *commit == pinned);
+            let (version, tag, newest) = releases.into_iter().max().ok_or_else(|| no_release(loaded))?;
+            // A commit between releases keeps the last one's version, or has the next one's already.
+            let time = |commit: &str| session.fetching(&recipe.name, |fetch| Ok(fetch.commit_time(&url, commit)?));
+            let own = &recipe.package.version;
+            if version < *own || (!is_release && (time(&newest)?, &version) <= (time(&pinned)?, own)) {
                 return Ok(None);
             }
-            (commit.to_string(), newest, Some(tag))
+            (pinned, newest, Some(tag))
         }
         (Some(_), Origin::Pypi { name, version, .. }) => {
             let python = loaded.newest_python();

@@ -150,7 +150,7 @@ impl Catalogue {
         let bytes = self.read(&path)?.ok_or_else(|| -> Problem {
             let help = "put the file there, or take it off the list";
             let message = format!("the patch `{path}` does not exist");
-            self.missing_file(&path, recipe.problem(&["source", "patches"], message, help))
+            self.missing_file(&path, recipe.patch_problem(name, message, help))
         })?;
         Ok(Patch::parse(name, &bytes)?)
     }
@@ -180,10 +180,14 @@ impl Catalogue {
     }
 
     /// Copies a recipe's built-in files into the root, with their locks and patches, so that its pins can be written
-    /// and no upgrade changes it. Returns the copied files of `text`.
-    pub(crate) fn adopt<'t>(&self, text: &'t RecipeText) -> Result<Vec<&'t str>> {
+    /// and no upgrade changes it. Returns the copied files of `text`. Another recipe that it extends would become one of
+    /// the root's own, and so is copied only if it is the file that is `written`.
+    pub(crate) fn adopt<'t>(&self, text: &'t RecipeText, written: &str) -> Result<Vec<&'t str>> {
         let is_absent = |path: &str| !self.root.join(path).exists();
-        let built_in: Vec<&Document> = text.files().iter().filter(|file| is_absent(&file.name)).collect();
+        let is_other_recipe =
+            |name: &str| name.matches('/').count() == 1 && ![written, &text.own().name].contains(&name);
+        let built_in: Vec<&Document> =
+            text.files().iter().filter(|file| is_absent(&file.name) && !is_other_recipe(&file.name)).collect();
         let belongs_to = |file: &Document, path: &str| {
             // The recipes of one package share a GPU test.
             let is_named = |name: &str| file.text.contains(&format!("\"{name}\""));

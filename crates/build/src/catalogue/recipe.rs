@@ -147,7 +147,7 @@ impl LoadedRecipe {
     /// Writes a file of the recipe. A built-in recipe is first copied into the root.
     pub(crate) fn write(&self, session: &Session, path: &str, bytes: &[u8]) -> Result<()> {
         let Self { catalogue, recipe, .. } = self;
-        if let Some(copied) = catalogue.adopt(&recipe.text)?.last() {
+        if let Some(copied) = catalogue.adopt(&recipe.text, path)?.last() {
             session.note(&format!("copied the built-in recipe to `{}`", catalogue.root.join(copied)));
         }
         catalogue.write(path, bytes)

@@ -1,9 +1,10 @@
 //! `verify.test`: the package's own tests, run from its source against the installed wheel.
 
-use camino::Utf8Path;
+use std::collections::BTreeSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_recipe::{CellPlan, Check, Layout, Template};
 use spokeshave_source::{Fetched, Patch};
-use spokeshave_wheel::Wheel;
 
 use super::installation::Installation;
 use crate::{build_dir::source, session::Result};
@@ -29,27 +30,25 @@ impl<'a> OwnTests<'a> {
         Ok(found.map(|(source, patches)| Self { command: command.to_vec(), source, patches }))
     }
 
-    pub(super) fn run(
-        &self,
-        installation: &Installation,
-        plan: &CellPlan,
-        wheel: &Wheel,
-        jobs: usize,
-    ) -> Result<Check> {
+    pub(super) fn run(&self, installation: &Installation, plan: &CellPlan, jobs: usize) -> Result<Check> {
         let Some(layout) = installation.layout() else {
             return Ok(Check::not_run(TESTS, "the wheel is not installed"));
         };
         let top = layout.outside(Layout::SOURCE);
         self.source.checkout(&top)?;
         source::apply(&self.patches, plan, &top)?;
-        remove_packaged_modules(&top, wheel)?;
 
         let mut values = plan.values(None);
         values.set("src", layout.inside(Layout::SOURCE));
         values.set("env", layout.inside(Layout::ENV));
         values.set("jobs", jobs);
         let words = self.command.iter().map(|word| word.expand(&values)).collect::<Result<Vec<_>, _>>()?;
-        let Some(output) = installation.run_without_gpus(&words, &source::project_folder(plan))? else {
+        let folder = source::project_folder(plan);
+        let in_source = |word: &String| {
+            Some(layout.inside(&folder).join(word).strip_prefix(layout.inside(Layout::SOURCE)).ok()?.to_owned())
+        };
+        remove_all_but_tests(&top, &Vec::from_iter(words.iter().filter_map(in_source)))?;
+        let Some(output) = installation.run_without_gpus(&words, &folder)? else {
             let help = "list the package that has it in `verify.requires`, and give each argument as a word of its own";
             return Ok(Check::failed(
                 TESTS,
@@ -64,21 +63,33 @@ impl<'a> OwnTests<'a> {
             return Ok(Check::passed(TESTS, format!("`{}`\n{}", words[0], end(1)).trim_end()));
         }
         let help = "mend the package with a patch, or leave out the tests that need a GPU or the network; \
-                    the packages that they import go in `verify.requires`";
+                    the packages that they import go in `verify.requires`\n\
+                    of the source's Python files only the tests are left, so run those inside the package \
+                    with `pytest --pyargs PACKAGE`";
         Ok(Check::failed(TESTS, format!("`{}` failed:\n{}", words.join(" "), end(LINES_SHOWN)), help))
     }
 }
 
-/// Test runners put the source first on Python's path, and would then test its copy of the package, not the wheel's.
-fn remove_packaged_modules(top: &Utf8Path, wheel: &Wheel) -> Result<()> {
-    let is_test = |part: &str| ["test", "tests", "testing", "conftest.py"].contains(&part) || part.starts_with("test_");
-    for entry in walkdir::WalkDir::new(top) {
-        let entry = entry.map_err(std::io::Error::from)?;
-        let Some(path) = entry.path().strip_prefix(top).ok().and_then(Utf8Path::from_path) else { continue };
-        let parts: Vec<&str> = path.iter().collect();
-        let is_packaged = (0..parts.len()).any(|start| wheel.member(&parts[start..].join("/")).is_some());
-        if path.extension() == Some("py") && is_packaged && !parts.iter().copied().any(is_test) {
-            fs_err::remove_file(entry.path())?;
+/// Test runners put the source first on Python's path. They would then test its copy of the package, and find there
+/// what the wheel lacks. So only the tests' own Python files stay, and those that the command names.
+fn remove_all_but_tests(top: &Utf8Path, named: &[Utf8PathBuf]) -> Result<()> {
+    let is_test = |part: &str| {
+        let words = ["test", "tests", "testing", "conftest"];
+        part.trim_end_matches(".py").split(['_', '-']).any(|word| words.contains(&word))
+    };
+    let entries = walkdir::WalkDir::new(top).min_depth(1).contents_first(true).into_iter();
+    let entries = entries.collect::<Result<Vec<_>, _>>().map_err(std::io::Error::from)?;
+    let paths = entries.iter().filter_map(|entry| Utf8Path::from_path(entry.path())?.strip_prefix(top).ok());
+    let paths: Vec<&Utf8Path> = paths.filter(|path| !path.iter().any(is_test)).collect();
+    let packages = paths.iter().filter(|path| path.ends_with("__init__.py")).filter_map(|path| path.parent());
+    let packages: BTreeSet<&Utf8Path> = packages.filter(|folder| !folder.as_str().is_empty()).collect();
+    let is_in_package = |path: &Utf8Path| path.ancestors().any(|folder| packages.contains(folder));
+    for path in paths.iter().filter(|path| !named.iter().any(|kept| path == &kept)) {
+        if top.join(path).symlink_metadata()?.is_dir() {
+            // An empty folder would still import, as a namespace.
+            let _ = is_in_package(path).then(|| fs_err::remove_dir(top.join(path)));
+        } else if path.extension() == Some("py") || is_in_package(path) {
+            fs_err::remove_file(top.join(path))?;
         }
     }
     Ok(())

@@ -42,8 +42,12 @@ impl Folder<'_> {
         let entries = self.top.join(folder).read_dir_utf8().into_iter().flatten().flatten();
         for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
             let below = format!("{folder}/{}", entry.file_name());
+            // A package's page links to our files. A group's page is all that is left in its folder.
             let is_ours = || {
-                fs_err::read_to_string(entry.path().join("index.json")).is_ok_and(|page| page.contains("api-version"))
+                let page = fs_err::read_to_string(entry.path().join("index.json")).unwrap_or_default();
+                let is_alone =
+                    || entry.path().read_dir().is_ok_and(|all| !all.flatten().any(|one| one.path().is_dir()));
+                page.contains(&format!("\"../../../{FILES}/")) || (page.contains("\"projects\"") && is_alone())
             };
             self.remove_pages_besides(pages, &below)?;
             if !pages.contains_key(&format!("{below}/index.html")) && is_ours() {

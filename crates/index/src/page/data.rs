@@ -12,7 +12,10 @@ pub(super) fn wheels(file: &ManifestFile) -> Value {
     let mut entries: Vec<&Entry> = file.manifest.wheels.iter().collect();
     // Browsers cannot compare versions as PEP 440 does.
     entries.sort_by_cached_key(|&entry| {
-        (&entry.name, Reverse((entry.version.clone().without_local(), entry.revision(), &entry.version)))
+        (
+            &entry.name,
+            Reverse((entry.version.clone().without_local(), entry.commit_date(), entry.revision(), &entry.version)),
+        )
     });
     let (mut columns, mut requirements) = (BTreeMap::<_, Column>::new(), BTreeMap::new());
     for entry in &entries {

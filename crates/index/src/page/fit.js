@@ -16,11 +16,11 @@ function runsWith(wheel, sdk) {
   return sdk === NONE || own.every((part, place) => part === (chosen[place] ?? part));
 }
 
-/** `torch` may also be what another wheel is for, such as `2.13.*`, and then stands for its first release. */
+/** `torch` may also be what another wheel is for, such as `2.13.*`, and then stands for all its releases. */
 function servesTorch(wheel, torch) {
   if (wheel.pin === "exact") return [torch, torch.split("+")[0]].includes(wheel.torch);
   const [[, own], [, series, rest]] = [wheel.torch, torch].map((text) => /^(\d+\.\d+)([^+ ]*)/.exec(text) ?? []);
-  if (!series) return false;
+  if (!series || (torch.endsWith(" and later") && wheel.pin !== "stable")) return false;
   const [order, isEarly] = [natural(series, own), /a|b|rc|dev/.test(rest)];
   return (order === 0 && !isEarly) || (order > 0 && wheel.pin === "stable");
 }

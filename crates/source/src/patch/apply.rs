@@ -29,7 +29,12 @@ struct Draft<'a> {
     committed: Files,
 }
 
-pub(super) fn apply(patch: &str, changes: &[Change], dir: &Utf8Path) -> Result<(), SourceError> {
+/// Fails as [`apply`] would, and writes nothing.
+pub(super) fn try_out(patch: &str, changes: &[Change], dir: &Utf8Path) -> Result<(), SourceError> {
+    draft(patch, changes, dir).map(drop)
+}
+
+fn draft<'a>(patch: &'a str, changes: &[Change], dir: &'a Utf8Path) -> Result<Draft<'a>, SourceError> {
     let mut draft = Draft { patch, dir, original: Files::new(), edited: Files::new(), committed: Files::new() };
     for commit in changes.chunk_by(|one, next| one.commit == next.commit) {
         draft.committed = draft.edited.clone();
@@ -40,6 +45,11 @@ pub(super) fn apply(patch: &str, changes: &[Change], dir: &Utf8Path) -> Result<(
     if !may_be_unseen && draft.edited.iter().all(|(path, file)| draft.original.get(path) == Some(file)) {
         return Err(draft.stale(draft.edited.keys().next().map_or("", String::as_str), "it is already applied"));
     }
+    Ok(draft)
+}
+
+pub(super) fn apply(patch: &str, changes: &[Change], dir: &Utf8Path) -> Result<(), SourceError> {
+    let draft = draft(patch, changes, dir)?;
     write(dir, &draft.edited).map_err(|(path, error)| {
         // Roll back. An error here would hide the first one, so it is ignored.
         let _ = write(dir, &draft.original);

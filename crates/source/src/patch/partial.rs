@@ -19,14 +19,23 @@ pub(super) fn apply(patch: &str, changes: Vec<Change>, dir: &Utf8Path) -> Result
         | Operation::Modify { new: path, .. }
         | Operation::Rename { to: path, .. }
         | Operation::Copy { to: path, .. }) = &change.operation;
-        for piece in pieces(&change) {
+        // Hunks are tried and applied together, since each one's place follows from those before it.
+        let ((header, hunks), mut fitting) = (pieces(&change), Vec::new());
+        for hunk in hunks {
+            let trial = [header.as_slice(), &fitting, &hunk].concat();
             // A hunk that changes nothing by itself does not parse alone.
-            let Ok(changes) = parse::changes(&piece) else { continue };
-            match apply::apply(patch, &changes, dir) {
+            let Ok(changes) = parse::changes(&trial) else { continue };
+            match apply::try_out(patch, &changes, dir) {
+                Ok(()) => fitting.extend(hunk),
                 Err(SourceError::StalePatch { reason, .. }) if reason.ends_with("is already applied") => {}
-                Err(SourceError::StalePatch { .. }) => rejects.entry(place_for(dir, path)).or_default().extend(&piece),
+                Err(SourceError::StalePatch { .. }) => {
+                    rejects.entry(place_for(dir, path)).or_default().extend([header.as_slice(), &hunk].concat());
+                }
                 other => other?,
             }
+        }
+        if let (Ok(changes), false) = (parse::changes(&[header.as_slice(), &fitting].concat()), fitting.is_empty()) {
+            apply::apply(patch, &changes, dir)?;
         }
     }
     for (path, text) in &rejects {
@@ -38,15 +47,13 @@ pub(super) fn apply(patch: &str, changes: Vec<Change>, dir: &Utf8Path) -> Result
     Ok(rejects.into_keys().collect())
 }
 
-/// One diff for each hunk of an edit. Any other change is one piece.
-fn pieces(change: &Change) -> Vec<Vec<u8>> {
+/// The header and the hunks of an edit. Any other change is one piece, with no header.
+fn pieces(change: &Change) -> (Vec<u8>, Vec<Vec<u8>>) {
     let lines = lines(change.text);
     let mut parts = lines.chunk_by(|_, next| !next.starts_with(b"@@ -")).map(<[_]>::concat);
     match (&change.operation, parts.next()) {
-        (Operation::Modify { .. }, Some(header)) if header != change.text => {
-            parts.map(|hunk| [header.as_slice(), &hunk].concat()).collect()
-        }
-        _ => vec![change.text.to_vec()],
+        (Operation::Modify { .. }, Some(header)) if header != change.text => (header, parts.collect()),
+        _ => (Vec::new(), vec![change.text.to_vec()]),
     }
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     selection: ManyRecipes,
     /// First move one recipe's pin: to a tag, branch or commit, to an sdist's version, or to an archive's URL.
-    /// `latest` moves each recipe that has `source.track`, and locks no other
+    /// `latest` moves each recipe that has `source.track`, and locks only those and the ones with `build.wheels`
     #[arg(long, value_name = "REV", conflicts_with = "locked")]
     rev: Option<String>,
     /// Resolve again, even where the lock is current, and say what moved
@@ -72,14 +72,20 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     let step = |name| if is_latest { toward_latest(args, context, name) } else { Ok(Step::Lock(args.rev.clone())) };
     let steps: Vec<Result<Step>> = names.iter().map(|name| step(name.as_str())).collect();
     let (mut cells, mut failures, mut moved) = (Vec::new(), Vec::new(), Vec::new());
-    for (name, step) in names.iter().zip(steps) {
-        let locked = step.and_then(|step| match step {
-            Step::Skip => Ok(Vec::new()),
-            Step::Lock(revision) => lock_recipe(args, context, name, revision.as_deref(), &mut cells),
-            Step::Follow(found) => {
-                moved.push(json!({ "recipe": name, "pinned": found.pinned, "newest": found.newest, "tag": found.tag }));
-                lock_recipe(args, context, name, Some(found.revision()), &mut cells)
-            }
+    // All pins move before any recipe is locked, since a lock holds the inputs of the recipes in `build.wheels`.
+    let mut prepare = |name: &String, step| match step {
+        Step::Skip => Ok(None),
+        Step::Lock(revision) => move_pin(args, context, name, revision.as_deref()),
+        Step::Follow(found) => {
+            moved.push(json!({ "recipe": name, "pinned": found.pinned, "newest": found.newest, "tag": found.tag }));
+            move_pin(args, context, name, Some(found.revision()))
+        }
+    };
+    let prepared: Vec<_> = names.iter().zip(steps).map(|(name, step)| prepare(name, step?)).collect();
+    for (name, prepared) in names.iter().zip(prepared) {
+        let locked = prepared.and_then(|before| match before {
+            Some(version_before) => lock_recipe(args, context, name, &version_before, &mut cells),
+            None => Ok(Vec::new()),
         });
         match locked {
             Err(error) if names.len() == 1 || spokeshave_host::is_cancelled() => return Err(error),
@@ -129,6 +135,7 @@ fn toward_latest(args: &Args, context: &Context, name: &str) -> Result<Step> {
         (Some(_), _) => Ok(outdated(&session, &loaded)?.map_or(Step::Lock(None), Step::Follow)),
         // A repository may have a tag or branch of that name.
         (None, true) if has_revision(&session, &loaded, LATEST)? => Ok(Step::Lock(Some(LATEST.to_owned()))),
+        (None, false) if !loaded.recipe.build.wheels.is_empty() && loaded.is_locked() => Ok(Step::Lock(None)),
         (None, _) if args.selection.is_all() => Ok(Step::Skip),
         (None, _) => {
             let help = "add `track = \"main\"` for a branch, or `track = \"latest\"` for the newest release";
@@ -137,38 +144,46 @@ fn toward_latest(args: &Args, context: &Context, name: &str) -> Result<Step> {
     }
 }
 
+fn options(args: &Args) -> Options {
+    Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() }
+}
+
+/// Returns the recipe's version before the move, or `None` if no cell of it is picked.
+fn move_pin(args: &Args, context: &Context, name: &str, revision: Option<&str>) -> Result<Option<Version>> {
+    let loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
+    let version = (!args.selection.cells(&loaded)?.is_empty()).then(|| loaded.plans[0].version(None)).transpose()?;
+    let Some(revision) = revision.filter(|_| version.is_some()) else { return Ok(version) };
+    let progress = Progress::new(&context.host, 1);
+    output::unsaved_edits_note(context, &loaded, name).iter().for_each(|note| progress.say(note));
+    let stale = repin(&Session::new(&context.host, options(args), &progress), &loaded, revision)?;
+    if stale.is_empty() {
+        return Ok(version);
+    }
+    let list: String = stale.iter().map(|error| format!("\n{error}")).collect();
+    // An override's patch is stale only in its own cells.
+    let is_stale = |patch: &String| list.contains(&format!("`{patch}`"));
+    let cell = loaded.plans.iter().find(|plan| plan.source.patches.iter().any(is_stale));
+    let only = cell.filter(|_| !loaded.recipe.source.patches.iter().any(is_stale));
+    let help = format!(
+        "`spokeshave shell {}{}` applies the hunks that fit, for you to mend the rest and save with \
+         `spokeshave patch`; then take each stale patch out of `patches`",
+        output::recipe_options(context, name),
+        only.map_or(String::new(), |plan| format!(" --only {}", plan.cell.id))
+    );
+    Err(Problem::new(format!("the pin has moved, and patches no longer apply:{list}"), help).into())
+}
+
 /// Returns the cells that could not be locked, each with its error. One of those stops no other.
 fn lock_recipe(
     args: &Args,
     context: &Context,
     name: &str,
-    revision: Option<&str>,
+    version_before: &Version,
     cells: &mut Vec<Locked>,
 ) -> Result<Vec<(String, Failure)>> {
-    let mut loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
-    let count = args.selection.cells(&loaded)?.len();
-    if count == 0 {
-        return Ok(Vec::new());
-    }
-    let progress = Progress::new(&context.host, count);
-    let options =
-        Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() };
-    let session = Session::new(&context.host, options, &progress);
-    let version_before = loaded.plans[0].version(None)?;
-    if let Some(revision) = revision {
-        output::unsaved_edits_note(context, &loaded, name).iter().for_each(|note| progress.say(note));
-        let stale = repin(&session, &loaded, revision)?;
-        if !stale.is_empty() {
-            let list: String = stale.iter().map(|error| format!("\n{error}")).collect();
-            let recipe = output::recipe_options(context, name);
-            let help = format!(
-                "`spokeshave shell {recipe}` applies the hunks that fit, for you to mend the rest and save with \
-                 `spokeshave patch`; then take each stale patch out of `patches`"
-            );
-            return Err(Problem::new(format!("the pin has moved, and patches no longer apply:{list}"), help).into());
-        }
-        loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
-    }
+    let loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
+    let progress = Progress::new(&context.host, args.selection.cells(&loaded)?.len());
+    let session = Session::new(&context.host, options(args), &progress);
     let graph = RecipeGraph::new(&session, loaded, None).with_tree_digests()?;
     let relock = match (args.upgrade, args.new_versions_only) {
         (false, _) => Relock::IfStale,
@@ -190,7 +205,7 @@ fn lock_recipe(
         let moves = graph.recipe().lock.cells.get(id).map(|earlier| lock.moves_since(earlier)).unwrap_or_default();
         let version = plan.version_under(graph.recipe().recipe.torch_pin(), lock.torch().as_ref())?;
         let needs_revision = !moves.is_empty()
-            && graph.recipe().plans[0].version(None)? == version_before
+            && graph.recipe().plans[0].version(None)? == *version_before
             && version == graph.recipe().version(plan)?;
         let (recipe, packages) = (graph.recipe().recipe.name.clone(), lock.build.len() + lock.verify.len());
         cells.push(Locked { recipe, id: id.clone(), is_written, packages, moves, version, needs_revision });

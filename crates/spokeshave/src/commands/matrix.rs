@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use spokeshave_build::{LoadedRecipe, Options, RecipeGraph, Session, Shard, kernel_groups};
 use spokeshave_digest::key_list;
 use spokeshave_index::{Coverage, Entry, Index, Manifest, PublishedVersion};
-use spokeshave_recipe::{CellPlan, Os};
+use spokeshave_recipe::{CellPlan, Origin, Os, Track};
 
 use crate::{
     context::Context,
@@ -127,6 +127,9 @@ fn published_cells(
             }
             // Without the cell that built a shared wheel, the job would give that wheel's name other bytes.
             Coverage::Published => builders.extend(wheel.map(|wheel| &wheel.cell)),
+            _ if wheels.holder_of_name(cell).is_some_and(|wheel| would_clash(graph, plan, wheel)) => {
+                published.push(cell.id.clone());
+            }
             Coverage::OtherInputs(Entry { file, .. }) => {
                 output::say(&format!(
                     "note: `{file}` is published from other inputs; unless its bytes stay the same, raise `revision`"
@@ -137,6 +140,31 @@ fn published_cells(
     }
     published.retain(|id| !builders.contains(&id));
     Ok(published)
+}
+
+/// Whether the cell moved in the usual course of things, and kept the name of a published wheel. `publish` would refuse
+/// it, and with it the night's other wheels. Says so in a note.
+fn would_clash(graph: &RecipeGraph, plan: &CellPlan, wheel: &Entry) -> bool {
+    let (loaded @ LoadedRecipe { recipe, .. }, file) = (graph.recipe(), &wheel.file);
+    let has_moved = |(other, needed): &(&RecipeGraph, &CellPlan)| {
+        let is_needed = |version| wheel.needs.iter().any(|need| need.contains(&format!("-{version}-")));
+        other.recipe().recipe.track().is_some() && !other.recipe().version(needed).is_ok_and(is_needed)
+    };
+    let reason = match (recipe.track(), &plan.source.origin) {
+        _ if wheel.recipe != recipe.name => return false,
+        (Some(Track::Branch(_)), Origin::Git { commit, .. }) if wheel.origin.commit != Some(commit.to_string()) => {
+            "is of another commit; put `{commit-date}` in `package.label`, or raise `revision`"
+        }
+        _ if graph.dependencies_of(plan).is_ok_and(|needs| needs.iter().any(has_moved)) => {
+            "needs an earlier wheel of `build.wheels`; raise `revision`"
+        }
+        _ if !recipe.torch_pin().is_exact() && loaded.plans.iter().all(|plan| plan.cell.id != wheel.cell) => {
+            "serves its torch already; raise `revision` to build it again"
+        }
+        _ => return false,
+    };
+    output::say(&format!("note: cell `{}` is left out: the published `{file}` {reason}", plan.cell.id));
+    true
 }
 
 /// No job is made of this: its wheel would be the published one, so the next run would make the job again.

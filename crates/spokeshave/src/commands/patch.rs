@@ -39,7 +39,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     };
     match saved {
         _ if context.json => output::json(&json!({ "patch": saved.map(|path| loaded.catalogue.root.join(path)) })),
-        Some(path) => output::line(&format!("Wrote {path}, and listed it in {}", loaded.recipe.text.patch_list().name)),
+        Some(path) => output::line(&format!("Wrote {path}, and listed it in the recipe")),
         None => output::line("Threw the edits away"),
     }
     Ok(Exit::Done)

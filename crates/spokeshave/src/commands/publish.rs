@@ -91,7 +91,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     let Publication { reports, retired, deleted, .. } =
         publish_keeping(&destination, &candidates, &yanks, args.keep, &say)?;
     if !retired.is_empty() {
-        say("note: the retired wheels are listed no more; the next `publish --keep` deletes their files");
+        say("note: the retired wheels are listed no more; the next `publish --keep` deletes any files of theirs");
     }
     let row = |Report { entry, change }: &Report| {
         let status = format!("{change:?}{}", if entry.is_foreign() { ", foreign" } else { "" }).to_lowercase();

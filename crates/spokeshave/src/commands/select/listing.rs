@@ -32,7 +32,8 @@ impl Chooser<'_> {
         let row = |entry: &&Entry| {
             let same_or_other =
                 |own: String| if own == entry.version.to_string() { "the same".to_owned() } else { own };
-            vec![entry.name.clone(), entry.version.to_string(), installed(entry).map(same_or_other).unwrap_or_default()]
+            let version = format!("{}{}", entry.version, if entry.is_foreign() { ", built elsewhere" } else { "" });
+            vec![entry.name.clone(), version, installed(entry).map(same_or_other).unwrap_or_default()]
         };
         match inventory.fitting.is_empty() {
             true => output::line(

@@ -1,6 +1,8 @@
 mod from_provenance;
 mod listing;
 
+use std::collections::BTreeSet;
+
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 use spokeshave_host::redact;
@@ -87,7 +89,13 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
         return Err(Problem::new("`--format rocmroll` describes wheels of the index", help).into());
     }
     let key = args.key.as_deref().map(signing::public_key).transpose()?;
-    let index = Index::open(host, &args.index, &say)?;
+    let mut index = Index::open(host, &args.index, &say)?;
+    if key.is_some() {
+        // No key signs a foreign wheel. Where a package has no other, it stays, for the error to name.
+        let own: BTreeSet<String> =
+            index.manifest.wheels.iter().filter(|entry| !entry.is_foreign()).map(|entry| entry.name.clone()).collect();
+        index.manifest.wheels.retain(|entry| !entry.is_foreign() || !own.contains(&entry.name));
+    }
     if index.manifest.wheels.is_empty() {
         let message = format!("there is no index at `{}`", redact(&args.index));
         return Err(Problem::new(message, "give the address of the folder that holds its `manifest.json`").into());

@@ -96,6 +96,11 @@ fn each_error_points_into_the_file_that_has_it() {
         ("build.env.A = '{nothing}'", "", ["recipes/common/base.toml:3:", "nothing"]),
         ("source.patches = 'gone.patch'", "", ["recipes/common/base.toml:3:", "patches/common/base/gone.patch"]),
         ("build.toolchain = 'none'", "\nbuild.toolchain = 'nome'", ["recipes/plain.toml:4:", "nome"]),
+        (
+            "override = { when = {}, patches = 'a.patch' }",
+            "source.patches = 'a.patch'",
+            ["recipes/plain.toml:3:", "base.toml` lists a patch `a.patch` too"],
+        ),
         ("", "matrix.python = '2.x'", ["recipes/plain.toml:3:", "2.x"]),
     ] {
         shop.recipe("common/plain", PLAIN).recipe("common/base", &format!("extends = 'common/plain.toml'\n{base}"));
@@ -103,13 +108,22 @@ fn each_error_points_into_the_file_that_has_it() {
         shop.run("build --recipe plain").fails(2, &phrases);
     }
     for (extended, phrase) in [
-        ("common/absent.toml", "`recipes/common/absent.toml` does not exist"),
+        ("common/absent.toml", "no TOML file `recipes/common/absent.toml`"),
+        ("common", "no TOML file `recipes/common`"),
         ("plain.toml", "recipes/plain.toml -> recipes/common/base.toml -> recipes/plain.toml"),
         ("../plain/words.txt", "../plain/words.txt"),
     ] {
         shop.recipe("plain", "extends = 'common/base.toml'").recipe("common/base", &format!("extends = '{extended}'"));
         shop.run("plan --recipe plain").fails(2, &["recipes/common/base.toml:2:", phrase]);
     }
+}
+
+#[test]
+fn extending_a_built_in_recipe_does_not_make_it_one_of_the_roots() {
+    let shop = Shop::new();
+    shop.recipe("mine", "extends = 'sage1-rocm.toml'\nmatrix = { os = 'linux', python = \"PYTHON\" }");
+    shop.run("lock").succeeds();
+    assert_eq!(crate::everyday::fixtures::names_in(&shop.root.join("recipes")), ["mine.lock", "mine.toml"]);
 }
 
 #[test]
@@ -124,6 +138,8 @@ fn selectors_take_ranges() {
         |selector: &str| ids(excluding(selector), "plain").join(" ").replace("linux-cp3", "").replace("torch", "");
     assert_eq!(left("torch = '>=2.11'"), "10-2.9.1 13-2.9.1");
     assert_eq!(left("torch = '>=2.10, <2.13', python = '<3.11'"), "10-2.9.1 13-2.9.1 13-2.11.0-cu130 10-2.13 13-2.13");
+    assert_eq!(left("torch = '<=2.9'"), left("torch = '2.9'"));
+    assert_eq!(left("torch = '>2.9'"), left("torch = '>=2.10'"));
     excluding("torch = '=>2.11'").run("plan --recipe plain").fails(2, &["recipes/plain.toml", "=>2.11"]);
 }
 

@@ -112,8 +112,9 @@ fn a_stale_patch_keeps_its_hunks_that_fit_and_the_rest_is_mended_in_the_shell() 
     let seen = in_cell(&shop, "plain", "grep -c '^three$' n.txt; cat added.txt; grep '^[-+][0-9t]' n.txt.rej");
     assert_eq!(seen.succeeds().stdout, "1\nadded\n-27\n+twenty-seven\n", "{}", seen.stderr);
     assert!(seen.stderr.contains("`n.txt.rej`"), "{}", seen.stderr);
-    // A second visit does not apply a hunk twice.
-    in_cell(&shop, "plain", "sed -i s/XXVII/twenty-seven/ n.txt").succeeds();
+    // A later visit has the same rejects, and brings back nothing that was undone.
+    in_cell(&shop, "plain", "sed -i s/XXVII/twenty-seven/ n.txt; rm added.txt").succeeds();
+    assert_eq!(in_cell(&shop, "plain", "ls added* *.rej; echo added > added.txt").stdout, "n.txt.rej\n");
     shop.run("patch --recipe plain mended").succeeds();
     shop.write("recipes/plain.toml", read(&shop, "recipes/plain.toml").replace("\"0001-words.patch\", ", ""));
 
@@ -121,5 +122,83 @@ fn a_stale_patch_keeps_its_hunks_that_fit_and_the_rest_is_mended_in_the_shell() 
     let word = |number: u8| [(3, "three"), (27, "twenty-seven")].into_iter().find(|(known, _)| *known == number);
     let lines = (0..=30).map(|number| word(number).map_or(format!("{number}\n"), |(_, word)| format!("{word}\n")));
     assert_eq!([text_in(cell, "/n.txt"), text_in(cell, "added.txt")], [lines.collect(), "added\n".to_owned()]);
-    assert!(!read(&shop, "patches/plain/0002-mended.patch").contains(".rej"));
+    let saved = read(&shop, "patches/plain/0002-mended.patch");
+    assert!(saved.starts_with("diff --git") && !saved.contains(".rej"), "{saved}");
+}
+
+#[test]
+fn a_fitting_hunk_keeps_its_place_among_like_lines_and_a_mended_patch_keeps_its_cells() {
+    let (shop, _) = following("main", "");
+    let block = "1\n2\n3\nsize = 128\n4\n5\n6\n";
+    let original = format!("top\na\nb\nc\nd\n{block}{block}w\nx\ny\nz\nend\n");
+    commit(shop.write("plain/k.txt", &original), "2026-01-02T00:00:00Z", "true");
+    shop.run("lock --rev latest").succeeds();
+    let more = "new\n".repeat(7);
+    let wanted = format!("{more}top\na\nb\nc\nd\n{block}{}w\nx\ny\nz\nend\n", block.replace("128", "64"));
+    let patch = sh(shop.write("plain/k.txt", wanted.replace("end", "END")), "cd plain; git diff; git checkout -q .");
+    let recipe = read(&shop, "recipes/plain.toml").replace("python = [", "python = ['3.8', ");
+    let only = format!("[[override]]\nwhen.python = '{}'\npatches = 'own.patch'\n", *crate::support::PYTHON);
+    shop.write("patches/plain/own.patch", patch + "\n").write("recipes/plain.toml", recipe + &only);
+
+    commit(&shop, "2026-01-03T00:00:00Z", "sed -i s/end/stop/ k.txt");
+    let run = shop.run("lock --rev latest");
+    let options = run.fails(2, &["own.patch", "--only"]).stderr.split("`spokeshave shell ").nth(1).unwrap();
+    let seen = shop.run(&format!("shell {} -- cat k.txt", options.split('`').next().unwrap()));
+    assert_eq!(seen.succeeds().stdout, wanted.replace("end", "stop"));
+    shop.run("patch --recipe plain").succeeds();
+    assert!(read(&shop, "recipes/plain.toml").ends_with("patches = [\"own.patch\", \"0001-edits.patch\"]\n"));
+}
+
+#[test]
+fn a_pin_that_is_ahead_of_the_last_release_stays_until_the_next() {
+    let (shop, _) = following("latest", "");
+    let fix = commit(&shop, "2026-01-02T00:00:00Z", "git tag v1.0; echo fix > fix.txt");
+    shop.run(&format!("lock --recipe plain --rev {fix}")).succeeds();
+    assert_eq!(shop.run("outdated --json").succeeds().json()["recipes"], json!([]));
+    commit(&shop, "2026-01-03T00:00:00Z", "echo more > fix.txt");
+    assert!(sh(&shop, "git -C plain tag v1.0.1; spokeshave outdated").contains("v1.0.1"));
+}
+
+#[test]
+fn a_move_reaches_the_recipes_that_need_the_wheel_and_none_that_has_a_pin_of_its_own() {
+    let (shop, first) = following("main", "");
+    sh(&shop, "mkdir recipes/common; mv recipes/plain.toml recipes/common");
+    let own = |name: &str, more: &str| {
+        let recipe =
+            format!("extends = 'common/plain.toml'\npackage.rename = '{name}'\nsource.commit = '{first}'\n{more}");
+        shop.recipe(name, &recipe);
+    };
+    own("app", "build.wheels = 'next'");
+    own("next", "source.track = 'main'");
+    sh(shop.recipe("shared", "extends = 'common/plain.toml'"), "spokeshave build; spokeshave publish dist --to index");
+
+    commit(&shop, "2026-01-02T00:00:00Z", "sed -i '/Wheel-Version/!s/1[.]0/2.0/' pyproject.toml setup.py");
+    let versions = |names: &str| {
+        let cells = shop.build(&format!("--locked {names}"));
+        Vec::from_iter(
+            cells.iter().map(|cell| wheel_of(cell).file_name().unwrap().split('+').next().unwrap().to_owned()),
+        )
+    };
+    shop.run("lock --rev latest -r app -r next").succeeds();
+    assert_eq!(versions(""), ["app-1.0", "next-2.0", "plain-1.0"]);
+    let run = shop.run("matrix --missing-from index -r app");
+    assert!(run.json()["jobs"] == json!([]) && run.stderr.contains("raise `revision`"), "{}", run.stderr);
+}
+
+#[test]
+fn a_later_commit_wins_over_a_higher_revision_and_one_without_its_own_version_is_no_job() {
+    let (shop, _) = following("main", "");
+    let relabel =
+        |old: &str, new: &str| shop.write("recipes/plain.toml", read(&shop, "recipes/plain.toml").replace(old, new));
+    let publish = "spokeshave lock --rev latest; spokeshave build; spokeshave publish dist --to index";
+    sh(relabel(".g{commit}'", ".rev.{revision}'\nrevision = 2"), publish);
+    commit(&shop, "2026-01-02T00:00:00Z", "echo 1 > new.txt");
+    sh(relabel("revision = 2", ""), publish);
+    assert!(shop.run("select plain --index index").succeeds().stdout.starts_with("plain-1.0+20260102000000.rev.1-"));
+
+    sh(relabel("{commit-date}.", ""), publish);
+    commit(&shop, "2026-01-03T00:00:00Z", "echo 2 > new.txt");
+    shop.run("lock --rev latest").succeeds();
+    let run = shop.run("matrix --missing-from index");
+    assert!(run.json()["jobs"] == json!([]) && run.stderr.contains("{commit-date}"), "{}", run.stderr);
 }

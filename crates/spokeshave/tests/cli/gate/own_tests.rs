@@ -41,3 +41,15 @@ fn a_failing_test_holds_the_wheel_back_even_one_that_was_built_before() {
     shop.write("recipes/plain.toml", with_tests.replace("'python', '-m', 'unittest'", "'pytest'"));
     shop.run("build --recipe plain").fails(1, &["`pytest`", "verify.requires"]);
 }
+
+#[test]
+fn the_source_does_not_stand_in_for_what_the_wheel_lacks() {
+    for lacking in ["helper", "forgotten"] {
+        let shop = tested(&format!("__import__('{lacking}')"));
+        shop.write("plain/helper.py", "").write("plain/forgotten/__init__.py", "").write("plain/forgotten/a/b.c", "");
+        shop.run("build --recipe plain").fails(1, &[&format!("No module named '{lacking}'")]);
+    }
+    let shop = tested("True");
+    let recipe = read(&shop, "recipes/plain.toml").replace("'-m', 'unittest', 'discover', 'tests'", "'{src}/check.py'");
+    shop.write("plain/check.py", "import plain").write("recipes/plain.toml", recipe).build("--recipe plain");
+}

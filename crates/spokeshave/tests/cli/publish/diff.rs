@@ -10,8 +10,8 @@ fn it_says_what_came_went_and_changed_and_why() {
         build_plain(&shop, name, 1, "first");
     }
     statuses(&shop, "first --to index");
-    shop.write("before.json", read(&shop, "index/manifest.json"));
-    assert!(shop.run("diff before.json index").succeeds().stdout.starts_with("identical"));
+    shop.write("before.bak", read(&shop, "index/manifest.json"));
+    assert!(shop.run("diff before.bak index").succeeds().stdout.starts_with("identical"));
 
     build_plain(&shop, "new", 1, "second");
     shop.write("patches/plain/more.patch", "--- /dev/null\n+++ b/more.txt\n@@ -0,0 +1 @@\n+more\n");
@@ -21,7 +21,7 @@ fn it_says_what_came_went_and_changed_and_why() {
     );
     shop.build("--recipe plain --out second");
     statuses(&shop, "second --to index --keep 1 --yank yanked-* --reason wrong");
-    let run = shop.run("diff before.json index");
+    let run = shop.run("diff before.bak index");
     let lines = run.stdout.lines().skip(1).map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
     assert_eq!(
         Vec::from_iter(lines.map(|line| line.replace("-py3-none-any.whl", ":"))),
@@ -33,7 +33,7 @@ fn it_says_what_came_went_and_changed_and_why() {
         ]
     );
     assert_eq!(
-        (run.code, &shop.run("diff --json index before.json").json()["wheels"][0]["change"]),
+        (run.code, &shop.run("diff --json index before.bak").json()["wheels"][0]["change"]),
         (Some(1), &"came".into())
     );
     shop.run("diff index first").fails(2, &["no index at `first`"]);

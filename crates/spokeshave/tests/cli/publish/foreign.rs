@@ -3,7 +3,7 @@
 use camino::Utf8Path;
 use serde_json::json;
 
-use super::{TORCH, audit, build_plain, manifest_in, pip, plain_shop, set_torch, statuses, with_environment};
+use super::{TORCH, audit, build_plain, manifest_in, pip, plain_shop, set_torch, sign, statuses, with_environment};
 use crate::{
     gate::repack,
     support::{Shop, lab, output},
@@ -58,6 +58,48 @@ fn one_that_links_to_torch_is_offered_only_for_that_torch() {
         set_torch(&shop, torch, cuda, "None");
         select().fails(1, &["no wheel"]);
     }
+}
+
+#[test]
+fn the_most_exact_word_on_its_torch_and_sdk_counts() {
+    let shop = plain_shop();
+    let linking = |runtime| format!("files['a.so'] = elf('a', '_ZN3c105ErrorD1Ev', '{runtime}')");
+    for (name, runtime, torch) in [
+        ("a-1+cu128torch2.10", "libc10.so", "2.10.0.dev20250901+cu128"),
+        ("b-1+pt29cu128", "libc10.so", "2.8.0+cu128"),
+        ("c-1+torch2.8", "libcudart.so.12", "2.8.0+cu128"),
+        ("d-1+torch2.8", "libcudart.so.12", "2.8.0+cu130"),
+        ("e-1+torch2.8", "libamdhip64.so.6", "2.8.0"),
+    ] {
+        built_elsewhere(&shop, &format!("{name}-py3-none-linux_x86_64.whl"), &linking(runtime));
+        statuses(&shop, &format!("../repacked --to index --foreign --torch {torch}"));
+    }
+    let manifest = manifest_in(&shop.root.join("index"));
+    assert_eq!(
+        Vec::from_iter(manifest["wheels"].as_array().unwrap().iter().map(|entry| &entry["group"])),
+        [
+            "cuda12.8-torch2.10.0.dev20250901",
+            "cuda12.8-torch2.9",
+            "cuda12.8-torch2.8",
+            "cuda12-torch2.8",
+            "rocm6-torch2.8"
+        ]
+    );
+}
+
+#[test]
+fn select_heeds_its_range_of_torch_and_passes_over_it_with_a_key() {
+    let shop = with_environment(plain_shop(), TORCH, false);
+    sign(&shop, &build_plain(&shop, "plain", 1, "dist"), "own");
+    statuses(&shop, "dist --to index --key own.pub");
+    for (version, range) in [("1.1", ">=2.10"), ("1.2", ">=2.10,<2.12")] {
+        let requires = format!("edit('METADATA', b'Name', b'Requires-Dist: torch{range}\\nName')");
+        built_elsewhere(&shop, &format!("plain-{version}-py3-none-any.whl"), &requires);
+        statuses(&shop, "../repacked --to index --foreign");
+    }
+    let select = |more: &str| shop.run(&format!("select --index index --python env {more}")).succeeds().stdout.clone();
+    assert!(select("plain").starts_with("plain-1.1-") && select("").contains("1.1, built elsewhere"));
+    assert!(select("plain --key own.pub").starts_with("plain-1.0+"));
 }
 
 mod wheels {

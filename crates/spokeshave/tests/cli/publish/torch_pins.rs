@@ -7,7 +7,7 @@ use super::{
     with_environment, with_sdk,
 };
 use crate::{
-    everyday::fixtures::{PLAIN, names_in},
+    everyday::fixtures::{PLAIN, names_in, read},
     rehearsal::stage::requirements,
     reproduce::outcome,
     support::{Shop, wheel_of},
@@ -83,7 +83,15 @@ fn a_newer_torch_in_the_matrix_is_no_work_where_a_published_wheel_serves_it() {
             |job: &serde_json::Value| job["cells"][0].as_str().unwrap().split('-').nth(2).unwrap().replace("torch", "");
         assert_eq!(Vec::from_iter(jobs["include"].as_array().unwrap().iter().map(torch)).join(" "), missing, "{pin}");
     }
+    let run = shop
+        .recipe("series", &pinned("series").replace("2.13.0", "2.13.1"))
+        .run("matrix --missing-from index -r series");
+    assert!(run.json()["jobs"] == json!([]) && run.stderr.contains("serves its torch already"), "{}", run.stderr);
     assert_eq!(shop.run("plan --json --recipe stable --torch 2.14.0").cells()[0]["torch"], BUILT_WITH);
+    let newer = "[[override]]\nwhen.torch = '>=2.14'\nenv.NEWER = '1'";
+    let run =
+        shop.write("recipes/stable.toml", read(&shop, "recipes/stable.toml") + newer).run("plan --json -r stable");
+    assert_eq!(run.cells().len(), 2, "a cell with other overrides has a wheel of its own");
 }
 
 #[test]

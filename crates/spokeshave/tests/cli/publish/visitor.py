@@ -132,6 +132,8 @@ def pins():
         index = page.locator("#address a").get_attribute("href").split("/")[-2] if names else None
         offered[torch] = {"commands": {name: command(name) for name in names}, "index": index}
     expect(package("other")).to_contain_text("built elsewhere")
+    choose(torch="2.13 and later", gpu="gfx1100")
+    assert [package(name).locator("tr.fits").count() for name in ("series", "stable")] == [0, 1]
     return offered
 
 
