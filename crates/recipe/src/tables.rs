@@ -92,7 +92,7 @@ pub(crate) struct BuildTable {
     method: Method,
     /// Build requirements, in place of those that the source declares
     requires: Option<List<String>>,
-    /// Build requirements on top of those
+    /// Build requirements that are added to `requires`, or else to the source's own
     extra_requires: List<String>,
     /// Variables for the build. They win over the toolchain's
     env: BTreeMap<String, Template>,

@@ -11,6 +11,7 @@ mod ctrl_c;
 mod downloads;
 mod extension;
 mod failures;
+mod finishing;
 mod first_look;
 mod interruption;
 mod locks;
