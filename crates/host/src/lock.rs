@@ -77,6 +77,20 @@ mod tests {
     use crate::files::tests::scratch;
 
     #[test]
+    #[cfg(unix)]
+    fn a_file_that_its_holder_removes_while_we_open_it_is_made_again() {
+        let (_guard, dir) = scratch();
+        let take_and_remove = || {
+            for _ in 0..20_000 {
+                if let Some(_held) = FileLock::try_acquire(&dir.join("lock")).unwrap() {
+                    std::fs::remove_file(dir.join("lock")).unwrap();
+                }
+            }
+        };
+        std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(take_and_remove)).len());
+    }
+
+    #[test]
     fn a_second_taker_is_told_and_waits() {
         let (_guard, dir) = scratch();
         let path = dir.join("new/lock");

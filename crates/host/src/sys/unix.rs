@@ -241,7 +241,11 @@ pub(crate) fn open_lock(path: &Utf8Path) -> io::Result<File> {
     let flags = OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NONBLOCK;
     let open = |access| rustix::fs::open(path.as_std_path(), flags | access, Mode::empty());
     // NFS locks only what is open for writing; local disks lock anything.
-    Ok(open(OFlags::RDWR).or_else(|_| open(OFlags::RDONLY))?.into())
+    match open(OFlags::RDWR).or_else(|_| open(OFlags::RDONLY)) {
+        // Its holder has removed it since.
+        Err(rustix::io::Errno::NOENT) => open_lock(path),
+        opened => Ok(opened?.into()),
+    }
 }
 
 pub(crate) fn is_still_at(file: &File, path: &Utf8Path) -> bool {

@@ -15,6 +15,7 @@ mod finishing;
 mod first_look;
 mod interruption;
 mod locks;
+#[cfg(unix)]
 mod many_recipes;
 mod planning;
 #[cfg(unix)]
