@@ -121,7 +121,6 @@ mod windows {
             );
             for (old, new) in [
                 (format!("git = '{}/sage-gfx12'", publisher.top).as_str(), archive.as_str()),
-                ("track = ", "# track = "),
                 ("[\"3.12\"]", "[\"3.11\"]"),
                 ("[[\"gfx1200\", \"gfx1201\"]]", "[\"gfx1200\"]"),
             ] {

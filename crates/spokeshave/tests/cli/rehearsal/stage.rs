@@ -18,11 +18,11 @@ pub(crate) fn stage(recipes: &[&str]) -> Shop {
     shop
 }
 
-/// Changes the first place that has `old`, in a shipped recipe's own file or else in one that it extends.
+/// Changes the first place that has `old`, in a recipe's own file or else in one that it extends.
 pub(crate) fn edit(shop: &Shop, recipe: &str, old: &str, new: &str) {
-    let mut paths = upstream::shipped(recipe).into_iter().rev().map(|file| file.name);
-    let path = paths.find(|path| read(shop, path).contains(old)).unwrap_or_else(|| panic!("no `{old}` in `{recipe}`"));
-    shop.write(&path, read(shop, &path).replacen(old, new, 1));
+    let file = upstream::files_of(&shop.root, recipe).into_iter().rfind(|file| file.text.contains(old));
+    let file = file.unwrap_or_else(|| panic!("no `{old}` in `{recipe}`"));
+    shop.write(&file.name, file.text.replacen(old, new, 1));
 }
 
 /// The first locked cell for that system.

@@ -12,9 +12,9 @@ fn stand_ins() -> Utf8PathBuf {
     Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stand-ins")
 }
 
-/// A shipped recipe's own file, and before it those that it extends.
-pub(crate) fn shipped(recipe: &str) -> Vec<Document> {
-    let read = |path: &str| Document::decode(path, &fs::read(repository().join(path)).unwrap()).map(Some);
+/// A recipe's own file, and before it those that it extends.
+pub(crate) fn files_of(root: &Utf8Path, recipe: &str) -> Vec<Document> {
+    let read = |path: &str| Document::decode(path, &fs::read(root.join(path)).unwrap()).map(Some);
     RecipeText::gather(read(&format!("recipes/{recipe}.toml")).unwrap().unwrap(), &read).unwrap().files().to_vec()
 }
 
@@ -40,7 +40,7 @@ pub(crate) fn redirect(shop: &Shop, recipe: &str, folder: &Utf8Path, address: im
         Some((key, value)) => format!("{key} = '{value}'\n"),
         None => format!("{line}\n"),
     };
-    for file in shipped(recipe) {
+    for file in files_of(repository(), recipe) {
         let lines = file.text.lines().filter(|line| !line.starts_with("tree-sha256 = "));
         shop.write(&file.name, lines.map(redirect).collect::<String>());
     }
