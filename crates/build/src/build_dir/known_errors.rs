@@ -103,6 +103,7 @@ mod tests {
         error: rustup could not choose a version of cargo to run => no network
         curl: (6) Could not resolve host: example.test => no network
         packaging.version.InvalidVersion: Invalid version: '$Format:%(describe)$' => export-subst
+        ATen.h:9:2: error: #error C++20 or later compatible compiler is required to use ATen. => -std=c++20
         OSError: [Errno 28] No space left on device => disk";
 
     #[test]
