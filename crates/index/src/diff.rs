@@ -52,7 +52,14 @@ fn arrival(before: &Index, new: &Entry) -> Vec<String> {
 }
 
 fn departure(after: &Index, old: &Entry) -> String {
-    let newest = after.manifest.wheels.iter().filter(|new| new.line() == old.line()).map(|new| &new.version).max();
+    let line = old.line();
+    let newest = after
+        .manifest
+        .wheels
+        .iter()
+        .filter(|new| new.name == old.name && new.line() == line)
+        .map(|new| &new.version)
+        .max();
     let how = if after.retired.contains_key(&old.file) { "retired" } else { "not in the second index" };
     newest.map_or(how.to_owned(), |newest| format!("{how}; the newest of its line is {newest}"))
 }

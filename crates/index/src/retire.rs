@@ -60,8 +60,11 @@ pub(crate) fn delete_marked(destination: &Destination) -> Result<Vec<String>> {
         deleted.extend(destination.delete(url, file)?.then(|| file.clone()));
     }
     let after = update(destination, |file| {
-        let done = file.retired.iter_mut().filter(|(name, wheel)| marked.get(*name) == Some(wheel));
-        Ok(done.map(|(_, wheel)| (wheel.url, wheel.deleting) = (None, false)).count() > 0)
+        let mut is_changed = false;
+        for (_, wheel) in file.retired.iter_mut().filter(|(name, wheel)| marked.get(*name) == Some(wheel)) {
+            (wheel.url, wheel.deleting, is_changed) = (None, false, true);
+        }
+        Ok(is_changed)
     })?;
     // Two others can end this deletion and list the wheel again while this publisher stands still.
     if let Some(file) = deleted.iter().find(|file| after.manifest.get(file).is_some()) {

@@ -80,7 +80,8 @@ impl RecipeText {
 
     /// Puts a patch last in the lists of the one that it `replaces`, or else in `source.patches`.
     pub fn with_patch(&self, name: &str, replaces: Option<&str>) -> Result<Self, Problem> {
-        let position = self.files.iter().position(|file| file == self.patch_list(replaces));
+        let list = self.patch_list(replaces);
+        let position = self.files.iter().position(|file| file == list);
         match replaces.filter(|old| !self.listing(old).is_empty()) {
             Some(old) => self.edited(position, |file| file.with_patch_after(old, name)),
             None => self.edited(position, |file| file.with_patch(name)),

@@ -54,8 +54,8 @@ pub(crate) fn settings(
         .chain(verify.libraries.iter().map(|glob| (["verify", "libraries"], glob.clone())))
         .chain(verify.targets.keys().map(|glob| (["verify", "targets"], glob.clone())));
     for (keys, pattern) in globs {
-        if let Err(error) = glob::Pattern::new(&pattern) {
-            refuse(&keys, &format!("`{pattern}` is not a glob: {}", error.msg), "correct it; `*` also matches `/`");
+        if let Some((message, help)) = glob_fault(&pattern) {
+            refuse(&keys, &message, help);
         }
     }
     problems
@@ -70,9 +70,8 @@ pub(crate) fn requirements(file: &RecipeText, keys: &[&str], list: &[String]) ->
 pub(crate) fn finishing(file: &RecipeText, Finishing { wheel, .. }: &Finishing) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut refuse = |key: &str, message: &str, help: &str| problems.push(file.problem(&["wheel", key], message, help));
-    let malformed = wheel.exclude.iter().filter_map(|glob| Some((glob, glob::Pattern::new(glob).err()?)));
-    for (pattern, error) in malformed.take(crate::MOST_FAULTS) {
-        refuse("exclude", &format!("`{pattern}` is not a glob: {}", error.msg), "correct it; `*` also matches `/`");
+    for (message, help) in wheel.exclude.iter().filter_map(|glob| glob_fault(glob)).take(crate::MOST_FAULTS) {
+        refuse("exclude", &message, help);
     }
     let is_tag = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
     let is_pair = |tag: &&String| tag.split('-').count() == 2 && tag.split(['-', '.']).all(is_tag);
@@ -108,6 +107,12 @@ pub(crate) fn package(file: &RecipeText, package: &Package) -> Vec<Problem> {
         refuse(&["package", "version"], "the version has a label of its own", help);
     }
     problems
+}
+
+/// The message and the help for a malformed glob.
+fn glob_fault(pattern: &str) -> Option<(String, &'static str)> {
+    let error = glob::Pattern::new(pattern).err()?;
+    Some((format!("`{pattern}` is not a glob: {}", error.msg), "correct it; `*` also matches `/`"))
 }
 
 fn is_module(name: &str) -> bool {

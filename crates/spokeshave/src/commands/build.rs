@@ -252,11 +252,11 @@ fn report(args: &Args, context: &Context, all: &[Built], environment: Option<&En
         let (recipe, id) = (output::recipe_options(context, &built.name), &failed.outcome.id);
         output::say(&format!("To look around in its environment: spokeshave shell {recipe} --only {id}\n"));
     }
-    for (file, Built { title, cells, .. }) in
-        args.summary.iter().flat_map(|file| all.iter().map(move |built| (file, built)))
-    {
-        if let Some(cells) = cells.as_ref().ok().filter(|cells| !cells.is_empty()) {
-            summary::append(file, title, cell_report::SUMMARY_HEADER, cells.iter().map(CellReport::summary_row))?;
+    if let Some(file) = &args.summary {
+        for Built { title, cells, .. } in all {
+            if let Ok(cells @ [_, ..]) = cells.as_deref() {
+                summary::append(file, title, cell_report::SUMMARY_HEADER, cells.iter().map(CellReport::summary_row))?;
+            }
         }
     }
     let to_json = |(built, cell): (&Built, &CellReport)| {

@@ -77,7 +77,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         Step::Skip => Ok(None),
         Step::Lock(revision) => move_pin(args, context, name, revision.as_deref()),
         Step::Follow(found) => {
-            moved.push(json!({ "recipe": name, "pinned": found.pinned, "newest": found.newest, "tag": found.tag }));
+            moved.push(super::outdated::to_json(name, &found));
             move_pin(args, context, name, Some(found.revision()))
         }
     };

@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Value, json};
 use spokeshave_build::{
     LoadedRecipe, Options, Session,
     authoring::{Outdated, outdated},
@@ -39,9 +39,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         }
     }
     if context.json {
-        let recipes = moved.iter().map(|(recipe, Outdated { pinned, newest, tag, .. })| {
-            json!({ "recipe": recipe, "pinned": pinned, "newest": newest, "tag": tag })
-        });
+        let recipes = moved.iter().map(|(recipe, found)| to_json(recipe, found));
         let errors = errors.iter().map(|(recipe, error)| json!({ "recipe": recipe, "error": failure::to_json(error) }));
         output::json(
             &json!({ "recipes": Vec::from_iter(recipes), "untracked": untracked, "errors": Vec::from_iter(errors) }),
@@ -60,4 +58,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         }
     }
     Ok(errors.iter().map(|(_, error)| failure::exit(error)).min().unwrap_or(Exit::Done))
+}
+
+/// `lock --rev latest` reports a moved pin in the same form.
+pub(super) fn to_json(recipe: &str, Outdated { pinned, newest, tag, .. }: &Outdated) -> Value {
+    json!({ "recipe": recipe, "pinned": pinned, "newest": newest, "tag": tag })
 }
