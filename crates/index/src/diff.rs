@@ -32,7 +32,7 @@ pub fn diff(before: &Index, after: &Index) -> Vec<WheelChange> {
     files.into_iter().filter_map(compare).collect()
 }
 
-/// Against the newest earlier wheel of its line, or else the most alike of its package.
+/// How a new wheel differs from the newest earlier one of its line, or else from the most alike of its package.
 fn arrival(before: &Index, new: &Entry) -> Vec<String> {
     if before.retired.contains_key(&new.file) {
         return vec!["listed again after it was retired".to_owned()];

@@ -132,7 +132,7 @@ fn sdk_in(label: &str) -> Option<(Backend, String)> {
         .or_else(|| Some((Backend::Rocm, number_after(label, "rocm")?.to_owned())))
 }
 
-/// Only the major version, which the library's name has.
+/// The GPU runtime that the modules link to, with the major version from its library's name.
 fn linked_runtime(inspection: &Inspection) -> Option<(Backend, String)> {
     let needed = || inspection.modules.iter().flat_map(|module| &module.linkage.needed);
     let major =
@@ -141,7 +141,7 @@ fn linked_runtime(inspection: &Inspection) -> Option<(Backend, String)> {
     cuda().or_else(|| Some((Backend::Rocm, major("libamdhip64.so", "amdhip64_")?.to_owned())))
 }
 
-/// Those of its machine code, or of its PTX if it has nothing else.
+/// The targets of a wheel's machine code, or of its PTX if it has nothing else.
 fn targets_of(name: &WheelName, inspection: &Inspection) -> Result<TargetSet, Problem> {
     let codes: Vec<&Code> = inspection.modules.iter().flat_map(|module| module.gpu_targets().into_keys()).collect();
     let is_all_portable = codes.iter().all(|code| matches!(code, Code::Ptx { .. }));

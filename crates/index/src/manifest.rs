@@ -236,7 +236,7 @@ impl Entry {
         Some(self.torch_pin()?.describe(self.torch.as_ref()?))
     }
 
-    /// As the names of indexes spell them.
+    /// The torches that it serves, as the names of indexes spell them.
     pub(crate) fn torch_label(&self) -> Option<String> {
         Some(self.torch_pin()?.label(self.torch.as_ref()?))
     }

@@ -72,7 +72,7 @@ pub fn publish_keeping(
     let candidates = &one_of_each(candidates)?;
     let publisher = Publisher { destination, candidates, yanks, keep, say };
     let delete = || keep.map_or(Ok(Vec::new()), |_| retire::delete_marked(destination));
-    // What a killed publisher began to delete could not be listed again.
+    // A half-deleted wheel cannot be listed again, so a killed publisher's deletions are finished first.
     let mut deleted = delete()?;
     let (mut changes, mut uploaded) = (BTreeMap::<String, Change>::new(), Uploaded::new());
     let (mut retired, mut retired_before) = (BTreeSet::new(), None);

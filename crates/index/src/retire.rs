@@ -66,7 +66,7 @@ pub(crate) fn delete_marked(destination: &Destination) -> Result<Vec<String>> {
         }
         Ok(is_changed)
     })?;
-    // Two others can end this deletion and list the wheel again while this publisher stands still.
+    // While this publisher is paused, another may finish the deletion and list the wheel again.
     if let Some(file) = deleted.iter().find(|file| after.manifest.get(file).is_some()) {
         let what = format!("`{file}` was published again while its files were being deleted");
         return Err(IndexError::failed(what, "publish that wheel once more, which puts back what is missing"));

@@ -16,10 +16,10 @@ pub(crate) struct RetiredWheel {
     /// Where its files are, until they are deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) url: Option<String>,
-    /// The reason, if it was withdrawn. It still is if it is published again.
+    /// The reason, if the wheel was yanked. Publishing the wheel again keeps the yank.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) yanked: Option<String>,
-    /// A publisher has begun to delete them, so the wheel cannot be listed again before that ends.
+    /// A publisher has begun to delete its files, so the wheel cannot be listed again before that ends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) deleting: bool,
 }

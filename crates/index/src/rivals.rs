@@ -39,7 +39,7 @@ impl Rivals<'_> {
     /// Cells may overlap with no harm: separate jobs make a `cp311-abi3` and a `cp312-abi3` wheel of the same code.
     fn are_of_one_source(&self, one: &Entry, other: &Entry) -> Result<bool> {
         if one.is_foreign() || other.is_foreign() {
-            // Nothing tells, and projects do ship an abi3 or pure wheel beside those for one Python.
+            // A foreign wheel's source is unknown, and projects do ship an abi3 or pure wheel beside those for one Python.
             return Ok(one.is_foreign() && other.is_foreign());
         }
         let Some((ours, theirs)) = self.statement(one)?.zip(self.statement(other)?) else { return Ok(false) };

@@ -7,7 +7,7 @@ use std::{fmt, str::FromStr};
 pub struct CommitId(String);
 
 impl CommitId {
-    /// As `{commit}` spells it.
+    /// The first 12 digits, which the placeholder `{commit}` stands for.
     pub fn short(&self) -> &str {
         &self.0[..12]
     }

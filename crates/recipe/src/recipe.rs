@@ -23,7 +23,7 @@ pub struct Recipe {
     pub name: String,
     /// Its own file.
     pub file: Document,
-    /// That, with the files that it extends.
+    /// Its own file, and the files that it extends.
     pub text: RecipeText,
     pub package: Package,
     pub source: Source,

@@ -24,7 +24,7 @@ impl Inspection {
         module.linkage.torch_imports.iter().filter(move |symbol| !is_own(symbol))
     }
 
-    /// Those of them that are outside the stable interface.
+    /// The symbols of torch that one module needs, and that are outside the stable interface.
     pub fn unstable_torch_imports<'a>(&'a self, module: &'a Module) -> impl Iterator<Item = &'a String> {
         self.torch_imports(module).filter(|symbol| !STABLE_STARTS.iter().any(|start| symbol.starts_with(start)))
     }
@@ -35,7 +35,7 @@ impl Inspection {
         unstable.or(self.torch_imports(module).next().map(|_| TorchAbi::Stable))
     }
 
-    /// That of the least stable module.
+    /// The interface of the wheel's least stable module.
     pub fn torch_abi(&self) -> Option<TorchAbi> {
         self.modules.iter().filter_map(|module| self.torch_abi_of(module)).max()
     }

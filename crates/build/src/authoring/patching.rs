@@ -13,7 +13,8 @@ use crate::{
 /// Starts a line above the waiting diff, which names a stale patch that the edits take the place of.
 const MENDS: &str = "Mends: ";
 
-/// Adds the waiting edits to `source.patches`, or to the list of the patch that they mend, and returns the patch's path below the root.
+/// Adds the waiting edits to `source.patches`, or to the list of the patch that they mend.
+/// Returns the new patch's path below the root.
 pub fn save_patch(session: &Session, loaded: &LoadedRecipe, title: &str, message: Option<&str>) -> Result<String> {
     let (waiting, _edits_lock) = claim_edits(session, loaded)?;
     let edits = waiting_edits(&waiting, loaded)?.ok_or_else(|| no_edits(loaded))?;

@@ -62,7 +62,7 @@ impl<'a> Shell<'a> {
             return Ok(format!("it is for other cells than `{other}`, so it is left out until that one is mended"));
         }
         let rejects = if self.mended.contains(&name) {
-            // The edits hold its hunks already, perhaps changed.
+            // The waiting edits hold this patch's hunks already, so only its `.rej` files are made again.
             let rejects = patch.apply_what_fits(spare)?;
             for path in &rejects {
                 files::write_atomic(self.source().join(path), &fs_err::read(spare.join(path))?)?;

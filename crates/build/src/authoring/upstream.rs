@@ -1,4 +1,4 @@
-//! Asks a recipe's upstream for what `source.track` follows. Nothing of the source is fetched or run.
+//! Asks a recipe's upstream for what `source.track` follows. No code of the source runs.
 
 use spokeshave_recipe::{Origin, Problem, Track, Version};
 use spokeshave_source::SourceError;

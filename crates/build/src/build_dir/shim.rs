@@ -24,7 +24,7 @@ pub(crate) fn history_folder(host: &Host, recipe: &str) -> Utf8PathBuf {
     host.store.root().join("history").join(recipe)
 }
 
-/// Written for CUDA 12, most of whose releases have no flag for a seed.
+/// Writes the header that gives nvcc its seed under CUDA 12, and returns its path as the build sees it.
 fn seed_header(inputs: &BuildInputs, layout: &Layout) -> Result<Option<Utf8PathBuf>> {
     const NAME: &str = "seed.h";
     if inputs.lock.nvcc().is_none_or(|nvcc| nvcc.release()[0] > 12) {

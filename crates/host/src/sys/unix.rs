@@ -242,7 +242,7 @@ pub(crate) fn open_lock(path: &Utf8Path) -> io::Result<File> {
     let open = |access| rustix::fs::open(path.as_std_path(), flags | access, Mode::empty());
     // NFS locks only what is open for writing; local disks lock anything.
     match open(OFlags::RDWR).or_else(|_| open(OFlags::RDONLY)) {
-        // Its holder has removed it since.
+        // The lock's last holder removed the file between the two attempts.
         Err(rustix::io::Errno::NOENT) => open_lock(path),
         opened => Ok(opened?.into()),
     }

@@ -65,7 +65,7 @@ pub(super) trait Storage {
     /// A name that is not there is passed over. Returns false if the shelf cannot be changed.
     fn delete(&self, shelf: &str, names: &[String]) -> Result<bool>;
 
-    /// Writes the manifest, if given, and each stale page, and ends the pages below [`SIMPLE`] that `pages` lacks.
+    /// Writes the manifest, if given, and each stale page, and removes or empties those below [`SIMPLE`] that `pages` lacks.
     /// Returns false if the index is no longer in `state`.
     fn commit(&self, state: &State, manifest: Option<&[u8]>, pages: &Pages) -> Result<bool>;
 

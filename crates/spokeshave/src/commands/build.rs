@@ -145,7 +145,7 @@ fn load(args: &Args, context: &Context) -> Result<Vec<(String, Result<LoadedReci
     let mut recipes = Vec::new();
     for name in names {
         let loaded = match LoadedRecipe::open(&context.host, &context.catalogue, &name) {
-            // A misspelt name is worth a new start.
+            // A recipe that the user named must load, so that a typo shows before hours of building.
             Err(error) if !args.selection.is_all() => return Err(error.into()),
             Err(error) => {
                 output::say(&format!("note: recipe `{name}` is left out: {error}"));

@@ -142,8 +142,8 @@ fn published_cells(
     Ok(published)
 }
 
-/// Whether the cell moved in the usual course of things, and kept the name of a published wheel. `publish` would refuse
-/// it, and with it the night's other wheels. Says so in a note.
+/// Whether a tracked source or a series' torch has moved, and the cell's wheel would still take this published name.
+/// `publish` would refuse that wheel, and all others in its folder. Prints a note if so.
 fn would_clash(graph: &RecipeGraph, plan: &CellPlan, wheel: &Entry) -> bool {
     let (loaded @ LoadedRecipe { recipe, .. }, file) = (graph.recipe(), &wheel.file);
     let has_moved = |(other, needed): &(&RecipeGraph, &CellPlan)| {
