@@ -80,3 +80,9 @@ fn check_python(cell: &ResolvedCell, allowed: Option<&VersionSpecifiers>) -> Res
         None => Ok(()),
     }
 }
+
+/// The wheels that a backend or a step has left in a folder.
+pub(super) fn wheels_in(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    let files = folder.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
+    Ok(files.filter(|path| path.extension() == Some("whl")).collect())
+}

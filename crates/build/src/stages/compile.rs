@@ -164,9 +164,7 @@ impl<'a> Compilation<'a> {
     }
 
     fn only_wheel(&self) -> Result<Utf8PathBuf> {
-        let out = self.build_dir.layout.outside(Layout::OUTPUT);
-        let files = out.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
-        match files.filter(|path| path.extension() == Some("whl")).collect::<Vec<_>>().as_slice() {
+        match backend::wheels_in(&self.build_dir.layout.outside(Layout::OUTPUT))?.as_slice() {
             [wheel] => backend::check_wheel(self.cell, wheel).map(|()| wheel.clone()),
             wheels => Err(BuildError::failed(
                 format!("the build made {} wheels, not one", wheels.len()),

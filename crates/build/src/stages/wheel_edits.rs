@@ -5,6 +5,7 @@ use spokeshave_host::{Invocation, files};
 use spokeshave_recipe::{Layout, Template};
 use spokeshave_wheel::{Format, Inspection, Module, Rework, Wheel, rework};
 
+use super::backend::wheels_in;
 use crate::{
     build_dir::BuildDir,
     resolve::ResolvedCell,
@@ -88,8 +89,7 @@ impl Editor<'_> {
 }
 
 fn only_wheel(folder: &Utf8Path, program: &Template) -> Result<Utf8PathBuf> {
-    let files = folder.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
-    match files.filter(|path| path.extension() == Some("whl")).collect::<Vec<_>>().as_slice() {
+    match wheels_in(folder)?.as_slice() {
         [wheel] => Ok(wheel.clone()),
         wheels => Err(BuildError::failed(
             format!("the wheel step `{program}` left {} wheels, not one", wheels.len()),
