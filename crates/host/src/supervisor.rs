@@ -1,6 +1,7 @@
-//! A small process between us and a build that has no PID namespace. It ends the whole build when we die.
+//! A small process between us and a build. It ends the whole build when we die.
 //!
-//! Nothing of ours runs after `kill -9`. bubblewrap and Windows' job objects end a build by themselves.
+//! Nothing of ours runs after `kill -9`. Windows' job objects end a build by themselves. bubblewrap's
+//! `--die-with-parent` does so only once the sandbox is set up: a kill before that leaves its inner process alive.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

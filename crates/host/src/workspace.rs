@@ -127,18 +127,14 @@ impl Workspace {
             command.env.set("PWD", command.cwd.as_str());
         }
         let (mut command, lock, leftover) = match &self.place {
-            Place::Mounted(mounts) => (
-                mounts.wrap(command, devices),
-                &mounts.temp.lock,
-                Some(mounts.temp.path()).filter(|_| !mounts.is_bubblewrap()),
-            ),
-            Place::Real(lock) => (command, lock, Some(self.canonical.as_path())),
+            Place::Mounted(mounts) => (mounts.wrap(command, devices), &mounts.temp.lock, mounts.temp.path()),
+            Place::Real(lock) => (command, lock, self.canonical.as_path()),
         };
         // A command with an input of its own is the user's shell, whose edits must outlive us.
         if !matches!(command.input, Input::Nothing) {
             return command;
         }
-        command.supervised = leftover.map(ToString::to_string);
+        command.supervised = Some(leftover.to_string());
         // If we are killed, the next run must not delete the folder while our children still use it.
         command.holding(lock)
     }

@@ -41,11 +41,17 @@ pub(crate) fn detach(command: &mut Command) {
 /// Has the kernel kill the child when the thread that starts it ends, which waits for it unless we are killed.
 #[allow(unsafe_code)]
 pub(crate) fn end_with_us(command: &mut Command) {
-    // SAFETY: between fork and exec we make one async-signal-safe system call, and allocate nothing.
     #[cfg(target_os = "linux")]
-    unsafe {
-        command.pre_exec(|| process::set_parent_process_death_signal(Some(Signal::KILL)).map_err(io::Error::from))
-    };
+    {
+        let us = process::getpid();
+        let ask_for_signal = move || {
+            process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            // The signal never comes if we died before the child asked for it.
+            if process::getppid() == Some(us) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
+        };
+        // SAFETY: between fork and exec we make two async-signal-safe system calls, and allocate nothing.
+        unsafe { command.pre_exec(ask_for_signal) };
+    }
 }
 
 /// Runs a command, and ends all of its descendants when it ends or `parent` does. Returns its exit code.

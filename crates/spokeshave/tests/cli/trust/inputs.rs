@@ -116,6 +116,40 @@ mod sandbox {
 
     #[test]
     #[ignore = "suite: sandbox"]
+    fn a_kill_ends_a_bubblewrap_that_is_still_starting() {
+        let (shop, host) = (Shop::new(), spokeshave_host::Host::capture().unwrap());
+        let (wrapper, report) = (shop.top.join("bin/bwrap"), shop.top.join("report.json"));
+        // `--block-fd` holds the real program's inner process at a point where `--die-with-parent` does not cover it.
+        let held = format!(
+            "#!/bin/bash\nexec {} --info-fd 8 --block-fd 9 \"$@\" 8>{report} 9< <(sleep 60)",
+            host.env.which("bwrap").unwrap()
+        );
+        files::write_atomic(&wrapper, held.as_bytes()).unwrap();
+        files::make_executable(&wrapper).unwrap();
+        let path = format!("{}/bin:{}:{}", shop.top, *UV_FOLDER, host.env.get("PATH").unwrap());
+        let mut command = package(&shop, "a", EMPTY, "").command(PROGRAM);
+        command.env("PATH", path).args(["build", "--recipe", "a", "--sandbox", "bubblewrap"]);
+        let mut build = command.stderr(Stdio::null()).spawn().unwrap();
+        let inner = loop {
+            assert_eq!(build.try_wait().unwrap(), None);
+            match serde_json::from_slice::<serde_json::Value>(&fs::read(&report).unwrap_or_default()) {
+                Ok(report) => break report["child-pid"].as_u64().unwrap(),
+                Err(_) => thread::sleep(Duration::from_millis(20)),
+            }
+        };
+        // A process that has ended has no command line, even while it is still listed.
+        let lives = || fs::read(format!("/proc/{inner}/cmdline")).is_ok_and(|words| !words.is_empty());
+        assert!(lives());
+        build.kill().and_then(|()| build.wait()).unwrap();
+        let has_ended = (0..400).any(|_| {
+            thread::sleep(Duration::from_millis(50));
+            !lives()
+        });
+        assert!(has_ended, "bubblewrap's inner process lives on, and holds the build folder's lock");
+    }
+
+    #[test]
+    #[ignore = "suite: sandbox"]
     fn reproduce_hides_the_home_folder_apart_from_the_tools() {
         let (shop, server) = (Shop::new(), Server::start());
         let home = shop.top.join("home");
