@@ -31,7 +31,8 @@ pub(crate) struct Bubblewrap<'a> {
 }
 
 impl Bubblewrap<'_> {
-    pub(crate) fn wrap(mut self, command: Invocation) -> Invocation {
+    pub(crate) fn wrap(mut self, mut command: Invocation) -> Invocation {
+        let loader_variables = command.take_loader_variables();
         let mut args = vec!["--die-with-parent", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"];
         args.extend((!self.has_network).then_some("--unshare-net"));
         args.extend(match self.devices {
@@ -49,6 +50,7 @@ impl Bubblewrap<'_> {
             }
             args.push(path.as_str());
         }
+        args.extend(loader_variables.iter().flat_map(|(name, value)| ["--setenv", name, value]));
         args.extend(["--chdir", command.cwd.as_str(), "--"]);
         let args = args.into_iter().map(str::to_owned).collect();
         command.through(self.program, args)

@@ -14,11 +14,12 @@ use crate::{Host, HostError, Invocation, Sandbox, TempFolder, files};
 /// Each neighbour costs a mount. Above this many, only those named in our paths or environment are mounted.
 const MOST_NEIGHBOURS: usize = 200;
 
-/// Run as `sh -c SCRIPT MOUNT READ_ONLY... -- (FROM TO)... -- CWD PROGRAM ARG...`. A neighbour may have vanished since
-/// we looked. Some kernels refuse a read-only mount here, and the build then goes on without it.
+/// Run as `sh -c SCRIPT MOUNT READ_ONLY... -- (FROM TO)... -- NAME=VALUE... -- CWD PROGRAM ARG...`. A neighbour may
+/// have vanished since we looked. Some kernels refuse a read-only mount here, and the build then goes on without it.
 const UNSHARE_SCRIPT: &str = concat!(
     r#"while [ "$1" != -- ]; do [ ! -e "$1" ] || "$0" -n -o bind,ro "$1" "$1" 2>/dev/null; shift; done; shift; "#,
     r#"while [ "$1" != -- ]; do [ ! -e "$1" ] || "$0" -n --rbind "$1" "$2" || [ ! -e "$1" ] || exit 125; shift 2; done; "#,
+    r#"shift; while [ "$1" != -- ]; do export "$1"; shift; done; "#,
     r#"cd "$2" || exit 125; unset OLDPWD; shift 2; exec "$@""#,
 );
 /// The store's folders that later builds take their inputs from, and whose files are not digested on each use.
@@ -101,14 +102,15 @@ impl Mounts {
         matches!(self.launcher, Launcher::Bubblewrap { .. })
     }
 
-    pub(crate) fn wrap(&self, command: Invocation, devices: Devices) -> Invocation {
+    pub(crate) fn wrap(&self, mut command: Invocation, devices: Devices) -> Invocation {
         match &self.launcher {
             Launcher::Bubblewrap { bwrap } => {
                 let mounts = self.bubblewrap_mounts();
                 Bubblewrap { program: bwrap, has_network: self.has_network, devices, mounts }.wrap(command)
             }
             Launcher::Unshare { unshare, mount } => {
-                let args = self.unshare_args(mount, &command.cwd);
+                let loader_variables = command.take_loader_variables();
+                let args = self.unshare_args(mount, &loader_variables, &command.cwd);
                 command.through(unshare, args)
             }
         }
@@ -160,7 +162,7 @@ impl Mounts {
         Ok(())
     }
 
-    fn unshare_args(&self, mount: &Utf8Path, cwd: &Utf8Path) -> Vec<String> {
+    fn unshare_args(&self, mount: &Utf8Path, variables: &[(String, String)], cwd: &Utf8Path) -> Vec<String> {
         let spaces = if self.has_network { "-rm" } else { "-rmn" };
         let mut args = [spaces, "/bin/sh", "-c", UNSHARE_SCRIPT, mount.as_str()].map(str::to_owned).to_vec();
         args.extend(STORED_INPUTS.map(|name| self.store.join(name).into_string()));
@@ -171,6 +173,8 @@ impl Mounts {
             .map(|neighbour| [self.parent.join(&neighbour.name), stage.join(&neighbour.name)])
             .chain([[self.folder.clone(), stage.join(&self.name)], [stage.clone(), self.parent.clone()]]);
         args.extend(binds.flatten().map(Utf8PathBuf::into_string));
+        args.push("--".to_owned());
+        args.extend(variables.iter().map(|(name, value)| format!("{name}={value}")));
         args.extend(["--".to_owned(), cwd.to_string()]);
         args
     }

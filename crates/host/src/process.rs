@@ -139,6 +139,17 @@ impl Invocation {
         self
     }
 
+    /// Takes out the dynamic loader's variables, for a sandbox's launcher to set inside. Left in, `LD_PRELOAD` and its
+    /// like would load a recipe's library into the launcher, which runs outside.
+    pub(crate) fn take_loader_variables(&mut self) -> Vec<(String, String)> {
+        // The loader reads no name with other characters, and a shell cannot set one.
+        let is_word = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let of_loader = self.env.iter().filter(|(name, _)| name.starts_with("LD_") && is_word(name));
+        let taken: Vec<_> = of_loader.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        taken.iter().for_each(|(name, _)| self.env.remove(name));
+        taken
+    }
+
     /// This command as the last arguments of a launcher, which must enter its folder.
     pub(crate) fn through(mut self, launcher: &Utf8Path, mut args: Vec<String>) -> Self {
         args.push(std::mem::replace(&mut self.program, launcher.to_owned()).into_string());

@@ -45,7 +45,11 @@ fn the_environment_is_the_same_with_and_without() {
     let machine = Machine::new();
     let [none, bubblewrap, unshare] = [Sandbox::None, Sandbox::Bubblewrap, Sandbox::Unshare].map(|sandbox| {
         let workspace = Workspace::open(&machine.host, sandbox, &machine.dir.join("cell"), &|| {}).unwrap();
-        let printed = workspace.wrap(Invocation::new("env", &machine.host.env, workspace.inside())).read().unwrap();
+        // The loader's variables take another way in than the rest.
+        let command = Invocation::new("env", &machine.host.env, workspace.inside())
+            .env("LD_LIBRARY_PATH", "/a b:$ORIGIN/'c'=*")
+            .env("LD_BIND_NOW", "");
+        let printed = workspace.wrap(command).read().unwrap();
         printed.lines().map(str::to_owned).collect::<std::collections::BTreeSet<_>>()
     });
     assert_eq!([&bubblewrap, &unshare], [&none; 2]);

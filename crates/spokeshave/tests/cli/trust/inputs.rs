@@ -10,7 +10,7 @@ use crate::{
         fixtures::{real_python, text_in},
         server::Server,
     },
-    support::{PROGRAM, Shop, UV_FOLDER, wheel_of},
+    support::{PROGRAM, Shop, UV_FOLDER, output, wheel_of},
 };
 
 fn edits_do_not_reach_the_next_build(sandbox: &str) {
@@ -146,6 +146,35 @@ mod sandbox {
             !lives()
         });
         assert!(has_ended, "bubblewrap's inner process lives on, and holds the build folder's lock");
+    }
+
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn a_library_that_the_recipe_preloads_runs_only_inside() {
+        let shop = Shop::new();
+        let (library, seen) = (shop.top.join("note.so"), shop.top.join("networks"));
+        let note_network = format!(
+            r#"#include <stdio.h>
+            #include <unistd.h>
+            __attribute__((constructor)) static void note(void) {{
+                char name[64] = "";
+                FILE *seen = fopen("{seen}", "a");
+                if (seen && readlink("/proc/self/ns/net", name, 63) > 0) fprintf(seen, "%s\n", name);
+                if (seen) fclose(seen);
+            }}"#
+        );
+        output(
+            shop.write("note.c", note_network).command("gcc").args(["-shared", "-fPIC", "note.c", "-o"]).arg(&library),
+        );
+        package(&shop, "a", EMPTY, &format!("build.env.LD_PRELOAD = '{library}'"));
+        let ours = fs::read_link("/proc/self/ns/net").unwrap();
+        for sandbox in ["bubblewrap", "unshare"] {
+            fs::write(&seen, "").unwrap();
+            shop.build(&format!("--recipe a --no-cache --sandbox {sandbox}"));
+            let networks = fs::read_to_string(&seen).unwrap();
+            assert!(networks.contains("net:"), "the build under `{sandbox}` did not get the library");
+            assert!(!networks.contains(ours.to_str().unwrap()), "the library ran outside `{sandbox}`");
+        }
     }
 
     #[test]
