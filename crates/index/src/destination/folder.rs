@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::Sha256;
-use spokeshave_host::{FileLock, TempFolder, files};
+use spokeshave_host::{FileLock, HostError, TempFolder, files};
 use spokeshave_recipe::{Document, Problem};
 
 use super::storage::{FILES, Found, Pages, SIMPLE, State, Storage, address_in_files, deepest_first};
@@ -87,13 +87,18 @@ impl Storage for Folder<'_> {
     }
 
     fn find(&self, shelf: &str, name: &str) -> Result<Found> {
-        let path = self.top.join(shelf).join(name);
-        Ok(if path.try_exists()? { Found::Digest(files::digest_file(path)?) } else { Found::Nothing })
+        // Another publisher may delete the file at any moment, so only opening it shows that it is there.
+        match files::digest_file(self.top.join(shelf).join(name)) {
+            Err(HostError::Io(error)) if error.kind() == ErrorKind::NotFound => Ok(Found::Nothing),
+            digest => Ok(Found::Digest(digest?)),
+        }
     }
 
     fn read(&self, shelf: &str, name: &str) -> Result<Option<Vec<u8>>> {
-        let path = self.top.join(shelf).join(name);
-        Ok(path.try_exists()?.then(|| files::read_up_to(path, Document::MAX_BYTES)).transpose()?)
+        match files::read_up_to(self.top.join(shelf).join(name), Document::MAX_BYTES) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            bytes => Ok(Some(bytes?)),
+        }
     }
 
     fn upload(&self, candidates: &[&Candidate]) -> Result<Vec<String>> {
