@@ -2,7 +2,7 @@
 
 use std::{fs, process::Stdio, thread, time::Duration};
 
-use spokeshave_host::FolderLock;
+use spokeshave_host::{FolderLock, files};
 
 use super::{EMPTY, audit_dist, package, wheels_in};
 use crate::{
@@ -123,13 +123,17 @@ fn a_killed_vendor_leaves_no_folder_after_the_next() {
     let shop = Shop::new();
     package(&shop, "a", EMPTY, "").write("a/bulk", vec![7; 20 << 20]).run("lock --recipe a").succeeds();
     let staged = || names_in(&shop.root).into_iter().filter(|name| name.starts_with(".spokeshave")).count();
-    let mut vendor = shop.command(PROGRAM).args(["vendor", "--recipe", "a", "--out", "v.tar"]).spawn().unwrap();
-    while staged() == 0 {
-        assert_eq!(vendor.try_wait().unwrap(), None);
-        thread::sleep(Duration::from_millis(1));
-    }
-    vendor.kill().and_then(|()| vendor.wait()).unwrap();
-    assert_ne!(staged(), 0);
+    let is_killed_in_time = |_| {
+        files::remove_tree(shop.root.join("v.tar")).unwrap();
+        let mut vendor = shop.command(PROGRAM).args(["vendor", "--recipe", "a", "--out", "v.tar"]).spawn().unwrap();
+        while staged() == 0 && vendor.try_wait().unwrap().is_none() {
+            thread::sleep(Duration::from_millis(1));
+        }
+        vendor.kill().and_then(|()| vendor.wait()).unwrap();
+        staged() != 0
+    };
+    // On a busy machine `vendor` may finish before the kill.
+    assert!((0..10).any(is_killed_in_time), "no run left a folder");
     shop.run("vendor --recipe a --out v.tar").succeeds();
     assert_eq!(staged(), 0);
 }
