@@ -33,8 +33,8 @@ pub struct Invocation {
     /// Positions in `args` that Windows gets unquoted.
     raw: BTreeSet<usize>,
     pub(crate) input: Input,
-    /// Set to run it under a supervisor, which ends it and removes this folder when we die.
-    pub(crate) supervised: Option<String>,
+    /// Set to run it under a supervisor, which ends it and removes these paths, in order, when we die.
+    pub(crate) supervised: Option<Vec<Utf8PathBuf>>,
 }
 
 #[derive(Clone)]
@@ -246,7 +246,7 @@ impl Invocation {
         let (mut args, raw) = (self.args.iter().map(raw_text::to_os).collect::<Vec<_>>(), self.raw.clone());
         // A missing program is started without one, for the sake of the error.
         let supervised = self.supervised.as_ref().filter(|_| self.cwd.join(program).is_file());
-        if let Some(first) = supervised.and_then(|folder| supervisor::arguments(folder)) {
+        if let Some(first) = supervised.and_then(|leftovers| supervisor::arguments(leftovers)) {
             args.splice(0..0, first.iter().map(String::as_str).chain([program]).map(raw_text::to_os));
             program = supervisor::PROGRAM;
         }

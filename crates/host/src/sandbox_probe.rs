@@ -1,6 +1,6 @@
 //! Finds out which sandboxes work. Being installed proves little, because containers often forbid namespaces.
 
-use crate::{Host, HostError, Invocation, Sandbox, Workspace};
+use crate::{Host, HostError, Invocation, Sandbox, Workspace, supervisor};
 
 /// The strongest sandbox that works.
 pub fn detect_sandbox(host: &Host) -> Sandbox {
@@ -20,7 +20,14 @@ pub fn probe_sandbox(host: &Host, sandbox: Sandbox) -> Result<(), HostError> {
     let parent = host.store.temp_dir()?;
     let workspace = Workspace::open(host, sandbox, &parent.path().join("probe"), &|| {})?;
     let command = Invocation::new("/bin/sh", &host.env, workspace.inside()).args(["-c", ": > written"]);
-    workspace.wrap(command).read()?;
+    let command = workspace.wrap(command);
+    if let Err(error) = command.read() {
+        // A launcher that cannot start has an error and an exit code of its own, which a supervisor cannot pass on.
+        if matches!(error, HostError::Failed { code: Some(supervisor::NOT_STARTED), .. }) {
+            Invocation::new(&command.program, &command.env, &command.cwd).arg("--version").output()?;
+        }
+        return Err(error);
+    }
     fs_err::metadata(workspace.outside().join("written"))?;
     Ok(())
 }

@@ -5,12 +5,17 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use camino::Utf8PathBuf;
+
 use crate::{files, sys};
 
-/// The first argument of a supervisor. Then come our process id, the build's folder, and the command.
+/// The first argument of a supervisor. Then come our process id, the paths to remove if we die, `--`, and the command.
 const MARK: &str = "--supervise-for";
 /// Stays this very program, even after an upgrade has replaced its file.
 pub(crate) const PROGRAM: &str = "/proc/self/exe";
+
+/// The exit code of a supervisor whose command did not start, as in a shell.
+pub(crate) const NOT_STARTED: i32 = 126;
 
 static IS_AVAILABLE: AtomicBool = AtomicBool::new(false);
 
@@ -19,18 +24,26 @@ static IS_AVAILABLE: AtomicBool = AtomicBool::new(false);
 /// Builds get no supervisor in a program that does not call it.
 pub fn supervise_if_asked() {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
-    if let [mark, parent, folder, program, args @ ..] = args.as_slice()
+    if let [mark, parent, rest @ ..] = args.as_slice()
         && mark == MARK
+        && let Some(end) = rest.iter().position(|word| word == "--")
+        && let (leftovers, [_, program, args @ ..]) = rest.split_at(end)
     {
         let parent = parent.to_str().and_then(|id| id.parse().ok()).unwrap_or_default();
-        let remove_folder = || drop(folder.to_str().map(files::remove_tree));
-        std::process::exit(sys::supervise(parent, &remove_folder, program, args));
+        let remove = || drop(leftovers.iter().filter_map(|path| path.to_str()).try_for_each(files::remove_tree));
+        #[allow(clippy::print_stderr, reason = "a supervisor is a program of its own, whose output is the command's")]
+        std::process::exit(sys::supervise(parent, &remove, program, args).unwrap_or_else(|error| {
+            eprintln!("error: cannot start `{}`: {error}", program.display());
+            NOT_STARTED
+        }));
     }
     IS_AVAILABLE.store(cfg!(target_os = "linux"), Ordering::SeqCst);
 }
 
 /// The arguments of [`PROGRAM`] that come before the command.
-pub(crate) fn arguments(folder: &str) -> Option<[String; 3]> {
+pub(crate) fn arguments(leftovers: &[Utf8PathBuf]) -> Option<Vec<String>> {
     let is_available = IS_AVAILABLE.load(Ordering::SeqCst) && std::path::Path::new(PROGRAM).exists();
-    is_available.then(|| [MARK.to_owned(), std::process::id().to_string(), folder.to_owned()])
+    let id = std::process::id().to_string();
+    let words = [MARK, &id].into_iter().chain(leftovers.iter().map(|path| path.as_str())).chain(["--"]);
+    is_available.then(|| words.map(str::to_owned).collect())
 }

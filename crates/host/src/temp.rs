@@ -25,6 +25,11 @@ impl TempFolder {
         &self.path
     }
 
+    /// The folder and its lock file, in the order of their removal.
+    pub(crate) fn paths(&self) -> Vec<Utf8PathBuf> {
+        vec![self.path.clone(), self.path.with_extension("lock")]
+    }
+
     /// A hidden folder in one of the user's, for what is then renamed into place there. Removes those of killed runs.
     pub fn staging_in(parent: &Utf8Path) -> io::Result<Self> {
         Self::sweep_named(parent, &|name| {

@@ -126,15 +126,15 @@ impl Workspace {
         if cfg!(unix) {
             command.env.set("PWD", command.cwd.as_str());
         }
-        let (mut command, lock, leftover) = match &self.place {
-            Place::Mounted(mounts) => (mounts.wrap(command, devices), &mounts.temp.lock, mounts.temp.path()),
-            Place::Real(lock) => (command, lock, self.canonical.as_path()),
+        let (mut command, lock, leftovers) = match &self.place {
+            Place::Mounted(mounts) => (mounts.wrap(command, devices), &mounts.temp.lock, mounts.temp.paths()),
+            Place::Real(lock) => (command, lock, vec![self.canonical.clone()]),
         };
         // A command with an input of its own is the user's shell, whose edits must outlive us.
         if !matches!(command.input, Input::Nothing) {
             return command;
         }
-        command.supervised = Some(leftover.to_string());
+        command.supervised = Some(leftovers);
         // If we are killed, the next run must not delete the folder while our children still use it.
         command.holding(lock)
     }

@@ -34,10 +34,12 @@ pub(crate) fn torch_failure(log: &Utf8Path) -> BuildError {
 /// A line for the log's note of how a command ended, if it crashed. A sandbox reports signal N as code 128 + N, and
 /// Windows' exceptions are negative.
 fn crash_in(ending: &str) -> Option<String> {
+    const ENDED: &str = "the program was ended by a signal";
     Some(match ending.strip_prefix("exit code ").map(str::parse::<i32>) {
         Some(Ok(code @ ..0)) => format!("the program crashed with status {code:#010X}"),
         Some(Ok(code @ (132..=136 | 139))) => format!("the program crashed with signal {}", code - 128),
-        None if ending == "ended by a signal" => "the program was ended by a signal".to_owned(),
+        Some(Ok(137 | 143)) => ENDED.to_owned(),
+        None if ending == "ended by a signal" => ENDED.to_owned(),
         _ => return None,
     })
 }

@@ -55,13 +55,13 @@ pub(crate) fn end_with_us(command: &mut Command) {
 }
 
 /// Runs a command, and ends all of its descendants when it ends or `parent` does. Returns its exit code.
-pub(crate) fn supervise(parent: i32, on_orphaned: &dyn Fn(), program: &OsStr, args: &[OsString]) -> i32 {
+pub(crate) fn supervise(parent: i32, on_orphaned: &dyn Fn(), program: &OsStr, args: &[OsString]) -> io::Result<i32> {
     // Orphans become our children, so no descendant is lost, whatever session it starts.
     #[cfg(target_os = "linux")]
     let _ = process::set_child_subreaper(Some(process::getpid()));
     let end_descendants = || end_processes(|process| process.parent == std::process::id().cast_signed());
     let is_orphaned = || Pid::as_raw(process::getppid()) != parent;
-    let Ok(child) = Command::new(program).args(args).spawn().map(|child| Pid::from_child(&child)) else { return 126 };
+    let child = Pid::from_child(&Command::new(program).args(args).spawn()?);
     let status = std::thread::scope(|scope| {
         let (running, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
@@ -83,11 +83,11 @@ pub(crate) fn supervise(parent: i32, on_orphaned: &dyn Fn(), program: &OsStr, ar
     if is_orphaned() {
         on_orphaned();
     }
-    status.unwrap_or_else(|| {
+    Ok(status.unwrap_or_else(|| {
         // The command died of a signal, and our parent is to see the same.
         let _ = process::kill_process(process::getpid(), Signal::KILL);
         137
-    })
+    }))
 }
 
 /// Unix cannot forbid writes to a file that is open, so the caller must mount it read-only or copy it.

@@ -127,8 +127,13 @@ pub(crate) fn open_lock(path: &Utf8Path) -> io::Result<File> {
 pub(crate) fn end_with_us(_command: &mut Command) {}
 
 /// Never asked for: a job object ends a build when we die.
-pub(crate) fn supervise(_parent: i32, _on_orphaned: &dyn Fn(), _program: &OsStr, _args: &[OsString]) -> i32 {
-    126
+pub(crate) fn supervise(
+    _parent: i32,
+    _on_orphaned: &dyn Fn(),
+    _program: &OsStr,
+    _args: &[OsString],
+) -> io::Result<i32> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// While the handle is open, nobody can open the file for writing, through any of its hard links.

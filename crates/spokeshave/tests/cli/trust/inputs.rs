@@ -7,7 +7,7 @@ use spokeshave_host::files;
 use super::{EMPTY, package};
 use crate::{
     everyday::{
-        fixtures::{real_python, text_in},
+        fixtures::{names_in, real_python, text_in},
         server::Server,
     },
     support::{PROGRAM, Shop, UV_FOLDER, output, wheel_of},
@@ -39,12 +39,15 @@ fn a_kill_ends_the_build(sandbox: &str) {
         thread::sleep(Duration::from_millis(20));
     }
     build.kill().and_then(|()| build.wait()).unwrap();
+    // This run may find the killed build's folder still locked, and then the supervisor must remove all of it.
+    package(&shop, "b", EMPTY, "").build(&format!("--recipe b --sandbox {sandbox}"));
     let is_still = || {
         let before = fs::read(&beat).unwrap();
         thread::sleep(Duration::from_secs(1));
         fs::read(&beat).unwrap() == before
     };
     assert!((0..10).any(|_| is_still()), "the build lives on under sandbox `{sandbox}`");
+    assert_eq!(names_in(&shop.home.join("tmp")), [""; 0], "under sandbox `{sandbox}`");
 }
 
 #[test]
@@ -146,6 +149,23 @@ mod sandbox {
             !lives()
         });
         assert!(has_ended, "bubblewrap's inner process lives on, and holds the build folder's lock");
+    }
+
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn a_program_that_cannot_start_or_is_killed_is_reported_so() {
+        let shop = Shop::new();
+        let broken = shop.top.join("bin/bwrap");
+        files::write_atomic(&broken, b"#!/no/such/interpreter").unwrap();
+        files::make_executable(&broken).unwrap();
+        package(&shop, "killed", "kill -9 $PPID", "");
+        for sandbox in ["bubblewrap", "unshare"] {
+            shop.run(&format!("build --recipe killed --sandbox {sandbox}")).fails(1, &["ended by a signal"]);
+        }
+        package(&shop, "step", EMPTY, &format!("build.steps = [['{broken}']]"));
+        shop.run("build --recipe step --sandbox none").fails(1, &["cannot start", "No such file"]);
+        let path = format!("{}/bin:{}:{}:/usr/bin:/bin", shop.top, *UV_FOLDER, real_python().parent().unwrap());
+        shop.env("PATH", path).run("build --recipe killed --sandbox bubblewrap").fails(3, &["cannot start"]);
     }
 
     #[test]
