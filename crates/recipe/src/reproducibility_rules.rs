@@ -53,6 +53,16 @@ pub struct Rules {
     pub supplies_driver_stub: bool,
     /// Microsoft's librarian gets `/Brepro`, as its linker does.
     pub edits_librarian: bool,
+    /// A sandbox shows the build a fixed `/proc/cpuinfo`, of a processor with only x86-64's first instructions.
+    pub shows_baseline_cpu: bool,
+    /// The machine's compilers reach the shim under all of their names, such as `gcc-12`.
+    pub shims_every_compiler_name: bool,
+    /// A file that a patch changes is dated after [`Rules::epoch`], so that what is generated from it is made again.
+    pub dates_patched_files_later: bool,
+    /// A `path` source holds the files that git lists, and no product of an earlier build.
+    pub lists_path_source_as_git: bool,
+    /// A file is added to a wheel as a licence only if it is a licence's text.
+    pub adds_only_licence_texts: bool,
     /// Part of every cached object's key. Raise it with a change that reaches objects but not their flags, such as
     /// a new locale. Other changes must not cost users their cache.
     pub object_generation: u32,
@@ -104,6 +114,11 @@ impl Rules {
         separates_system_rocm: false,
         supplies_driver_stub: false,
         edits_librarian: false,
+        shows_baseline_cpu: false,
+        shims_every_compiler_name: false,
+        dates_patched_files_later: false,
+        lists_path_source_as_git: false,
+        adds_only_licence_texts: false,
         keeps_executable_bits: false,
         expands_tag_lines: false,
         object_generation: 1,
@@ -121,7 +136,7 @@ impl Rules {
         ],
     };
 
-    /// Not yet released, so changes of bytes go here. A field that is not listed is as in set 1.
+    /// Released in 0.2.0. Never edit it. A field that is not listed is as in set 1.
     pub const TWO: &Self = &Self {
         number: 2,
         // Among a few thousand files, two CRCs are too likely to be equal.
@@ -143,11 +158,22 @@ impl Rules {
         ..*Self::ONE
     };
 
+    /// Not yet released, so changes of bytes go here. A field that is not listed is as in set 2.
+    pub const THREE: &Self = &Self {
+        number: 3,
+        shows_baseline_cpu: true,
+        shims_every_compiler_name: true,
+        dates_patched_files_later: true,
+        lists_path_source_as_git: true,
+        adds_only_licence_texts: true,
+        ..*Self::TWO
+    };
+
     /// The set of new builds.
-    pub const NEWEST: &Self = Self::TWO;
+    pub const NEWEST: &Self = Self::THREE;
 
     /// Oldest first.
-    pub const ALL: &[&Self] = &[Self::ONE, Self::TWO];
+    pub const ALL: &[&Self] = &[Self::ONE, Self::TWO, Self::THREE];
 
     /// The set that a provenance statement names.
     pub fn numbered(number: u32) -> Result<&'static Self, Problem> {

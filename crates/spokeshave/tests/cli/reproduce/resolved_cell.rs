@@ -43,7 +43,7 @@ impl Built {
 #[test]
 fn the_resolved_cell_decides_and_a_recipe_that_disagrees_is_pointed_out() {
     let built = Built::new("plain", PLAIN);
-    assert_eq!(*built.get(&format!("{CONDITIONS}/rules")), 2);
+    assert_eq!(*built.get(&format!("{CONDITIONS}/rules")), 3);
     let edited = built.get(RECIPE_TEXT).as_str().unwrap().replace("[source]", "revision = 7\n[source]");
     let run = built.run_with(RECIPE_TEXT, edited.clone().into(), "reproduce");
     assert_eq!(outcome(&run), "0 identical");
