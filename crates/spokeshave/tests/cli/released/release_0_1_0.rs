@@ -1,41 +1,17 @@
-//! Holds this program to what release 0.1.0 stored: `tests/fixtures/release-0.1.0`.
+//! What release 0.1.0 stored: wheels for each compiler and system, under set 1 of the rules.
 
 use std::fs;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use serde_json::Value;
-use spokeshave_host::files;
 
+use super::{Release, missing_from_index};
 use crate::{
     everyday::fixtures::{names_in, read},
-    reproduce::outcome,
     support::{Run, Shop, lab, member},
 };
 
-fn fixtures() -> Utf8PathBuf {
-    Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/release-0.1.0")
-}
-
-/// The root that the release built in, with an empty store.
-fn released_root() -> Shop {
-    let shop = Shop::new();
-    files::copy_tree(fixtures(), &shop.root).unwrap();
-    shop
-}
-
-fn all_wheels() -> Vec<String> {
-    let names = names_in(&fixtures().join("wheels")).into_iter();
-    names.filter(|name| name.ends_with(".whl")).map(|name| format!("wheels/{name}")).collect()
-}
-
-fn wheel(recipe: &str) -> String {
-    all_wheels().into_iter().find(|path| path.starts_with(&format!("wheels/{}", recipe.replace('-', "_")))).unwrap()
-}
-
-/// The wheels hold their builds' variables, the job count among them.
-fn reproduce_command(recipe: &str) -> String {
-    format!("reproduce --json --jobs 2 --key test-only.pub --out rebuilt {}", wheel(recipe))
-}
+const RELEASE: Release = Release("0.1.0");
 
 /// Asserts the variables before the bytes, since a changed variable is easier to read as text.
 #[track_caller]
@@ -50,54 +26,37 @@ fn assert_same_environment(shop: &Shop, recipe: &str, run: &Run) {
 #[track_caller]
 fn assert_identical(shop: &Shop, recipe: &str, run: &Run) {
     assert_same_environment(shop, recipe, run);
-    assert_eq!(outcome(run), "0 identical", "{}", run.stdout);
-    let [original, rebuilt] = [wheel(recipe), wheel(recipe).replace("wheels/", "rebuilt/")].map(|wheel| {
-        let statement: Value = serde_json::from_str(&read(shop, &format!("{wheel}.provenance.json"))).unwrap();
-        let definition = &statement["predicate"]["buildDefinition"];
-        let conditions = ["rules", "buildPath", "compressor"].map(|key| definition["internalParameters"][key].clone());
-        (definition["externalParameters"]["digest"].clone(), conditions)
-    });
-    assert_eq!(rebuilt, original);
+    RELEASE.assert_identical(shop, recipe, run);
 }
 
 #[test]
 fn every_wheel_passes_verify_with_its_signature() {
-    let (shop, wheels) = (released_root(), all_wheels());
-    assert_eq!(wheels.len(), 6);
-    for wheel in wheels {
-        let checks =
-            shop.run(&format!("verify --json --key test-only.pub {wheel}")).succeeds().json()["checks"].clone();
-        assert_eq!([&checks[0]["status"], &checks[1]["status"]], ["passed"; 2], "{wheel}: {checks}");
-    }
+    RELEASE.assert_wheels_verify(6);
 }
 
 #[test]
 fn every_lock_is_current_and_every_published_cell_counts_as_published() {
-    let shop = released_root();
+    let shop = RELEASE.root();
     let cells = shop.run("lock --json --locked --offline").cells();
     assert_eq!(cells.iter().map(|cell| &cell["status"]).collect::<Vec<_>>(), ["unchanged"; 6]);
-    let missing = |shop: &Shop| {
-        let jobs = shop.run("matrix --missing-from index").succeeds().json()["jobs"].clone();
-        jobs.as_array().unwrap().iter().map(|job| job["recipe"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
-    };
-    assert_eq!(missing(&shop), ["greeter"]);
+    assert_eq!(missing_from_index(&shop), ["greeter"]);
     shop.write("sources/adder/adder.c", "changed");
-    assert_eq!(missing(&shop), ["adder", "greeter"]);
+    assert_eq!(missing_from_index(&shop), ["adder", "greeter"]);
 }
 
 #[test]
 fn the_key_vouches_for_the_indexs_entries() {
-    let run = released_root().run("select words kernels-hip --index index --gpu gfx1201 --key test-only.pub");
+    let run = RELEASE.root().run("select words kernels-hip --index index --gpu gfx1201 --key test-only.pub");
     assert_eq!(run.succeeds().stderr.matches("is signed by the key").count(), 2, "{}", run.stderr);
 }
 
 #[test]
 fn the_index_takes_another_wheel_and_loses_nothing() {
-    let shop = released_root();
+    let shop = RELEASE.root();
     let entries = || serde_json::from_str::<Value>(&read(&shop, "index/manifest.json")).unwrap()["wheels"].clone();
     let before = entries();
     // The release's private key still signs.
-    shop.run(&format!("sign --key test-only.key {}", wheel("greeter"))).succeeds();
+    shop.run(&format!("sign --key test-only.key {}", RELEASE.wheel("greeter"))).succeeds();
     let published = shop.run("publish --json wheels --to index --key test-only.pub").succeeds().json();
     let statuses: Vec<_> = published["wheels"].as_array().unwrap().iter().map(|wheel| &wheel["status"]).collect();
     assert_eq!(statuses, ["unchanged", "published", "unchanged", "unchanged", "unchanged", "unchanged"]);
@@ -117,11 +76,11 @@ mod sandbox {
     #[test]
     #[ignore = "suite: sandbox"]
     fn the_pure_wheel_is_identical_from_its_vendored_source() {
-        let shop = released_root();
+        let shop = RELEASE.root();
         for folder in ["sources", "recipes", "patches"] {
             fs::remove_dir_all(shop.root.join(folder)).unwrap();
         }
-        let run = shop.run(&format!("{} --any-toolchain --vendor vendor", reproduce_command("words")));
+        let run = shop.run(&format!("{} --any-toolchain --vendor vendor", RELEASE.reproduce_command("words")));
         assert_identical(&shop, "words", &run);
         assert_eq!(names_in(&shop.home.join("wheels")), [""; 0]);
     }
@@ -130,15 +89,19 @@ mod sandbox {
     #[test]
     #[ignore = "suite: sandbox"]
     fn a_build_with_the_systems_compiler_gets_the_same_variables() {
-        let shop = released_root();
-        assert_same_environment(&shop, "adder", &shop.run(&format!("{} --any-toolchain", reproduce_command("adder"))));
+        let shop = RELEASE.root();
+        assert_same_environment(
+            &shop,
+            "adder",
+            &shop.run(&format!("{} --any-toolchain", RELEASE.reproduce_command("adder"))),
+        );
     }
 
     /// Another job count stands in for new rules that change the bytes: the wheel holds it, and no key does.
     #[test]
     #[ignore = "suite: sandbox"]
     fn a_cell_that_new_rules_build_differently_needs_no_new_revision() {
-        let shop = released_root();
+        let shop = RELEASE.root();
         let manifest = read(&shop, "index/manifest.json");
         let cell = shop.build("--recipe words --locked --jobs 1").remove(0);
         assert!(!manifest.contains(cell["sha256"].as_str().unwrap()));
@@ -159,7 +122,7 @@ mod sandbox {
     #[test]
     #[ignore = "suite: sandbox"]
     fn other_bytes_from_another_compiler_are_no_upgrade() {
-        let shop = released_root();
+        let shop = RELEASE.root();
         shop.build("--recipe adder --locked --jobs 1");
         shop.write(
             "index/manifest.json",
@@ -174,10 +137,10 @@ mod manylinux {
 
     fn reproduces(recipe: &str) {
         let store = &*crate::manylinux::STORE;
-        let shop = released_root().env("SPOKESHAVE_HOME", store).env("ROCM_PATH", lab("hip").join("rocm"));
+        let shop = RELEASE.root().env("SPOKESHAVE_HOME", store).env("ROCM_PATH", lab("hip").join("rocm"));
         // `greeter` needs `words`, which was built with the patch release of Python that its machine had.
         let leeway = if recipe == "greeter" { "--any-toolchain" } else { "" };
-        assert_identical(&shop, recipe, &shop.run(&format!("{} {leeway}", reproduce_command(recipe))));
+        assert_identical(&shop, recipe, &shop.run(&format!("{} {leeway}", RELEASE.reproduce_command(recipe))));
     }
 
     #[test]
@@ -206,7 +169,7 @@ mod windows {
     #[test]
     #[ignore = "suite: windows"]
     fn the_windows_wheel_is_identical() {
-        let wine = Wine::new(released_root());
-        assert_identical(&wine.shop, "marked", &wine.run(&reproduce_command("marked")));
+        let wine = Wine::new(RELEASE.root());
+        assert_identical(&wine.shop, "marked", &wine.run(&RELEASE.reproduce_command("marked")));
     }
 }
