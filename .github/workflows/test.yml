@@ -18,8 +18,6 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-          # The lint compiles the source of each released commit.
-          fetch-depth: 0
       # Several suites take their tools from conda-forge.
       - run: |
           "$CONDA/bin/conda" create -qy -p "$RUNNER_TEMP/mamba" --override-channels -c conda-forge micromamba

@@ -5,7 +5,7 @@ use std::io::Write;
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Invocation, files};
 use spokeshave_recipe::{Os, Rules};
-use spokeshave_wheel::{Normalize, Wheel, normalize_under};
+use spokeshave_wheel::{Normalize, Wheel, normalize};
 use zip::write::SimpleFileOptions;
 
 use crate::repository::{Repository, Result};
@@ -55,7 +55,7 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
         epoch: EPOCH,
         threads: host.cores,
     };
-    let wheel = normalize_under(Rules::NEWEST, &raw, &options, &out)?.path;
+    let wheel = normalize(Rules::NEWEST, &raw, &options, &out)?.path;
     for file in [&archive, &wheel] {
         let line = format!("{}  {}\n", files::digest_file(file)?, file.file_name().unwrap_or_default());
         files::write_atomic(format!("{file}.sha256"), line.as_bytes())?;

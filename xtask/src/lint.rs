@@ -9,15 +9,9 @@ pub(crate) struct Args {
     /// Check only which crates, folders and files import which
     #[arg(long)]
     imports: bool,
-    /// Check only that programs written against each release still compile
-    #[arg(long, conflicts_with = "imports")]
-    releases: bool,
 }
 
 pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
-    if args.releases {
-        return crate::releases::run(repository);
-    }
     crate::imports::run(&repository.top)?;
     if args.imports {
         return Ok(());
@@ -26,7 +20,6 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
     let cargo = repository.command("cargo")?;
     repository::run(&cargo.clone().args(["fmt", "--all", "--check"]))?;
     repository::run(&cargo.args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
-    crate::releases::run(repository)?;
 
     let fuzz = ["--manifest-path", "fuzz/Cargo.toml"];
     repository::run(&repository.command("cargo")?.args(["fmt", "--check"]).args(fuzz))?;

@@ -7,7 +7,6 @@ mod dist;
 mod fuzz;
 mod imports;
 mod lint;
-mod releases;
 mod repository;
 mod test;
 mod windows;
@@ -24,7 +23,7 @@ use crate::repository::{Repository, Result};
 enum Chore {
     /// Run the tests
     Test(test::Args),
-    /// Run rustfmt, clippy, ruff and mypy, and check imports, generated files and the released interface
+    /// Run rustfmt, clippy, ruff and mypy, and check imports and generated files
     Lint(lint::Args),
     /// Write the schemas, and the manual's tables of keys and options
     Codegen(codegen::Args),

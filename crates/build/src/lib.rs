@@ -20,7 +20,6 @@
 pub mod authoring;
 mod build_dir;
 mod catalogue;
-mod compat;
 mod resolve;
 mod run;
 mod session;
@@ -29,13 +28,10 @@ mod store;
 
 pub use authoring::doctor;
 pub use catalogue::{Catalogue, LoadedRecipe, kernel_groups};
-pub use compat::*;
 pub use resolve::{RecipeGraph, Relock, fit_recipe, vendor_cells, vendor_wheel};
 pub use run::{Reproduction, build, check_machine, reproduce_wheel, sample, verify_wheel};
 pub use session::{
-    BuildError, Delivered, Event, Manifest, Options, Outcome, Outlook, Reporter, Sample, SampleOutcome, Session,
+    BuildError, CellStatus, Delivered, Event, Manifest, Options, Outcome, Outlook, Product, Reporter, Sample, Session,
     Vendored,
 };
-pub use spokeshave_shim::protocol::{CompileReport, Compiles, Setback, Shard, SharedCache};
-pub use spokeshave_verify::Verification;
 pub use store::{Freshness, STORE_FOLDERS, freshness, was_built};

@@ -10,7 +10,6 @@ const INTEGRATED: [&str; 8] = ["gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx11
 
 /// A product that the table knows.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct KnownCard {
     /// With its vendor and series, as in `AMD Radeon RX 9070 XT`.
     pub name: String,

@@ -1,11 +1,11 @@
 //! Whether an index already has the wheel of a cell.
 
-use spokeshave_recipe::{Cell, Sha256, Version, normalize_name};
+use spokeshave_digest::Sha256;
+use spokeshave_recipe::{Cell, Version, normalize_name};
 
 use crate::manifest::{Entry, Manifest};
 
 /// What an index holds for one cell.
-#[non_exhaustive]
 pub enum Coverage<'a> {
     Published,
     /// The cell's wheel name is taken by a build from other inputs.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pep508_rs::MarkerTree;
 use spokeshave_digest::Sha256;
 use spokeshave_host::files;
-use spokeshave_provenance::{Record, RecordFile, Statement};
+use spokeshave_provenance::{Record, Statement};
 use spokeshave_recipe::{
     Backend, Problem, PythonVersion, TargetSet, TorchPin, TorchVersion, Version, VersionSpecifiers, normalize_name,
 };
@@ -82,7 +82,7 @@ pub(crate) fn describe(
     signed: bool,
 ) -> Result<Entry> {
     let (name, inputs, conditions) = (wheel.name(), statement.inputs(), statement.conditions());
-    let RecordFile { record, torch_pin, .. } = serde_json::from_str(&wheel.dist_info_text(Record::FILE)?)
+    let record: Record = serde_json::from_str(&wheel.dist_info_text(Record::FILE)?)
         .map_err(|error| Problem::new(format!("the record in `{name}` is damaged: {error}"), "build it again"))?;
     in_its_group(Entry {
         provenance_sha256: provenance,
@@ -103,7 +103,7 @@ pub(crate) fn describe(
             checks: conditions.checks.iter().map(|check| (check.name.clone(), check.status.to_string())).collect(),
             rules: conditions.rules,
         },
-        torch: record.torch.map(|torch| torch_pin.pinned(&torch)),
+        torch: record.torch.map(|torch| record.torch_pin.pinned(&torch)),
         targets: record.targets,
         runtime_env: record.runtime_env,
         ..describe_alone(wheel, metadata)?

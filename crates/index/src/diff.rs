@@ -8,7 +8,6 @@ use crate::{Entry, Index, fit::spell_sdk};
 
 /// One wheel that differs between two indexes.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct WheelChange {
     pub file: String,
     /// `came`, `went` or `changed`.
@@ -34,7 +33,7 @@ pub fn diff(before: &Index, after: &Index) -> Vec<WheelChange> {
 
 /// How a new wheel differs from the newest earlier one of its line, or else from the most alike of its package.
 fn arrival(before: &Index, new: &Entry) -> Vec<String> {
-    if before.retired.contains_key(&new.file) {
+    if before.manifest.retired.contains_key(&new.file) {
         return vec!["listed again after it was retired".to_owned()];
     }
     let namesakes = before.manifest.wheels.iter().filter(|old| old.name == new.name);
@@ -60,7 +59,7 @@ fn departure(after: &Index, old: &Entry) -> String {
         .filter(|new| new.name == old.name && new.line() == line)
         .map(|new| &new.version)
         .max();
-    let how = if after.retired.contains_key(&old.file) { "retired" } else { "not in the second index" };
+    let how = if after.manifest.retired.contains_key(&old.file) { "retired" } else { "not in the second index" };
     newest.map_or(how.to_owned(), |newest| format!("{how}; the newest of its line is {newest}"))
 }
 

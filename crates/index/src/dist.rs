@@ -13,12 +13,8 @@ use crate::Result;
 const SUPERSEDED: &str = ".superseded";
 const STRAYS_SHOWN: usize = 20;
 
-/// Every wheel in or below `folder`, since CI puts each job's artifacts in a subfolder.
-pub fn wheels_in(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
-    Ok(search(folder, &mut |wheel| Ok(wheel.to_owned()))?.0)
-}
-
-/// Calls `take` for each wheel, while no `build` or `sign` changes its folder. Also returns a note for what was left.
+/// Calls `take` for each wheel in or below `top`, since CI puts each job's artifacts in a subfolder. No `build` or
+/// `sign` changes a folder meanwhile. Also returns a note for what was left.
 pub(crate) fn search<T>(top: &Utf8Path, take: &mut dyn FnMut(&Utf8Path) -> Result<T>) -> Result<(Vec<T>, Vec<String>)> {
     let (mut taken, mut listing) = (Vec::new(), Listing::default());
     if top.is_dir() {

@@ -83,13 +83,11 @@ impl Environment {
             Torch { cuda: Some(_), .. } => Backend::Cuda,
             _ => Backend::Cpu,
         };
-        let mut setup = UserSetup::new(os, self.python_series());
-        setup.torch = self.torch.as_ref().map(|torch| (torch.version.clone(), backend(torch)));
+        let torch = self.torch.as_ref().map(|torch| (torch.version.clone(), backend(torch)));
         // Some of AMD's labels hold a date in place of the SDK's version.
         let version = |sdk: Sdk| self.package("rocm").filter(|_| !sdk.version.contains('.')).unwrap_or(sdk.version);
-        setup.sdk = self.sdk().map(|sdk| (sdk.backend, version(sdk)));
-        setup.gpu.clone_from(&self.gpu);
-        Ok(setup)
+        let sdk = self.sdk().map(|sdk| (sdk.backend, version(sdk)));
+        Ok(UserSetup { os, python: self.python_series(), torch, sdk, gpu: self.gpu.clone() })
     }
 
     fn package(&self, name: &str) -> Option<String> {

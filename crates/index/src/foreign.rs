@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use spokeshave_provenance::{Record, RecordFile};
+use spokeshave_provenance::Record;
 use spokeshave_recipe::{Backend, GpuTarget, Os, Problem, TargetSet, TorchPin, TorchVersion, Version};
 use spokeshave_wheel::{Code, Inspection, TorchAbi, Wheel, WheelName};
 
@@ -27,10 +27,10 @@ impl Audience {
     ) -> Result<Self, Problem> {
         let (name, version) = (wheel.name(), wheel.name().version.to_string());
         let label = version.split_once('+').map_or("", |(_, label)| label);
-        let record: Option<RecordFile> =
+        let record: Option<Record> =
             wheel.dist_info_text(Record::FILE).ok().and_then(|text| serde_json::from_str(&text).ok());
-        let runtime_env = record.as_ref().map(|file| file.record.runtime_env.clone()).unwrap_or_default();
-        let recorded = record.and_then(|file| Some((file.record.torch?, file.torch_pin)));
+        let runtime_env = record.as_ref().map(|record| record.runtime_env.clone()).unwrap_or_default();
+        let recorded = record.and_then(|record| Some((record.torch?, record.torch_pin)));
         let torch = recorded.or_else(|| torch_of(inspection.torch_abi(), requires, label, stated));
         if torch.is_none() && inspection.torch_abi().is_some() {
             let message = format!("`{name}` links to torch, and does not say to which");

@@ -1,7 +1,4 @@
 //! The cards that an entry lists as able to run its wheel.
-//!
-//! Release 0.1.0 refuses a whole manifest that names a card it does not know. So a wheel that only happens to run on
-//! such a card does not list it in the file, and gets it back when the file is read.
 
 use spokeshave_recipe::{GpuTarget, TargetSet};
 use spokeshave_wheel::{Code, Inspection};
@@ -12,12 +9,7 @@ pub(crate) fn of_wheel(targets: &TargetSet, inspection: &Inspection) -> Vec<GpuT
     GpuTarget::all_cards().filter(|card| is_meant_for(targets, card) && inspection.serves(card)).collect()
 }
 
-pub(crate) fn as_written(targets: &TargetSet, cards: &[GpuTarget]) -> Vec<GpuTarget> {
-    // A wheel that is built for a newer card names it anyway, and the web page goes by this list.
-    let is_for_newer = cards.iter().all(is_newer) || targets.iter().any(is_newer);
-    cards.iter().filter(|card| is_for_newer || !is_newer(card)).cloned().collect()
-}
-
+/// Releases before 0.3.0 left the [`NEWER`] cards out of the list of a wheel that only happens to run on them.
 pub(crate) fn as_read(targets: &TargetSet, cards: &[GpuTarget]) -> Vec<GpuTarget> {
     let was_left_out = |card: &GpuTarget| !cards.is_empty() && is_newer(card) && is_meant_for(targets, card);
     GpuTarget::all_cards().filter(|card| cards.contains(card) || was_left_out(card)).collect()

@@ -8,7 +8,7 @@ use spokeshave_recipe::{Problem, Version};
 use spokeshave_wheel::Wheel;
 use url::Url;
 
-use crate::{Candidate, Choice, Entry, Environment, Index, IndexError, Result, Say};
+use crate::{Candidate, Entry, Environment, Index, IndexError, Result, Say};
 
 /// A distribution that an install added or replaced.
 #[derive(Debug, Serialize)]
@@ -30,7 +30,6 @@ pub struct Installer<'a> {
 
 /// A wheel and where to get it.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Offer {
     pub entry: Entry,
     /// With the index's credentials, if it has any.
@@ -55,20 +54,8 @@ impl Offer {
     }
 }
 
-/// Returns every distribution that was added or replaced.
-pub fn install(
-    host: &Host,
-    index: &Index,
-    choice: &Choice,
-    environment: &Environment,
-    installer: &Installer,
-) -> Result<Vec<Installed>> {
-    let offers = choice.wheels.iter().map(|entry| Offer::listed(index, entry)).collect::<Result<Vec<_>>>()?;
-    install_offers(host, &offers, environment, installer)
-}
-
 /// Installs the wheels together, and returns every distribution that was added or replaced.
-pub fn install_offers(
+pub fn install(
     host: &Host,
     offers: &[Offer],
     environment: &Environment,

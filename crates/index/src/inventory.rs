@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use spokeshave_provenance::RecordFile;
+use spokeshave_provenance::Record;
 use spokeshave_recipe::{Version, normalize_name};
 use spokeshave_wheel::WheelName;
 
@@ -11,7 +11,6 @@ use crate::{Entry, Environment, Manifest, environment::OurWheel, fit::Part, gpus
 
 /// What `select` lists when it is given no name.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Inventory<'a> {
     /// For each package, the wheel that its name would get.
     #[serde(skip)]
@@ -21,7 +20,6 @@ pub struct Inventory<'a> {
 
 /// An installed wheel that does not fit the environment as it is now.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Outgrown {
     pub name: String,
     pub version: String,
@@ -53,7 +51,7 @@ impl Environment {
 }
 
 fn reasons(manifest: &Manifest, wheel: &OurWheel, environment: &Environment) -> Vec<String> {
-    let Ok(RecordFile { record, torch_pin, .. }) = serde_json::from_str(&wheel.record) else { return Vec::new() };
+    let Ok(record) = serde_json::from_str::<Record>(&wheel.record) else { return Vec::new() };
     let differs = |built: String, what: &str, part: Part| {
         format!("it was built for {built}, and {what} is {}", part.found(environment))
     };
@@ -64,10 +62,10 @@ fn reasons(manifest: &Manifest, wheel: &OurWheel, environment: &Environment) -> 
         reasons.push(differs(names[0].python.clone(), "Python", Part::Python));
     }
     let has = |needed: &&spokeshave_recipe::TorchVersion| {
-        environment.torch.iter().any(|own| torch_pin.serves(needed, &own.version))
+        environment.torch.iter().any(|own| record.torch_pin.serves(needed, &own.version))
     };
     if let Some(torch) = record.torch.as_ref().filter(|needed| !has(needed)) {
-        reasons.push(differs(format!("torch {}", torch_pin.describe(torch)), "torch", Part::Torch));
+        reasons.push(differs(format!("torch {}", record.torch_pin.describe(torch)), "torch", Part::Torch));
     }
     if !record.targets.is_empty() && environment.gpu.iter().any(|card| !gpus::is_meant_for(&record.targets, card)) {
         reasons.push(differs(record.targets.to_string(), "the GPU", Part::Gpu));

@@ -5,14 +5,11 @@ use spokeshave_recipe::{Cell, Os, Problem, Version, normalize_name};
 use spokeshave_wheel::WheelName;
 use url::Url;
 
-use crate::{
-    Destination, Entry, Manifest, Result, Say, destination::local_path, manifest::ManifestFile, retired::Retired,
-};
+use crate::{Destination, Entry, Manifest, Result, Say, destination::local_path};
 
 /// A published index, opened for reading.
 pub struct Index {
     pub manifest: Manifest,
-    pub(crate) retired: Retired,
     /// The base for relative wheel URLs. `None` for `s3://` and `github://`, whose public URL is unknown.
     top: Option<Url>,
 }
@@ -23,7 +20,7 @@ impl Index {
         let saved = host.cwd.join(place);
         if saved.is_file() && saved.extension() != Some("html") {
             let top = saved.parent().and_then(|folder| Url::from_directory_path(folder).ok());
-            return Ok(Self::new(ManifestFile::parse(place, &fs_err::read(&saved)?)?, top));
+            return Ok(Self { manifest: Manifest::parse(place, &fs_err::read(&saved)?)?, top });
         }
         // People paste the address of the web page, of the manifest, or of a group's index for pip.
         let place = place.split('#').next().unwrap_or_default().trim();
@@ -33,19 +30,15 @@ impl Index {
         if !["http://", "https://"].iter().any(|scheme| place.starts_with(scheme)) {
             let is_local = !place.contains("://") || place.starts_with("file://");
             let top = is_local.then(|| Url::from_directory_path(local_path(host, place).ok()?).ok()).flatten();
-            return Ok(Self::new(Destination::open(host, place, say)?.load()?.0, top));
+            return Ok(Self { manifest: Destination::open(host, place, say)?.load()?.0, top });
         }
         let top = format!("{}/", place.trim_end_matches('/'));
-        let file = match host.download(&format!("{top}{}", Manifest::FILE), &|_, _| ()) {
-            Ok(blob) => ManifestFile::parse(&redact(place), &fs_err::read(blob.path())?)?,
-            Err(HostError::Gone { .. }) => ManifestFile::default(),
+        let manifest = match host.download(&format!("{top}{}", Manifest::FILE), &|_, _| ()) {
+            Ok(blob) => Manifest::parse(&redact(place), &fs_err::read(blob.path())?)?,
+            Err(HostError::Gone { .. }) => Manifest::default(),
             Err(error) => return Err(error.into()),
         };
-        Ok(Self::new(file, Url::parse(&top).ok()))
-    }
-
-    fn new(ManifestFile { manifest, retired, .. }: ManifestFile, top: Option<Url>) -> Self {
-        Self { manifest, retired, top }
+        Ok(Self { manifest, top: Url::parse(&top).ok() })
     }
 
     /// The name of a retired wheel of this version that served the cell.
@@ -58,7 +51,11 @@ impl Index {
                 && is_for_system
         };
         let label = format!("-{version}-");
-        self.retired.keys().map(String::as_str).find(|file| file.contains(&label) && file.parse().is_ok_and(served))
+        self.manifest
+            .retired
+            .keys()
+            .map(String::as_str)
+            .find(|file| file.contains(&label) && file.parse().is_ok_and(served))
     }
 
     /// The wheel's URL, with the index's credentials if the wheel is on its server.

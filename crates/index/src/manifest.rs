@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
 use spokeshave_recipe::{
-    Backend, CheckStatus, GpuTarget, Os, Problem, PythonVersion, Rules, Sha256, TargetSet, TorchPin, TorchVersion,
-    Version,
+    Backend, CheckStatus, GpuTarget, Os, Problem, PythonVersion, Rules, TargetSet, TorchPin, TorchVersion, Version,
 };
 use spokeshave_wheel::{STABLE_CHECK, WheelName};
 
@@ -15,28 +15,19 @@ use crate::{gpus, retired::Retired, signers::Signers, upload_times::UploadTimes}
 const FORMAT: u32 = 1;
 
 /// Every wheel of a spokeshave index.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Manifest {
     pub format: u32,
     /// Raised by each change.
     pub serial: u64,
     /// Sorted by file name.
     pub wheels: Vec<Entry>,
-}
-
-/// Every wheel of a spokeshave index.
-// All of `manifest.json`. [`Manifest`] is released, and so cannot get a field.
-#[derive(Debug, Default, JsonSchema)]
-#[schemars(rename = "Manifest")]
-pub(crate) struct ManifestFile {
-    #[schemars(flatten)]
-    pub(crate) manifest: Manifest,
-    #[schemars(default)]
+    #[serde(default)]
     pub(crate) upload_times: UploadTimes,
-    #[schemars(default)]
+    #[serde(default)]
     pub(crate) signers: Signers,
     /// The wheels that are listed no more, by file name.
-    #[schemars(default)]
+    #[serde(default)]
     pub(crate) retired: Retired,
 }
 
@@ -119,60 +110,62 @@ fn first_rules() -> u32 {
 }
 
 pub fn schema() -> schemars::Schema {
-    schemars::schema_for!(ManifestFile)
+    schemars::schema_for!(Manifest)
 }
 
 impl Default for Manifest {
     fn default() -> Self {
-        Self { format: FORMAT, serial: 0, wheels: Vec::new() }
+        Self {
+            format: FORMAT,
+            serial: 0,
+            wheels: Vec::new(),
+            upload_times: UploadTimes::default(),
+            signers: Signers::default(),
+            retired: Retired::default(),
+        }
     }
 }
 
-impl ManifestFile {
+impl Manifest {
+    pub(crate) const FILE: &str = "manifest.json";
+
     pub(crate) fn parse(place: &str, bytes: &[u8]) -> Result<Self, Problem> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
-        }
-        #[derive(Deserialize)]
-        struct Additions {
-            #[serde(default)]
-            upload_times: UploadTimes,
-            #[serde(default)]
-            signers: Signers,
-            #[serde(default)]
-            retired: Retired,
         }
         let unreadable = |reason: String| {
             let message = format!("the `{}` of `{place}` is not a spokeshave manifest: {reason}", Manifest::FILE);
             Problem::new(message, "name the top of an index that `spokeshave publish` wrote, or an empty place")
         };
         let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-        let Header { format } = serde_json::from_slice(bytes).map_err(|error| unreadable(error.to_string()))?;
+        let parsed = serde_json::from_slice::<Self>(bytes);
+        // A later format may not parse, and should then be refused for its number.
+        let format = match &parsed {
+            Ok(manifest) => manifest.format,
+            Err(_) => serde_json::from_slice::<Header>(bytes).map_err(|error| unreadable(error.to_string()))?.format,
+        };
         if format > FORMAT {
             let message = format!("the index `{place}` has format {format}, and this release reads format {FORMAT}");
             return Err(Problem::new(message, "upgrade spokeshave"));
         }
-        let mut manifest: Manifest = serde_json::from_slice(bytes).map_err(|error| unreadable(error.to_string()))?;
+        let mut manifest = parsed.map_err(|error| unreadable(error.to_string()))?;
         if let Some(entry) = manifest.wheels.iter().find(|entry| !entry.is_well_formed()) {
             return Err(unreadable(format!("the entry {:?} is malformed", entry.file)));
         }
         manifest.wheels.iter_mut().for_each(|entry| entry.gpus = gpus::as_read(&entry.targets, &entry.gpus));
         manifest.wheels.sort_by(|one, other| one.file.cmp(&other.file));
-        let Additions { upload_times, signers, retired } =
-            serde_json::from_slice(bytes).map_err(|error| unreadable(error.to_string()))?;
-        if let Some(file) = retired.keys().find(|file| !is_wheel_file(file)) {
+        if let Some(file) = manifest.retired.keys().find(|file| !is_wheel_file(file)) {
             return Err(unreadable(format!("the retired name {file:?} is malformed")));
         }
-        Ok(Self { manifest, upload_times, signers, retired })
+        Ok(manifest)
     }
 
     /// One line for each wheel, which keeps the file small and a change easy to read.
     pub(crate) fn to_json(&self) -> Vec<u8> {
-        let Manifest { serial, wheels, .. } = &self.manifest;
+        let Self { serial, wheels, .. } = self;
         let line = |entry: &Entry| {
-            let mut line =
-                serde_json::json!(Entry { gpus: gpus::as_written(&entry.targets, &entry.gpus), ..entry.clone() });
+            let mut line = serde_json::json!(entry);
             if entry.is_foreign() {
                 line["foreign"] = true.into();
             }
@@ -184,10 +177,6 @@ impl ManifestFile {
         let additions = format!("\"upload_times\":{times:#},\"signers\":{signers:#},\"retired\":{retired:#}");
         format!("{{\"format\":{FORMAT},\"serial\":{serial},\"wheels\":[\n{wheels}\n],{additions}}}\n").into_bytes()
     }
-}
-
-impl Manifest {
-    pub(crate) const FILE: &str = "manifest.json";
 
     pub(crate) fn position(&self, file: &str) -> Result<usize, usize> {
         self.wheels.binary_search_by(|entry| entry.file.as_str().cmp(file))
@@ -221,7 +210,7 @@ impl Entry {
         self.recipe.is_empty()
     }
 
-    /// `None` if it needs no particular torch. Release 0.1.0 takes a stable wheel for one of its series, which it is.
+    /// `None` if it needs no particular torch.
     pub fn torch_pin(&self) -> Option<TorchPin> {
         let is_stable = self.origin.checks.get(STABLE_CHECK) == Some(&CheckStatus::Passed.to_string());
         Some(match self.torch.as_ref()? {

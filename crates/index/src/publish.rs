@@ -14,7 +14,6 @@ use crate::{
     Candidate, Destination, Entry, IndexError, Manifest, Result, Say,
     amend::{Amendment, amendment},
     destination::Found,
-    manifest::ManifestFile,
     retire,
     retired::Retired,
     rivals::{Rivals, alternatives},
@@ -48,7 +47,6 @@ pub struct Report {
 }
 
 /// All that one publish did.
-#[non_exhaustive]
 pub struct Publication {
     pub reports: Vec<Report>,
     /// The files that this publish took off the index, or found too old to list at all.
@@ -57,12 +55,8 @@ pub struct Publication {
     pub deleted: Vec<String>,
 }
 
-pub fn publish(destination: &Destination, candidates: &[Candidate], yanks: &[Yank], say: Say) -> Result<Vec<Report>> {
-    Ok(publish_keeping(destination, candidates, yanks, None, say)?.reports)
-}
-
 /// With `keep`, also retires all but that many versions of each line, and deletes what an earlier publish retired.
-pub fn publish_keeping(
+pub fn publish(
     destination: &Destination,
     candidates: &[Candidate],
     yanks: &[Yank],
@@ -76,23 +70,25 @@ pub fn publish_keeping(
     let mut deleted = delete()?;
     let (mut changes, mut uploaded) = (BTreeMap::<String, Change>::new(), Uploaded::new());
     let (mut retired, mut retired_before) = (BTreeSet::new(), None);
-    let file = update(destination, |file| {
-        if file.manifest.serial == 0 && candidates.is_empty() && keep.is_some() {
+    let manifest = update(destination, |manifest| {
+        if manifest.serial == 0 && candidates.is_empty() && keep.is_some() {
             return Err(Problem::new("there is no index to retire wheels from", "check `--to`").into());
         }
-        let mut plan = publisher.plan(file)?;
+        let mut plan = publisher.plan(manifest)?;
         // Another publisher may have deleted what an earlier attempt uploaded.
-        uploaded.retain(|_, (name, _)| !file.retired.contains_key(name));
+        uploaded.retain(|_, (name, _)| !manifest.retired.contains_key(name));
         publisher.upload(&plan.uploads, &mut plan.manifest, &mut uploaded)?;
-        let due: &Retired = retired_before.get_or_insert_with(|| file.retired.clone());
-        for (_, wheel) in plan.retired.iter_mut().filter(|(name, wheel)| due.get(*name) == Some(wheel)) {
+        let due: &Retired = retired_before.get_or_insert_with(|| manifest.retired.clone());
+        for (_, wheel) in plan.manifest.retired.iter_mut().filter(|(name, wheel)| due.get(*name) == Some(wheel)) {
             wheel.deleting |= keep.is_some() && wheel.url.is_some();
         }
-        let signers = publisher.signers(&file.signers, &plan);
+        let signers = publisher.signers(&manifest.signers, &plan);
         let is_changed =
             |(name, change): &(String, Change)| *change != Change::Unchanged && plan.manifest.get(name).is_some();
-        let is_new = signers != file.signers || plan.retired != file.retired || plan.made.iter().any(is_changed);
-        (file.manifest, file.signers, file.retired) = (plan.manifest, signers, plan.retired);
+        let is_new = signers != manifest.signers
+            || plan.manifest.retired != manifest.retired
+            || plan.made.iter().any(is_changed);
+        *manifest = Manifest { signers, ..plan.manifest };
         // An earlier attempt may have written the manifest and then failed on a page. Keep the changes that it made.
         retired.extend(plan.left_out);
         for (file, change) in plan.made {
@@ -103,11 +99,11 @@ pub fn publish_keeping(
     })?;
     deleted.extend(delete()?);
     let retired_before = retired_before.unwrap_or_default();
-    retired.retain(|name| file.manifest.get(name).is_none() && !retired_before.contains_key(name));
+    retired.retain(|name| manifest.get(name).is_none() && !retired_before.contains_key(name));
     for name in retired.iter().filter(|name| changes.get(*name) == Some(&Change::Published)) {
         say(&format!("note: `{name}` is not listed, since `--keep` keeps only newer versions of its line"));
     }
-    let report = |(name, change): (String, Change)| Some(Report { entry: file.manifest.get(&name)?.clone(), change });
+    let report = |(name, change): (String, Change)| Some(Report { entry: manifest.get(&name)?.clone(), change });
     Ok(Publication { reports: changes.into_iter().filter_map(report).collect(), retired, deleted })
 }
 
@@ -143,7 +139,6 @@ struct Plan {
     manifest: Manifest,
     made: Vec<(String, Change)>,
     uploads: Vec<Candidate>,
-    retired: Retired,
     /// The files that `keep` has taken out of `manifest`.
     left_out: BTreeSet<String>,
 }
@@ -152,17 +147,18 @@ struct Plan {
 type Uploaded = BTreeMap<Vec<Sha256>, (String, String)>;
 
 impl Publisher<'_> {
-    fn plan(&self, ManifestFile { manifest: published, retired, .. }: &ManifestFile) -> Result<Plan> {
-        let (manifest, retired) = (published.clone(), retired.clone());
-        let mut plan = Plan { manifest, made: Vec::new(), uploads: Vec::new(), retired, left_out: BTreeSet::new() };
+    fn plan(&self, published: &Manifest) -> Result<Plan> {
+        let mut plan =
+            Plan { manifest: published.clone(), made: Vec::new(), uploads: Vec::new(), left_out: BTreeSet::new() };
         for candidate in self.candidates {
-            retire::refuse_other_bytes(&plan.retired, &candidate.entry)?;
+            retire::refuse_other_bytes(&plan.manifest.retired, &candidate.entry)?;
             let (file, change) =
                 match (self.before_an_upgrade(published, candidate), published.get(&candidate.entry.file)) {
                     (Some(old), _) => (&old.file, self.keep(old, candidate)?),
                     (None, Some(old)) => (&old.file, self.offer_again(&mut plan, old, candidate)?),
                     (None, None) => {
-                        let yanked = plan.retired.get(&candidate.entry.file).and_then(|wheel| wheel.yanked.clone());
+                        let yanked =
+                            plan.manifest.retired.get(&candidate.entry.file).and_then(|wheel| wheel.yanked.clone());
                         plan.upload(candidate.clone(), Entry { yanked, ..candidate.entry.clone() });
                         (&candidate.entry.file, Change::Published)
                     }
@@ -182,10 +178,10 @@ impl Publisher<'_> {
             }
         }
         if let Some(keep) = self.keep {
-            plan.left_out = retire::retire(&mut plan.manifest, &mut plan.retired, published, keep);
+            plan.left_out = retire::retire(&mut plan.manifest, published, keep);
             plan.uploads.retain(|upload| !plan.left_out.contains(&upload.entry.file));
         }
-        retire::restore(&plan.manifest, &mut plan.retired)?;
+        retire::restore(&mut plan.manifest)?;
         Ok(plan)
     }
 

@@ -11,16 +11,11 @@ use crate::{
 };
 
 /// Takes what is beyond `keep` out of `manifest`, and returns it. Only the `published` ones have files to delete.
-pub(crate) fn retire(
-    manifest: &mut Manifest,
-    retired: &mut Retired,
-    published: &Manifest,
-    keep: NonZeroUsize,
-) -> BTreeSet<String> {
+pub(crate) fn retire(manifest: &mut Manifest, published: &Manifest, keep: NonZeroUsize) -> BTreeSet<String> {
     let old = manifest.beyond(keep);
     for Entry { file, sha256, yanked, .. } in manifest.wheels.extract_if(.., |entry| old.contains(&entry.file)) {
         let url = published.get(&file).map(|entry| entry.url.clone());
-        retired.entry(file).or_insert(RetiredWheel { sha256, url, yanked, deleting: false });
+        manifest.retired.entry(file).or_insert(RetiredWheel { sha256, url, yanked, deleting: false });
     }
     old
 }
@@ -38,12 +33,14 @@ pub(crate) fn refuse_other_bytes(retired: &Retired, entry @ Entry { file, sha256
 }
 
 /// Forgets that the wheels which `manifest` lists again were retired.
-pub(crate) fn restore(manifest: &Manifest, retired: &mut Retired) -> Result<()> {
-    if let Some((file, _)) = retired.iter().find(|(file, wheel)| wheel.deleting && manifest.get(file).is_some()) {
+pub(crate) fn restore(manifest: &mut Manifest) -> Result<()> {
+    let is_listed = |file: &&String| manifest.get(file).is_some();
+    let listed: Vec<String> = manifest.retired.keys().filter(is_listed).cloned().collect();
+    if let Some(file) = listed.iter().find(|file| manifest.retired[*file].deleting) {
         let cure = "publish again with `--keep`, which ends that first";
         return Err(IndexError::unavailable(format!("`{file}` is retired, and its files are being deleted"), cure));
     }
-    retired.retain(|file, _| manifest.get(file).is_none());
+    manifest.retired.retain(|file, _| !listed.contains(file));
     Ok(())
 }
 
@@ -59,15 +56,15 @@ pub(crate) fn delete_marked(destination: &Destination) -> Result<Vec<String>> {
     for (file, url) in marked.iter().filter_map(|(file, wheel)| Some((file, wheel.url.as_ref()?))) {
         deleted.extend(destination.delete(url, file)?.then(|| file.clone()));
     }
-    let after = update(destination, |file| {
+    let after = update(destination, |manifest| {
         let mut is_changed = false;
-        for (_, wheel) in file.retired.iter_mut().filter(|(name, wheel)| marked.get(*name) == Some(wheel)) {
+        for (_, wheel) in manifest.retired.iter_mut().filter(|(name, wheel)| marked.get(*name) == Some(wheel)) {
             (wheel.url, wheel.deleting, is_changed) = (None, false, true);
         }
         Ok(is_changed)
     })?;
     // While this publisher is paused, another may finish the deletion and list the wheel again.
-    if let Some(file) = deleted.iter().find(|file| after.manifest.get(file).is_some()) {
+    if let Some(file) = deleted.iter().find(|file| after.get(file).is_some()) {
         let what = format!("`{file}` was published again while its files were being deleted");
         return Err(IndexError::failed(what, "publish that wheel once more, which puts back what is missing"));
     }

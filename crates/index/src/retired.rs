@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use spokeshave_recipe::Sha256;
+use spokeshave_digest::Sha256;
 
 /// By file name.
 pub(crate) type Retired = BTreeMap<String, RetiredWheel>;

@@ -1,6 +1,6 @@
 //! Picks the one wheel that fits an environment, or says which part of it has no match.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use miette::Diagnostic;
 use serde::Serialize;
@@ -18,12 +18,6 @@ pub struct Choice<'a> {
     pub wheels: Vec<&'a Entry>,
     /// Other recipes whose wheel of this package fits too.
     pub other_recipes: BTreeSet<&'a str>,
-}
-
-impl Choice<'_> {
-    pub fn runtime_env(&self) -> BTreeMap<&String, &String> {
-        self.wheels.iter().rev().flat_map(|entry| &entry.runtime_env).collect()
-    }
 }
 
 /// Why no wheel fits an environment.

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
 use spokeshave_provenance::{Bundle, PublicKey};
-use spokeshave_recipe::{Document, Sha256};
+use spokeshave_recipe::Document;
 
 /// A key that comes from the index shows that nothing has changed since it was saved, and not who holds it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -9,16 +9,15 @@ use html_escape::encode_double_quoted_attribute as escape;
 use serde_json::{Value, json};
 
 use crate::{
-    Entry,
+    Entry, Manifest,
     card_groups::{card_groups, yank_superseded},
     destination::Pages,
-    manifest::ManifestFile,
 };
 
 const API_VERSION: &str = "1.1";
 
 /// One index for each group and each card. It also lists the wheels that its own must be installed with.
-pub(crate) fn pages(ManifestFile { manifest, upload_times, .. }: &ManifestFile) -> Pages {
+pub(crate) fn pages(manifest @ Manifest { upload_times, .. }: &Manifest) -> Pages {
     let cards = card_groups(manifest);
     let by_card = cards.iter().flat_map(|(group, entries)| entries.iter().map(move |entry| (group, *entry)));
     let mut groups: BTreeMap<&str, BTreeMap<&str, BTreeMap<&str, &Entry>>> = BTreeMap::new();

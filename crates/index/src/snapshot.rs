@@ -14,7 +14,6 @@ use crate::{
 };
 
 /// A wheel with its provenance and signature, as the three were at one moment.
-#[non_exhaustive]
 pub struct Snapshot {
     pub original: Utf8PathBuf,
     /// Has the same name, and the other two files beside it.

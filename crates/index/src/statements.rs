@@ -82,8 +82,8 @@ impl Index {
 
 /// The manifest is not signed, so what a wheel was chosen by is compared with its statement.
 fn contradiction(entry: &Entry, statement: &Statement) -> Result<Option<&'static str>> {
-    let Resolution { plan, finishing, .. } = statement.resolution()?;
-    let (pin, locked) = (finishing.torch_pin, entry.torch.as_ref().and(statement.inputs().lock.torch()));
+    let Resolution { plan, .. } = statement.resolution()?;
+    let (pin, locked) = (plan.package.torch_pin, entry.torch.as_ref().and(statement.inputs().lock.torch()));
     let name = entry.file.parse::<WheelName>().ok();
     let is_named = |name: &WheelName| normalize_name(&name.name) == entry.name && name.version == entry.version;
     let has_torch = match (&plan.cell.torch, &entry.torch) {

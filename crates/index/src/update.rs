@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Destination, IndexError, Result, manifest::ManifestFile, page, simple};
+use crate::{Destination, IndexError, Manifest, Result, page, simple};
 
 /// A failed conditional write means that another publisher succeeded, so retries always make progress.
 const ROUNDS: u32 = 60;
@@ -11,18 +11,22 @@ const ROUNDS: u32 = 60;
 /// anything. When this returns, no page lists what the returned manifest does not.
 pub(crate) fn update(
     destination: &Destination,
-    mut change: impl FnMut(&mut ManifestFile) -> Result<bool>,
-) -> Result<ManifestFile> {
+    mut change: impl FnMut(&mut Manifest) -> Result<bool>,
+) -> Result<Manifest> {
     for round in 1..=ROUNDS {
-        let (mut file, state) = destination.load()?;
-        let is_new = change(&mut file)?;
+        let (mut manifest, state) = destination.load()?;
+        let is_new = change(&mut manifest)?;
         if is_new {
-            file.manifest.serial += 1;
-            file.upload_times.stamp(file.manifest.wheels.iter().map(|entry| &entry.file));
+            manifest.serial += 1;
+            manifest.upload_times.stamp(manifest.wheels.iter().map(|entry| &entry.file));
         }
-        let pages = simple::pages(&file).into_iter().chain(page::pages(&file)).chain(file.signers.pages()).collect();
-        if destination.commit(&state, is_new.then(|| file.to_json()).as_deref(), &pages)? {
-            return Ok(file);
+        let pages = simple::pages(&manifest)
+            .into_iter()
+            .chain(page::pages(&manifest))
+            .chain(manifest.signers.pages())
+            .collect();
+        if destination.commit(&state, is_new.then(|| manifest.to_json()).as_deref(), &pages)? {
+            return Ok(manifest);
         }
         (destination.say)("another publisher came first; merging");
         spokeshave_host::sleep(Duration::from_millis(u64::from(round * 20 + std::process::id() % 97)))?;

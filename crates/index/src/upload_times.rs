@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// By file name, in UTC as RFC 3339 spells it. A wheel that release 0.1.0 published has the time of the next change.
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct UploadTimes(BTreeMap<String, String>);
 
 impl UploadTimes {

@@ -1,15 +1,16 @@
 //! What is said about a wheel: a small record inside it, and a full statement beside it.
 
-mod compat;
 mod file;
 mod record;
+mod recorded_plan;
 mod resolution;
 mod sbom;
 mod signing;
 mod statement;
 
 pub use file::File;
-pub use record::{PatchDigest, Record, RecordFile, SourceRecord};
+pub use record::{PatchDigest, Record, SourceRecord};
+pub use recorded_plan::RecordedPlan;
 pub use resolution::{PlatformTag, Resolution};
 pub use sbom::Sbom;
 pub use signing::{Bundle, PrivateKey, PublicKey, SignatureError};

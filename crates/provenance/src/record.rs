@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use spokeshave_recipe::{CellPlan, Identity, Origin, Problem, Rules, Sha256, TargetSet, TorchPin, TorchVersion};
+use spokeshave_digest::Sha256;
+use spokeshave_recipe::{CellPlan, Identity, Origin, Rules, TargetSet, TorchPin, TorchVersion};
 
 /// `spokeshave.json` in a wheel's `.dist-info`. It is part of the wheel's bytes, so it changes only with the rules.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub struct Record {
     /// The version of each compiler and SDK.
     pub tools: BTreeMap<String, String>,
     pub runtime_env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "TorchPin::is_exact")]
+    pub torch_pin: TorchPin,
 }
 
 /// The pins of the source that a wheel was built from.
@@ -29,39 +32,34 @@ pub struct SourceRecord {
     /// A remote address, or the package URL of an sdist. A place on the build machine is left out.
     pub location: Option<String>,
     pub commit: Option<String>,
-    pub sha256: Option<String>,
-    pub tree_sha256: String,
+    pub sha256: Option<Sha256>,
+    pub tree_sha256: Sha256,
     pub submodules: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PatchDigest {
     pub name: String,
-    pub sha256: String,
+    pub sha256: Sha256,
 }
 
 impl SourceRecord {
     pub fn new(
         origin: &Origin,
-        tree_sha256: &str,
+        tree_sha256: &Sha256,
         commit: Option<String>,
         submodules: BTreeMap<String, String>,
     ) -> Self {
         let remote = |url: &String| Some(url.clone()).filter(|url| url.contains("://") && !url.starts_with("file:"));
         let (location, sha256) = match origin {
             Origin::Git { url, .. } => (remote(url), None),
-            Origin::Archive { url, sha256, .. } => (remote(url), Some(sha256.to_string())),
+            Origin::Archive { url, sha256, .. } => (remote(url), Some(sha256.clone())),
             Origin::Pypi { name, version, sha256 } => {
-                (Some(format!("pkg:pypi/{name}@{version}")), Some(sha256.to_string()))
+                (Some(format!("pkg:pypi/{name}@{version}")), Some(sha256.clone()))
             }
             Origin::Path { .. } => (None, None),
         };
-        Self { location, commit, sha256, tree_sha256: tree_sha256.to_owned(), submodules }
-    }
-
-    pub fn tree_digest(&self) -> Result<Sha256, Problem> {
-        let damaged = |_| Problem::new("the source's tree digest is damaged in the provenance", "fetch it again");
-        self.tree_sha256.parse().map_err(damaged)
+        Self { location, commit, sha256, tree_sha256: tree_sha256.clone(), submodules }
     }
 }
 
@@ -87,6 +85,7 @@ impl Record {
             toolchain: plan.build.toolchain.clone(),
             tools: BTreeMap::new(),
             runtime_env: plan.package.runtime_env.clone(),
+            torch_pin: plan.package.torch_pin,
         }
     }
 
@@ -95,27 +94,6 @@ impl Record {
         let deciding = identities.iter().filter(|tool| !rules.unrecorded_tools.contains(&tool.name.as_str()));
         let tools = deciding.map(|tool| (tool.name.clone(), tool.version.clone())).collect();
         Self { cell: Some(cell.to_owned()), tools, ..self }
-    }
-
-    pub fn to_json(&self) -> Vec<u8> {
-        crate::to_json(self)
-    }
-}
-
-/// All of `spokeshave.json`. [`Record`] is released, and so cannot get a field.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub struct RecordFile {
-    #[serde(flatten)]
-    pub record: Record,
-    #[serde(default, skip_serializing_if = "TorchPin::is_exact")]
-    pub torch_pin: TorchPin,
-}
-
-impl RecordFile {
-    pub fn new(record: Record, torch_pin: TorchPin) -> Self {
-        Self { record, torch_pin }
     }
 
     pub fn to_json(&self) -> Vec<u8> {

@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::{CacheKey, KeyInput, ToKeyInput, key_list};
-use spokeshave_recipe::{Cell, CellLock, CellPlan, Finishing, Problem, Rules, TargetSet, Version};
+use spokeshave_recipe::{Cell, CellLock, CellPlan, Problem, Rules, TargetSet, Version};
+
+use crate::RecordedPlan;
 
 /// What planning decided for one cell. A rebuild starts from this, so later changes to planning cannot reach it.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Resolution {
     pub rules: &'static Rules,
     /// The recipe's and toolchain file's settings, with overrides applied and GPU families expanded.
     pub plan: CellPlan,
-    pub finishing: Finishing,
     /// The wheel's version, with its label.
     pub version: Version,
     /// What the wheel requires beyond upstream's list and the wheels of `build.wheels`.
@@ -21,7 +21,6 @@ pub struct Resolution {
 
 /// Which platform tag replaces the build backend's.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum PlatformTag {
     /// Not yet known: the one that the modules' symbols earn under today's manylinux policy.
     FromSymbols,
@@ -44,16 +43,10 @@ impl PlatformTag {
 
 impl Resolution {
     /// Without a lock, a torch series stays a series in the version.
-    pub fn new(
-        rules: &'static Rules,
-        plan: CellPlan,
-        finishing: Finishing,
-        lock: Option<&CellLock>,
-    ) -> Result<Self, Problem> {
-        let (torch, pin) = (lock.and_then(CellLock::torch), finishing.torch_pin);
-        let (version, requires) =
-            (plan.version_under(pin, torch.as_ref())?, plan.requirements_under(pin, torch.as_ref()));
-        Ok(Self { rules, plan, finishing, version, requires, platform_tag: PlatformTag::FromSymbols })
+    pub fn new(rules: &'static Rules, plan: CellPlan, lock: Option<&CellLock>) -> Result<Self, Problem> {
+        let torch = lock.and_then(CellLock::torch);
+        let (version, requires) = (plan.version(torch.as_ref())?, plan.requirements(torch.as_ref()));
+        Ok(Self { rules, plan, version, requires, platform_tag: PlatformTag::FromSymbols })
     }
 
     pub fn with_platform_tag(self, platform_tag: PlatformTag) -> Self {
@@ -61,9 +54,14 @@ impl Resolution {
     }
 
     pub(crate) fn changes_since(&self, other: &Self) -> Vec<String> {
-        let [ours, theirs] = [self, other].map(|Self { plan, finishing, version, requires, .. }| {
+        let [ours, theirs] = [self, other].map(|Self { plan, version, requires, .. }| {
             let version = KeyInput::text(version).versioned("the version", version);
-            key_list![plan, finishing, version, requires.key_input().named("the list of the wheel's requirements")]
+            key_list![
+                plan,
+                plan.finishing_key_input(),
+                version,
+                requires.key_input().named("the list of the wheel's requirements")
+            ]
         });
         let changes = CacheKey::of(&ours).changes_since(&CacheKey::of(&theirs));
         // Each patch has a name of its own, so their order is the one difference that no name explains.
@@ -89,14 +87,12 @@ fn target_sets(plan: &mut CellPlan) -> impl Iterator<Item = &mut TargetSet> {
     [&mut plan.cell.targets].into_iter().chain(of_flags).chain(plan.verify.targets.values_mut()).chain(of_sdk)
 }
 
-/// A [`Resolution`] in a statement. The plan stays JSON until it is needed, so that a later release's statement
-/// still opens, and can be refused for its rules.
+/// A [`Resolution`] in a statement.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct RecordedResolution {
-    plan: serde_json::Value,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    finishing: Option<serde_json::Value>,
+    #[serde(flatten)]
+    plan: RecordedPlan,
     version: Version,
     requires: Vec<String>,
     platform_tag: Option<String>,
@@ -104,19 +100,13 @@ pub(crate) struct RecordedResolution {
 
 impl RecordedResolution {
     pub(crate) fn new(resolution: &Resolution) -> Self {
-        let Resolution { plan, finishing, version, requires, platform_tag, rules: _ } = resolution;
+        let Resolution { plan, version, requires, platform_tag, rules: _ } = resolution;
         let platform_tag = match platform_tag {
             PlatformTag::FromSymbols => None,
             PlatformTag::Given(tag) => tag.clone(),
             PlatformTag::OfFileName(tag) => Some(tag.clone()),
         };
-        Self {
-            plan: serde_json::json!(plan.key_input()),
-            finishing: (!finishing.is_default()).then(|| serde_json::json!(finishing.key_input())),
-            version: version.clone(),
-            requires: requires.clone(),
-            platform_tag,
-        }
+        Self { plan: RecordedPlan::new(plan), version: version.clone(), requires: requires.clone(), platform_tag }
     }
 
     pub(crate) fn read(&self, rules: &'static Rules, cell: &Cell) -> Result<Resolution, Problem> {
@@ -125,15 +115,13 @@ impl RecordedResolution {
             let help = "upgrade spokeshave; if it is the newest, fetch the provenance again";
             Problem::new(format!("{ORIGIN} cannot be read: {error}"), help)
         };
-        let plan = CellPlan::deserialize(&self.plan).map_err(unreadable)?;
-        let finishing = self.finishing.as_ref().map(Finishing::deserialize).transpose().map_err(unreadable)?;
+        let plan = self.plan.read().map_err(unreadable)?;
         if plan.cell != *cell {
             return Err(Problem::new("the provenance names two different cells", "fetch it again"));
         }
         Ok(Resolution {
             rules,
             plan: plan.checked(ORIGIN)?,
-            finishing: finishing.unwrap_or_default().checked(ORIGIN)?,
             version: self.version.clone(),
             requires: self.requires.clone(),
             platform_tag: PlatformTag::Given(self.platform_tag.clone()),

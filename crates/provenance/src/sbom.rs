@@ -3,6 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
+use spokeshave_digest::Sha256;
 use spokeshave_recipe::{LockedPackage, Package, Version, normalize_name};
 
 use crate::Record;
@@ -60,7 +61,7 @@ impl Sbom<'_> {
         let (package, source) = (self.package, &self.record.source);
         let kind = if source.sha256.is_some() { "source-distribution" } else { "vcs" };
         let upstream = json!({
-            "type": "library", "name": package.name, "version": package.version, "hashes": hashes(source.sha256.as_deref()),
+            "type": "library", "name": package.name, "version": package.version, "hashes": hashes(source.sha256.as_ref().map(Sha256::as_str)),
             "externalReferences": source.location.iter().map(|url| json!({ "type": kind, "url": url })).collect::<Vec<_>>(),
         });
         let patches = self.record.patches.iter();

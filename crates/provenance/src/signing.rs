@@ -14,7 +14,8 @@ use p256::{
     pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, LineEnding},
 };
 use serde_json::{Value, json};
-use spokeshave_recipe::{Document, Problem, Sha256};
+use spokeshave_digest::Sha256;
+use spokeshave_recipe::{Document, Problem};
 
 const BUNDLE_TYPE: &str = "application/vnd.dev.sigstore.bundle.v0.3+json";
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
@@ -41,6 +42,7 @@ pub enum SignatureError {
 }
 
 /// A publisher's key, which signs statements.
+#[derive(Debug, Clone)]
 pub struct PrivateKey(SigningKey);
 
 /// The half of a key that checks signatures.

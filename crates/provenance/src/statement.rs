@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
 use spokeshave_recipe::{
-    Cell, CellLock, CellPlan, Check, CheckStatus, Document, Finishing, Identity, Problem, Recipe, RecipeText, Rules,
-    Sha256, Toolchain, plan,
+    Cell, CellLock, CellPlan, Check, CheckStatus, Document, Identity, Problem, Recipe, RecipeText, Rules, Toolchain,
+    plan,
 };
 
 use crate::{
@@ -122,7 +123,7 @@ pub struct Conditions {
     pub fingerprint: Sha256,
     pub tools: Vec<Identity>,
     /// The digest of the wheel's members, whatever their container.
-    pub contents_sha256: String,
+    pub contents_sha256: Sha256,
     /// Notes on the toolchain and the object cache.
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
@@ -131,7 +132,7 @@ pub struct Conditions {
 /// The wheel that one build made, and when.
 pub struct Run {
     pub wheel_file: String,
-    pub wheel_sha256: String,
+    pub wheel_sha256: Sha256,
     pub recipe_commit: Option<String>,
     pub started: SystemTime,
     pub finished: SystemTime,
@@ -150,7 +151,7 @@ impl Statement {
     pub fn new(inputs: Inputs, conditions: Conditions, run: &Run) -> Self {
         let source = &inputs.source;
         let pins = [
-            ("sha256", source.sha256.as_deref()),
+            ("sha256", source.sha256.as_ref().map(Sha256::as_str)),
             ("gitCommit", source.commit.as_deref()),
             ("spokeshaveTree", Some(source.tree_sha256.as_str())),
         ];
@@ -180,7 +181,7 @@ impl Statement {
         };
         Self {
             statement_type: STATEMENT_TYPE.to_owned(),
-            subject: [resource(&run.wheel_file, None, &[("sha256", Some(&run.wheel_sha256))])],
+            subject: [resource(&run.wheel_file, None, &[("sha256", Some(run.wheel_sha256.as_str()))])],
             predicate_type: PREDICATE_TYPE.to_owned(),
             predicate: Predicate { build_definition, run_details },
         }
@@ -298,9 +299,9 @@ impl Statement {
             None => {
                 let named_tag = self.wheel_file().trim_end_matches(".whl").rsplit('-').next().unwrap_or_default();
                 let platform_tag = PlatformTag::OfFileName(named_tag.to_owned());
-                let (plan, finishing) =
-                    Some(self.plan_again()?).filter(|(plan, _)| plan.cell == inputs.cell).ok_or_else(lacks_its_cell)?;
-                Ok(Resolution::new(rules, plan, finishing, Some(&inputs.lock))?.with_platform_tag(platform_tag))
+                let plan =
+                    Some(self.plan_again()?).filter(|plan| plan.cell == inputs.cell).ok_or_else(lacks_its_cell)?;
+                Ok(Resolution::new(rules, plan, Some(&inputs.lock))?.with_platform_tag(platform_tag))
             }
         }
     }
@@ -308,9 +309,9 @@ impl Statement {
     /// How the recorded cell differs from what the statement's recipe and toolchain file say. People read those files,
     /// and a rebuild follows the recorded cell, so they must be told of a difference.
     pub fn disagreement(&self, resolution: &Resolution) -> Option<String> {
-        let planned = self.plan_again().and_then(|(plan, finishing)| {
+        let planned = self.plan_again().and_then(|plan| {
             let plan = without_new_cards(plan, &resolution.plan);
-            Resolution::new(resolution.rules, plan, finishing, Some(&self.inputs().lock))
+            Resolution::new(resolution.rules, plan, Some(&self.inputs().lock))
         });
         let differences = planned.map_or_else(|problem| vec![problem.message], |own| resolution.changes_since(&own));
         (!differences.is_empty()).then(|| {
@@ -319,12 +320,11 @@ impl Statement {
         })
     }
 
-    fn plan_again(&self) -> Result<(CellPlan, Finishing), Problem> {
+    fn plan_again(&self) -> Result<CellPlan, Problem> {
         let (rules, Inputs { recipe, toolchain, cell, .. }) = (self.rules()?, self.inputs());
-        let recipe = Recipe::parse_under(rules, &recipe.name, self.recipe_text()?)?;
-        let toolchain =
-            Toolchain::parse_under(rules, toolchain.document(&format!("toolchains/{}.toml", toolchain.name))?)?;
+        let recipe = Recipe::parse(rules, &recipe.name, self.recipe_text()?)?;
+        let toolchain = Toolchain::parse(rules, toolchain.document(&format!("toolchains/{}.toml", toolchain.name))?)?;
         let found = plan(&recipe, &toolchain)?.into_iter().find(|plan| plan.cell.id == cell.id);
-        Ok((found.ok_or_else(lacks_its_cell)?, recipe.finishing(cell)))
+        found.ok_or_else(lacks_its_cell)
     }
 }

@@ -1,15 +1,13 @@
 //! The settings of one cell.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
     Backend, Build, Cell, Channel, Conda, Document, GpuTarget, Package, Platform, Problem, RecipeText, Sdk, SdkKind,
-    Source, Template, TorchVersion, Values, Verify, Version, VersionSpecifiers, source::inner_path, validate,
+    Source, Template, TorchVersion, Values, Verify, Version, VersionSpecifiers, WheelEdits, source::inner_path,
+    validate,
 };
 
 /// All that the recipe and toolchain file say about one cell, with overrides applied.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone)]
 pub struct CellPlan {
     pub cell: Cell,
     pub package: Package,
@@ -17,12 +15,12 @@ pub struct CellPlan {
     pub build: Build,
     /// Build requirements from `sdk-components`, `extra-requires` and overrides, on top of the recipe's or the source's own.
     pub added_requires: Vec<String>,
+    pub wheel: WheelEdits,
     pub verify: Verify,
     pub platform: Platform,
     pub sdk: Option<Sdk>,
     pub channel: Option<Channel>,
     /// Only locking needs it. The keys and the provenance hold the locked conda packages instead.
-    #[serde(skip)]
     pub conda: Option<Conda>,
 }
 
@@ -40,6 +38,7 @@ impl CellPlan {
         }
         validate::settings(&file, &self.package, &self.build, &self.verify, &[])
             .into_iter()
+            .chain(validate::wheel(&file, &self.wheel))
             .next()
             .map_or(Ok(self), Err)
     }
@@ -63,7 +62,7 @@ impl CellPlan {
     /// The templates of `[build]`.
     pub fn build_templates(&self) -> impl Iterator<Item = &Template> {
         let Build { env, config_settings, steps, .. } = &self.build;
-        env.values().chain(config_settings.values()).chain(steps.iter().flatten())
+        env.values().chain(config_settings.values().flat_map(|items| items.iter())).chain(steps.iter().flatten())
     }
 
     /// The added requirement that asks for more of the SDK.

@@ -6,7 +6,6 @@ use crate::{Os, VersionSpecifiers, normalize_name, requirement_name};
 
 /// A distribution that another one asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Dependency {
     /// Normalised, as are the extras.
     pub name: String,

@@ -12,11 +12,10 @@ use crate::{
     cell::Cell,
     cell_plan::CellPlan,
     commit::CommitId,
-    finishing::{Finishing, WheelEdits},
     list::List,
     lock::{CellLock, CondaPackage, CondaRole, LockedPackage, LockedWheel},
     platform::{Os, PythonVersion},
-    settings::{Build, FlagRule, Method, Package, Verify},
+    settings::{Build, FlagRule, Method, Package, Verify, WheelEdits},
     source::{Origin, Source},
     target::{GpuTarget, TargetSet},
     template::Template,
@@ -81,8 +80,10 @@ impl ToKeyInput for TargetSet {
 
 impl ToKeyInput for CellPlan {
     fn key_input(&self) -> KeyInput {
-        // `conda` is left out, because the keys cover the conda packages that were locked from it.
-        let Self { cell, package, source, build, added_requires, verify, platform, sdk, channel, conda: _ } = self;
+        // `conda` is left out, because the keys cover the conda packages that were locked from it. `wheel` is
+        // in `finishing_key_input`.
+        let Self { cell, package, source, build, added_requires, wheel: _, verify, platform, sdk, channel, conda: _ } =
+            self;
         key_table![
             "cell" => cell.key_input().named("the cell"),
             "package" => package.key_input().named("the recipe's `[package]`"),
@@ -97,13 +98,18 @@ impl ToKeyInput for CellPlan {
     }
 }
 
-impl ToKeyInput for Finishing {
-    fn key_input(&self) -> KeyInput {
-        let Self { torch_pin, wheel, test } = self;
+/// The settings that are spelt apart from the rest of a plan, in an entry named `finishing`.
+impl CellPlan {
+    /// Stored forms have the entry only if this holds.
+    pub fn has_finishing(&self) -> bool {
+        !self.package.torch_pin.is_exact() || self.wheel != WheelEdits::default() || !self.verify.test.is_empty()
+    }
+
+    pub fn finishing_key_input(&self) -> KeyInput {
         key_table![
-            "torch-pin" => torch_pin.key_input().named("the recipe's `[package]`"),
-            "wheel" => wheel.key_input().named("the recipe's `[wheel]`"),
-            "test" => test.key_input().named("the recipe's `[verify]`"),
+            "torch-pin" => self.package.torch_pin.key_input().named("the recipe's `[package]`"),
+            "wheel" => self.wheel.key_input().named("the recipe's `[wheel]`"),
+            "test" => self.verify.test.key_input().named("the recipe's `[verify]`"),
         ]
     }
 }
@@ -124,7 +130,8 @@ impl ToKeyInput for Cell {
 
 impl ToKeyInput for Package {
     fn key_input(&self) -> KeyInput {
-        let Self { name, version, revision, license, rename, requires, label, runtime_env } = self;
+        // `torch_pin` is in `CellPlan::finishing_key_input`.
+        let Self { name, version, revision, license, rename, requires, label, runtime_env, torch_pin: _ } = self;
         key_table![
             "name" => name, "version" => KeyInput::text(version), "revision" => revision.get(), "license" => license,
             "rename" => rename, "requires" => requires, "label" => label, "runtime-env" => runtime_env,
@@ -134,7 +141,8 @@ impl ToKeyInput for Package {
 
 impl ToKeyInput for Source {
     fn key_input(&self) -> KeyInput {
-        let Self { origin, subdir, patches } = self;
+        // `track` reaches no wheel, and `commit_date` only through the label, which holds its value.
+        let Self { origin, subdir, patches, track: _, commit_date: _ } = self;
         key_table![
             "origin" => origin.key_input().named("the source"),
             "subdir" => subdir.key_input().named("the source"),
@@ -162,8 +170,25 @@ impl ToKeyInput for Origin {
 
 impl ToKeyInput for Build {
     fn key_input(&self) -> KeyInput {
-        let Self { toolchain, host, method, requires, env, steps, config_settings, shim, flags, sdk, channel, wheels } =
-            self;
+        // `extra_requires` and `sdk_components` are spelt in the plan's `added_requires`.
+        let Self {
+            toolchain,
+            host,
+            method,
+            requires,
+            extra_requires: _,
+            env,
+            steps,
+            config_settings,
+            shim,
+            flags,
+            sdk,
+            sdk_components: _,
+            channel,
+            wheels,
+        } = self;
+        // A list of one is the same as its item, as it is to pip.
+        let setting = |items: &[Template]| if let [only] = items { only.key_input() } else { items.key_input() };
         let entries = [
             Some(("toolchain", toolchain.key_input())),
             if_set("host", *host),
@@ -171,7 +196,10 @@ impl ToKeyInput for Build {
             Some(("requires", requires.key_input())),
             Some(("env", env.key_input())),
             Some(("steps", steps.key_input())),
-            Some(("config-settings", crate::config_settings::key_input(config_settings))),
+            Some((
+                "config-settings",
+                KeyInput::table(config_settings.iter().map(|(key, items)| (key.clone(), setting(items)))),
+            )),
             Some(("shim", shim.key_input())),
             Some(("flags", flags.key_input())),
             Some(("sdk", optional_text(sdk.as_ref()).key_input())),
@@ -191,7 +219,8 @@ impl ToKeyInput for FlagRule {
 
 impl ToKeyInput for Verify {
     fn key_input(&self) -> KeyInput {
-        let Self { imports, requires, members, targets, libraries, gpu_code, gpu_test, opt_in } = self;
+        // `test` is in `CellPlan::finishing_key_input`.
+        let Self { imports, requires, members, targets, libraries, gpu_code, gpu_test, opt_in, test: _ } = self;
         key_table![
             "imports" => imports, "requires" => requires, "members" => members, "targets" => targets,
             "libraries" => libraries, "gpu-code" => gpu_code, "gpu-test" => gpu_test, "opt-in" => opt_in,

@@ -1,15 +1,11 @@
 //! A wheel's version label, which names its cell, and its requirement on torch.
 
-use crate::{Backend, CellPlan, Problem, TorchPin, TorchVersion, Version};
+use crate::{Backend, CellPlan, Problem, TorchVersion, Version};
 
 impl CellPlan {
     /// `torch` is the locked version, which says more than the recipe's where that is a series.
     pub fn version(&self, torch: Option<&TorchVersion>) -> Result<Version, Problem> {
-        self.version_under(TorchPin::Exact, torch)
-    }
-
-    /// [`CellPlan::version`] for a recipe with this `torch-pin`.
-    pub fn version_under(&self, pin: TorchPin, torch: Option<&TorchVersion>) -> Result<Version, Problem> {
+        let pin = self.package.torch_pin;
         let torch = torch.or(self.cell.torch.as_ref());
         let label = match &self.package.label {
             _ if self.is_unlabelled() => return Ok(self.package.version.clone()),
@@ -18,7 +14,7 @@ impl CellPlan {
                 torch.into_iter().for_each(|torch| values.set("torch", pin.label(torch)));
                 template.expand(&values)?
             }
-            None => self.default_label(pin, torch),
+            None => self.default_label(torch),
         };
         format!("{}+{label}", self.package.version).parse().map_err(|_| {
             Problem::new(
@@ -31,11 +27,7 @@ impl CellPlan {
     /// What the wheel requires beyond upstream's list. A wheel without a label is meant for an index that has no
     /// labelled torch either, so it requires any build of the same release.
     pub fn requirements(&self, torch: Option<&TorchVersion>) -> Vec<String> {
-        self.requirements_under(TorchPin::Exact, torch)
-    }
-
-    /// [`CellPlan::requirements`] for a recipe with this `torch-pin`.
-    pub fn requirements_under(&self, pin: TorchPin, torch: Option<&TorchVersion>) -> Vec<String> {
+        let pin = self.package.torch_pin;
         let torch = self.cell.torch.as_ref().map(|asked| torch.unwrap_or(asked));
         let require = |torch: &TorchVersion| match pin.is_exact() && self.is_unlabelled() {
             true => format!("torch=={}", torch.public()),
@@ -49,7 +41,7 @@ impl CellPlan {
     }
 
     // Dots between words and numbers make `rocm.10` sort above `rocm.7`.
-    fn default_label(&self, pin: TorchPin, torch: Option<&TorchVersion>) -> String {
+    fn default_label(&self, torch: Option<&TorchVersion>) -> String {
         let mut parts = Vec::new();
         let torch = torch.filter(|_| self.cell.torch.is_some());
         let named_sdk = self.build.sdk.as_ref().map(|sdk| (self.backend(), sdk.clone().without_local().to_string()));
@@ -59,7 +51,7 @@ impl CellPlan {
             Some((Backend::Cpu, _)) => parts.push("cpu".to_owned()),
             None => {}
         }
-        parts.extend(torch.map(|torch| format!("torch.{}", pin.label(torch))));
+        parts.extend(torch.map(|torch| format!("torch.{}", self.package.torch_pin.label(torch))));
         if !self.cell.targets.is_empty() {
             parts.push(self.cell.targets_label().to_owned());
         }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
 
-use crate::{Document, Problem, Sha256, TorchVersion, Version, document::FORMAT};
+use crate::{Document, Problem, TorchVersion, Version, document::FORMAT};
 
 /// One wheel or sdist of a Python index.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

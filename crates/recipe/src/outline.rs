@@ -14,12 +14,6 @@ pub struct Outline {
     pub wheels: Vec<String>,
 }
 
-impl Outline {
-    pub fn of(file: &Document) -> Self {
-        RecipeText::from(file.clone()).outline()
-    }
-}
-
 impl RecipeText {
     /// What its files name. A later file's list replaces an earlier one's, and overrides add up.
     pub fn outline(&self) -> Outline {

@@ -21,14 +21,18 @@ impl CellPlan {
         let (mut of_steps, mut of_test) = (values.clone(), self.values(None));
         ["wheel", "wheel-out"].into_iter().for_each(|name| of_steps.set(name, ""));
         ["src", "env", "jobs"].into_iter().for_each(|name| of_test.set(name, ""));
-        let (build, finishing) = (&self.build, recipe.finishing(&self.cell));
+        let build = &self.build;
         let uses: [(&[&str], Vec<&Template>, _); 6] = [
             (&["build", "env"], build.env.values().collect(), &values),
             (&["build", "steps"], build.steps.iter().flatten().collect(), &values),
-            (&["build", "config-settings"], build.config_settings.values().collect(), &values),
+            (
+                &["build", "config-settings"],
+                build.config_settings.values().flat_map(|items| items.iter()).collect(),
+                &values,
+            ),
             (&["verify", "members"], self.verify.members.iter().collect(), &values),
-            (&["wheel", "steps"], finishing.wheel.steps.iter().flatten().collect(), &of_steps),
-            (&["verify", "test"], finishing.test.iter().collect(), &of_test),
+            (&["wheel", "steps"], self.wheel.steps.iter().flatten().collect(), &of_steps),
+            (&["verify", "test"], self.verify.test.iter().collect(), &of_test),
         ];
         let mut problems = Vec::new();
         for (keys, templates, values) in uses {

@@ -21,9 +21,8 @@ pub fn plan(recipe: &Recipe, toolchain: &Toolchain) -> Result<Vec<CellPlan>, Pro
     let mut plans = Vec::new();
     for cell in without_served(recipe, toolchain, cells(recipe, toolchain)?) {
         let plan = plan_cell(recipe, toolchain, cell)?;
-        let version = plan
-            .version_under(recipe.torch_pin(), None)
-            .map_err(|bad| recipe.text.problem(&["package", "label"], bad.message, bad.help))?;
+        let version =
+            plan.version(None).map_err(|bad| recipe.text.problem(&["package", "label"], bad.message, bad.help))?;
         let id = plan.cell.id.clone();
         if let Some(earlier) = wheels.insert((plan.cell.os, plan.cell.python, version.clone()), id.clone()) {
             return Err(recipe.text.problem(
@@ -64,7 +63,7 @@ fn cells(recipe: &Recipe, toolchain: &Toolchain) -> Result<Vec<Cell>, Problem> {
                     matrix
                         .python
                         .iter()
-                        .map(|&python| Cell::under(recipe.rules, os, python, torch.cloned(), targets.clone())),
+                        .map(|&python| Cell::new(recipe.rules, os, python, torch.cloned(), targets.clone())),
                 );
             }
         }
@@ -79,7 +78,7 @@ fn cells(recipe: &Recipe, toolchain: &Toolchain) -> Result<Vec<Cell>, Problem> {
 /// Of the cells that one wheel serves through `torch-pin`, only the one with the oldest torch stays. A cell with other
 /// overrides needs a wheel of its own.
 fn without_served(recipe: &Recipe, toolchain: &Toolchain, mut cells: Vec<Cell>) -> Vec<Cell> {
-    let pin = recipe.torch_pin();
+    let pin = recipe.package.torch_pin;
     let users = |cell: &Cell| {
         let torch = cell.torch.as_ref().filter(|_| !pin.is_exact())?;
         let series = (pin == TorchPin::Series).then(|| pin.label(torch));
@@ -147,10 +146,10 @@ fn check_backend(recipe: &Recipe, toolchain: &Toolchain) -> Result<(), Problem> 
 /// The SDK's package with the recipe's components as its extras. The toolchain's own requirement fixes the version.
 fn sdk_components(recipe: &Recipe, toolchain: &Toolchain) -> Result<Option<String>, Problem> {
     let refuse = |message: String, help| Err(recipe.text.problem(&["build", "sdk-components"], message, help));
-    if let Some(bad) = recipe.sdk_components.iter().find(|name| !is_distribution_name(name)) {
+    if let Some(bad) = recipe.build.sdk_components.iter().find(|name| !is_distribution_name(name)) {
         return refuse(format!("{bad:?} is not a component's name"), "write a list such as `[\"cublas\", \"curand\"]`");
     }
-    let components: Vec<String> = recipe.sdk_components.iter().map(|name| normalize_name(name)).collect();
+    let components: Vec<String> = recipe.build.sdk_components.iter().map(|name| normalize_name(name)).collect();
     match toolchain.sdk.as_ref().and_then(Sdk::package) {
         _ if components.is_empty() => Ok(None),
         Some(package) => Ok(Some(format!("{package}[{}]", components.join(",")))),
@@ -181,7 +180,11 @@ fn plan_cell(recipe: &Recipe, toolchain: &Toolchain, cell: Cell) -> Result<CellP
         package: recipe.package.clone(),
         source: recipe.source.clone(),
         build: recipe.build.clone(),
-        added_requires: sdk_components(recipe, toolchain)?.into_iter().chain(recipe.extra_requires.to_vec()).collect(),
+        added_requires: sdk_components(recipe, toolchain)?
+            .into_iter()
+            .chain(recipe.build.extra_requires.to_vec())
+            .collect(),
+        wheel: recipe.wheel.clone(),
         verify: recipe.verify.clone(),
         platform: platform.clone(),
         sdk: toolchain.sdk.clone(),
@@ -199,7 +202,7 @@ fn plan_cell(recipe: &Recipe, toolchain: &Toolchain, cell: Cell) -> Result<CellP
         plan.channel.iter_mut().for_each(|channel| channel.requires = None);
     }
     if matches!(plan.source.origin, Origin::Git { .. }) {
-        let date = recipe.commit_date().unwrap_or(UNKNOWN_DATE);
+        let date = recipe.source.commit_date.as_deref().unwrap_or(UNKNOWN_DATE);
         plan.package.label = plan.package.label.map(|label| label.with("commit-date", date));
     }
     for entry in recipe.overrides.iter().filter(|entry| entry.when.matches(&plan.cell)) {
@@ -209,6 +212,7 @@ fn plan_cell(recipe: &Recipe, toolchain: &Toolchain, cell: Cell) -> Result<CellP
         plan.build.config_settings.extend(entry.config_settings.clone());
         plan.build.steps.extend_from_slice(&entry.steps);
         plan.build.flags.0.extend_from_slice(&entry.flags);
+        plan.wheel.steps.extend_from_slice(&entry.wheel_steps);
         plan.verify.requires.0.extend_from_slice(&entry.verify_requires);
     }
     Ok(plan)

@@ -7,12 +7,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Cell, Document, Finishing, List, Origin, Os, Problem, RecipeText, Rules, Source, TorchPin, TorchVersion, Track,
-    WheelEdits, parse,
-    settings::{Build, Matrix, Override, Package, Verify},
-    source::{SourceTable, Upstream, inner_path},
-    status::{Proven, Status},
-    tables::{BuildTable, PackageTable, VerifyTable},
+    List, Origin, Os, Problem, RecipeText, Rules, Source, Status, TorchVersion, parse,
+    settings::{Build, Matrix, Override, Package, Verify, WheelEdits},
+    source::{SourceTable, inner_path},
     validate,
 };
 
@@ -21,22 +18,15 @@ use crate::{
 pub struct Recipe {
     /// The file's name without `.toml`.
     pub name: String,
-    /// Its own file.
-    pub file: Document,
     /// Its own file, and the files that it extends.
     pub text: RecipeText,
     pub package: Package,
     pub source: Source,
-    upstream: Upstream,
     pub(crate) matrix: Matrix,
     pub build: Build,
+    pub wheel: WheelEdits,
     pub verify: Verify,
     pub(crate) overrides: Vec<Override>,
-    finishing: Finishing,
-    pub(crate) sdk_components: List<String>,
-    pub(crate) extra_requires: List<String>,
-    pub proven: BTreeMap<Os, Proven>,
-    /// [`Recipe::proven`], in fewer steps.
     pub status: BTreeMap<Os, Status>,
     /// The rules whose GPU families it was read with.
     pub(crate) rules: &'static Rules,
@@ -53,36 +43,32 @@ struct RecipeFile {
     #[serde(default, rename = "extends")]
     _extends: List<String>,
     /// What the source builds, and how its wheel is named
-    package: PackageTable,
+    package: Package,
     /// Where the code comes from
     source: SourceTable,
     /// The axes whose combinations are the cells
     matrix: Matrix,
     /// How a cell is built
     #[serde(default)]
-    build: BuildTable,
+    build: Build,
     /// Changes to the backend's wheel
     #[serde(default)]
     wheel: WheelEdits,
     /// What the checks expect of a wheel
     #[serde(default)]
-    verify: VerifyTable,
+    verify: Verify,
     /// Settings for some cells only
     #[serde(default, rename = "override")]
     overrides: List<Override>,
     /// For each system, how far the recipe is proven: `"rehearsed"`, `"sampled"`, `"built"` or `"ran-on-gpu"`. `list` shows it
     #[serde(default)]
-    #[schemars(with = "BTreeMap<String, Proven>")]
-    status: BTreeMap<Os, Proven>,
+    #[schemars(with = "BTreeMap<String, Status>")]
+    status: BTreeMap<Os, Status>,
 }
 
 impl Recipe {
-    pub fn parse(name: &str, file: Document) -> Result<Self, Problem> {
-        Self::parse_under(Rules::NEWEST, name, file)
-    }
-
     /// Reads GPU family names as `rules` define them.
-    pub fn parse_under(rules: &'static Rules, name: &str, text: impl Into<RecipeText>) -> Result<Self, Problem> {
+    pub fn parse(rules: &'static Rules, name: &str, text: impl Into<RecipeText>) -> Result<Self, Problem> {
         let recipe = Self::read(rules, name, text.into())?;
         recipe.invalid_settings().into_iter().next().map_or(Ok(recipe), Err)
     }
@@ -90,22 +76,17 @@ impl Recipe {
     fn invalid_settings(&self) -> Vec<Problem> {
         let Self { text, package, build, verify, overrides, .. } = self;
         let mut problems = validate::settings(text, package, build, verify, overrides);
-        problems.extend(validate::requirements(text, &["build", "extra-requires"], &self.extra_requires));
-        problems.extend(validate::finishing(text, &self.finishing));
+        problems.extend(validate::requirements(text, &["build", "extra-requires"], &build.extra_requires));
+        problems.extend(validate::wheel(text, &self.wheel));
         problems.extend(text.patch_clashes());
         problems
     }
 
     /// All that [`Recipe::parse`] would refuse, and not just the first.
-    pub fn faults(name: &str, file: &Document) -> Vec<Problem> {
-        Self::faults_in(name, &file.clone().into())
-    }
-
-    /// [`Recipe::faults`] for a recipe with the files that it extends.
-    pub fn faults_in(name: &str, text: &RecipeText) -> Vec<Problem> {
+    pub fn faults(name: &str, text: &RecipeText) -> Vec<Problem> {
         #[derive(Deserialize)]
         struct OnlyPackage {
-            package: PackageTable,
+            package: Package,
         }
         #[derive(Deserialize)]
         struct OnlySource {
@@ -118,7 +99,7 @@ impl Recipe {
             Err(first) => first,
         };
         let mut faults = parse::faults::<RecipeFile>(files);
-        let of_package = |OnlyPackage { package }| validate::package(text, &package.split().0);
+        let of_package = |OnlyPackage { package }| validate::package(text, &package);
         faults.extend(parse::parse(files).into_iter().flat_map(of_package));
         faults.extend(parse::parse(files).ok().and_then(|OnlySource { source }| source.resolve(text).err()));
         if !faults.iter().any(|fault| fault.message == first.message) {
@@ -144,76 +125,50 @@ impl Recipe {
         schema
     }
 
-    pub fn track(&self) -> Option<&Track> {
-        self.upstream.track.as_ref()
-    }
-
-    pub fn commit_date(&self) -> Option<&str> {
-        self.upstream.commit_date.as_deref()
-    }
-
     pub fn uses_commit_date(&self) -> bool {
         self.package.label.as_ref().is_some_and(|label| label.uses("commit-date"))
     }
 
     /// Whether a git source lacks a value that is written on its first fetch: its tree digest, or its commit's date.
     pub fn lacks_pins(&self) -> bool {
-        let lacks_date = self.uses_commit_date() && self.commit_date().is_none();
+        let lacks_date = self.uses_commit_date() && self.source.commit_date.is_none();
         matches!(&self.source.origin, Origin::Git { tree_sha256, .. } if tree_sha256.is_none() || lacks_date)
-    }
-
-    pub fn torch_pin(&self) -> TorchPin {
-        self.finishing.torch_pin
-    }
-
-    /// What happens to a cell's wheel after its backend, with overrides applied.
-    pub fn finishing(&self, cell: &Cell) -> Finishing {
-        let mut finishing = self.finishing.clone();
-        let overrides = self.overrides.iter().filter(|entry| entry.when.matches(cell));
-        finishing.wheel.steps.extend(overrides.flat_map(|entry| entry.wheel_steps.clone()));
-        finishing
     }
 
     /// Whether the wheel that this recipe builds with one torch also serves another, SDK and all.
     pub fn serves(&self, built_with: &TorchVersion, other: &TorchVersion) -> bool {
-        let pin = self.torch_pin();
+        let pin = self.package.torch_pin;
         let has_same_sdk = built_with.runtime(pin.sdk_parts()) == other.runtime(pin.sdk_parts());
         built_with == other || (!pin.is_exact() && pin.serves(built_with, other) && has_same_sdk)
     }
 
     fn read(rules: &'static Rules, name: &str, text: RecipeText) -> Result<Self, Problem> {
-        let file = text.own().clone();
         // A recipe's name becomes the name of folders in the store.
         if name.trim_matches(['.', ' ']).is_empty() {
-            return Err(Problem::new(format!("`{}` gives the recipe no name", file.name), "name the file `NAME.toml`"));
+            return Err(Problem::new(
+                format!("`{}` gives the recipe no name", text.own().name),
+                "name the file `NAME.toml`",
+            ));
         }
         text.check_is_whole()?;
-        let RecipeFile { package, source, matrix, build, wheel, verify, overrides, status: proven, .. } =
+        let RecipeFile { package, source, matrix, build, wheel, mut verify, overrides, status, .. } =
             parse::parse_under(text.files(), rules)?;
-        let ((source, upstream), (package, torch_pin), (mut verify, test)) =
-            (source.resolve(&text)?, package.split(), verify.split());
+        let source = source.resolve(&text)?;
         verify.gpu_test = verify.gpu_test.map(|path| inner_path(&text, &["verify", "gpu-test"], &path)).transpose()?;
         let mut overrides = overrides.0;
         for patch in overrides.iter_mut().flat_map(|entry| &mut entry.patches.0) {
             *patch = inner_path(&text, &["override"], patch)?;
         }
-        let (build, sdk_components, extra_requires) = build.split();
-        let (name, status) = (name.to_owned(), proven.iter().map(|(os, proven)| (*os, (*proven).into())).collect());
         Ok(Self {
-            name,
-            file,
+            name: name.to_owned(),
             text,
             package,
             source,
-            upstream,
             matrix,
             build,
+            wheel,
             verify,
-            finishing: Finishing { torch_pin, wheel, test },
             overrides,
-            sdk_components,
-            extra_requires,
-            proven,
             status,
             rules,
         })

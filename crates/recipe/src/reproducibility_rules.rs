@@ -11,7 +11,6 @@ use crate::{platform::Os, problem::Problem};
 
 /// One numbered set of spokeshave's own choices that reach a wheel's bytes.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Rules {
     /// What provenance records.
     pub number: u32,
@@ -209,7 +208,7 @@ mod tests {
                     matrix = { python = '3.12', gfx = 'gfx120x' }";
         let targets = |rules| {
             let file = Document { name: "a.toml".to_owned(), text: text.to_owned() };
-            Recipe::parse_under(rules, "a", file).unwrap().matrix.gfx[0].clone()
+            Recipe::parse(rules, "a", file).unwrap().matrix.gfx[0].clone()
         };
         let [old, new] = [Rules::ONE, LATER].map(targets);
         assert_eq!([&old, &new].map(TargetSet::to_string), ["gfx1200, gfx1201", "gfx1200, gfx1201, gfx1250"]);

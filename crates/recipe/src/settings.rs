@@ -5,27 +5,38 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{List, Os, PythonVersion, TargetSet, Template, TorchVersion, Version, condition::Condition};
+use crate::{List, Os, PythonVersion, Selector, TargetSet, Template, TorchPin, TorchVersion, Version};
 
-/// What the source builds, and how its wheel is named: the `[package]` table, whose keys the manual describes.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+/// The `[package]` table: what the source builds, and how its wheel is named.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Package {
+    /// The distribution that the source builds. The build fails if the wheel disagrees
     pub name: String,
+    /// The version that the source builds, without a `+label`
     #[schemars(with = "String")]
     pub version: Version,
+    /// The packaging's revision, `1` by default. Raise it when the same version gets new bytes
     #[serde(default = "first_revision")]
     pub revision: NonZeroU32,
+    /// An SPDX expression for the SBOM. With it, a source that has no licence file fails the build
     pub license: Option<String>,
+    /// Another distribution name for the wheel. Import names do not change
     pub rename: Option<String>,
+    /// Added to `Requires-Dist`, replacing upstream's entries for the same distributions outside extras
     #[serde(default)]
     pub requires: List<String>,
+    /// A template for the version's label, or `"none"`. By default it names the SDK, torch, targets and revision
     pub label: Option<Template>,
+    /// A table of variables that users must set. It is copied into the wheel's record
     #[serde(default)]
     pub runtime_env: BTreeMap<String, String>,
+    /// Which torches the wheel serves: `"exact"`, the default, `"series"` or `"stable"`
+    #[serde(default)]
+    pub torch_pin: TorchPin,
 }
 
-pub(crate) fn first_revision() -> NonZeroU32 {
+fn first_revision() -> NonZeroU32 {
     NonZeroU32::MIN
 }
 
@@ -66,31 +77,46 @@ pub(crate) struct Matrix {
     pub(crate) sm: List<TargetSet>,
     /// Selectors for cells to drop
     #[serde(default)]
-    pub(crate) exclude: List<Condition>,
+    pub(crate) exclude: List<Selector>,
     /// A selector for all that the source can be built for. `build --for` refuses any other cell
     #[serde(default)]
-    pub(crate) supports: Condition,
+    pub(crate) supports: Selector,
 }
 
-/// How a cell is built: the `[build]` table, whose keys the manual describes.
+/// The `[build]` table: how a cell is built.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Build {
+    /// A toolchain's name, `"cc"` by default
     pub toolchain: String,
+    /// `"manylinux"` takes Python and the host compiler of Linux cells from conda-forge
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<crate::HostToolchain>,
+    /// `"pip"`, the default, has the source's build backend make the wheel, as `pip wheel` does; `"setup.py"` runs `setup.py bdist_wheel`
     pub method: Method,
+    /// Build requirements, in place of those that the source declares
     pub requires: Option<List<String>>,
+    /// Build requirements that are added to `requires`, or else to the source's own
+    pub extra_requires: List<String>,
+    /// Variables for the build. They win over the toolchain's
     pub env: BTreeMap<String, Template>,
+    /// Commands to run first, in the project's folder, without a shell: `[["cmake", "-S", "{src}", "-B", "b"]]`
     pub steps: Vec<Vec<Template>>,
-    #[serde(serialize_with = "crate::config_settings::write", deserialize_with = "crate::config_settings::read")]
-    #[schemars(with = "BTreeMap<String, List<Template>>")]
-    pub config_settings: BTreeMap<String, Template>,
+    /// A table for the build backend, as pip's `--config-settings`; a list gives its key once for each item. Only for method `pip`
+    pub config_settings: BTreeMap<String, List<Template>>,
+    /// `false` turns off the compiler shim, and rules out `flags`
     pub shim: bool,
+    /// Flag rules
     pub flags: List<FlagRule>,
+    /// The version of the SDK to fetch. By default torch decides, or else the toolchain
     #[schemars(with = "Option<String>")]
     pub sdk: Option<Version>,
+    /// More parts of the SDK to lock, as extras of its package: `["cublas"]`
+    pub sdk_components: List<String>,
+    /// Which of the toolchain's indexes to use. The default is `"stable"`, if there is one
     pub channel: Option<String>,
+    /// Other recipes. The cell of each that fits is locked by its inputs digest, built, installed for the build,
+    /// delivered too, and required at its exact version
     pub wheels: List<String>,
 }
 
@@ -101,12 +127,14 @@ impl Default for Build {
             host: None,
             method: Method::Pip,
             requires: None,
+            extra_requires: List::default(),
             env: BTreeMap::new(),
             steps: Vec::new(),
             config_settings: BTreeMap::new(),
             shim: true,
             flags: List::default(),
             sdk: None,
+            sdk_components: List::default(),
             channel: None,
             wheels: List::default(),
         }
@@ -137,18 +165,42 @@ pub struct FlagRule {
     pub targets: Option<TargetSet>,
 }
 
-/// What the checks expect of a wheel: the `[verify]` table, whose keys the manual describes.
+/// The `[wheel]` table: changes to the backend's wheel, before it is checked.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub struct WheelEdits {
+    /// Globs for members to leave out. `*` also matches `/`, and `.dist-info` always stays
+    pub exclude: List<String>,
+    /// `true` removes debug information and unneeded symbols from Linux modules, and leaves out `.pdb` files
+    pub strip: bool,
+    /// The Python and ABI tags, such as `"py3-none"` or `"cp310-abi3"`. The checks refuse one that the modules do not earn
+    pub tag: Option<String>,
+    /// Commands to run last, as `build.steps` are. Each edits `{wheel}`, or writes a new wheel into the folder `{wheel-out}`
+    pub steps: Vec<Vec<Template>>,
+}
+
+/// The `[verify]` table: what the checks expect of a wheel.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Verify {
+    /// Modules that must import
     pub imports: List<String>,
+    /// Packages that those imports need. They are locked, and kept out of the build's environment
     pub requires: List<String>,
+    /// Globs, with placeholders. Each must match a member of the wheel
     pub members: List<Template>,
+    /// A table from a module's glob to the targets, of the cell's, that it holds. Other GPU modules hold all
     pub targets: BTreeMap<String, TargetSet>,
+    /// Globs for outside libraries that modules may need, besides the toolchain's
     pub libraries: List<String>,
+    /// `false` for a GPU cell whose kernels are compiled at run time
     pub gpu_code: Option<bool>,
+    /// A Python script beside the recipe, run when a matching GPU is present. The last line that it prints is recorded
     pub gpu_test: Option<String>,
+    /// `true` runs the imports and the tests only with `--all-checks`
     pub opt_in: bool,
+    /// A command that tests the installed wheel, and sees no GPU: `["pytest", "{src}/tests"]`
+    pub test: Vec<Template>,
 }
 
 /// Settings for some cells only. Lists are added to the recipe's, and variables replace the recipe's.
@@ -156,7 +208,7 @@ pub struct Verify {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Override {
     /// A selector for the cells that get these settings
-    pub(crate) when: Condition,
+    pub(crate) when: Selector,
     /// Applied after `source.patches`
     #[serde(default)]
     pub(crate) patches: List<String>,
@@ -170,9 +222,8 @@ pub(crate) struct Override {
     #[serde(default)]
     pub(crate) env: BTreeMap<String, Template>,
     /// Added to `build.config-settings`, replacing keys of the same name
-    #[serde(default, deserialize_with = "crate::config_settings::read")]
-    #[schemars(with = "BTreeMap<String, List<Template>>")]
-    pub(crate) config_settings: BTreeMap<String, Template>,
+    #[serde(default)]
+    pub(crate) config_settings: BTreeMap<String, List<Template>>,
     /// Run after `wheel.steps`
     #[serde(default)]
     pub(crate) wheel_steps: Vec<Vec<Template>>,

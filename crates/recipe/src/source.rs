@@ -2,8 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
 
-use crate::{CommitId, List, Problem, RecipeText, Sha256, Version};
+use crate::{CommitId, List, Problem, RecipeText, Version};
 
 /// Where a source comes from, and what pins it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,29 +33,23 @@ pub enum Origin {
 }
 
 /// The `[source]` table, after its keys were checked against each other.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone)]
 pub struct Source {
     pub origin: Origin,
     /// The project's folder inside the source.
     pub subdir: Option<String>,
     pub patches: Vec<String>,
+    pub track: Option<Track>,
+    /// The commit's time in UTC, as `YYYYMMDDhhmmss`.
+    pub commit_date: Option<String>,
 }
 
 /// What `outdated` and `lock --rev latest` follow.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Track {
     Branch(String),
     /// The newest tag, or the newest release on the index.
     Latest,
-}
-
-/// The keys of `[source]` that [`Source`], which is released, has no fields for.
-#[derive(Debug, Clone)]
-pub(crate) struct Upstream {
-    pub(crate) track: Option<Track>,
-    pub(crate) commit_date: Option<String>,
 }
 
 impl Origin {
@@ -98,7 +93,7 @@ pub(crate) struct SourceTable {
 }
 
 impl SourceTable {
-    pub(crate) fn resolve(self, file: &RecipeText) -> Result<(Source, Upstream), Problem> {
+    pub(crate) fn resolve(self, file: &RecipeText) -> Result<Source, Problem> {
         let present = [
             ("git", self.git.is_some()),
             ("url", self.url.is_some()),
@@ -155,12 +150,13 @@ impl SourceTable {
             let help = "remove it, and `spokeshave lock` writes it";
             return Err(file.problem(&["source", "commit-date"], "this is not a time of 14 digits", help));
         }
-        let source = Source {
+        Ok(Source {
             origin,
             subdir: self.subdir.map(|path| inside("subdir", &path)).transpose()?,
             patches: self.patches.iter().map(|path| inside("patches", path)).collect::<Result<_, _>>()?,
-        };
-        Ok((source, Upstream { track, commit_date: self.commit_date }))
+            track,
+            commit_date: self.commit_date,
+        })
     }
 }
 

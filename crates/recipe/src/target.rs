@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
 
-use crate::{Backend, List, Rules, Sha256};
+use crate::{Backend, List, Rules};
 
 /// The AMD targets that are in no family. gfx1154 is one, or `gfx115x` would stop building with most compilers.
 const OTHER_GFX: &str = "gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx940 gfx941 gfx942 gfx950 gfx1013 \

@@ -35,8 +35,6 @@ const SINGLE: [&str; 22] = [
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Template {
     text: String,
-    /// Set for a value of `config-settings` that is a list. The text is then its items, with spaces between.
-    items: Option<Vec<Template>>,
 }
 
 /// What each placeholder stands for in one cell.
@@ -55,15 +53,6 @@ impl Values {
 }
 
 impl Template {
-    pub(crate) fn list(items: Vec<Self>) -> Self {
-        Self { text: items.iter().map(|item| &*item.text).collect::<Vec<_>>().join(" "), items: Some(items) }
-    }
-
-    /// The items of a value of `config-settings`. Any other template is its own only item.
-    pub fn items(&self) -> &[Self] {
-        self.items.as_deref().unwrap_or(std::slice::from_ref(self))
-    }
-
     pub fn expand(&self, values: &Values) -> Result<String, Problem> {
         substitute(&self.text, |name, separator| {
             values.0.get(name).map(|values| values.join(separator)).ok_or_else(|| name.to_owned())
@@ -80,8 +69,7 @@ impl Template {
     pub(crate) fn with(&self, placeholder: &str, value: &str) -> Self {
         // A doubled brace is a literal one, and starts no placeholder.
         let parts = self.text.split("{{").map(|part| part.replace(&format!("{{{placeholder}}}"), value));
-        let items = self.items.as_ref().map(|items| items.iter().map(|item| item.with(placeholder, value)).collect());
-        Self { text: parts.collect::<Vec<_>>().join("{{"), items }
+        Self { text: parts.collect::<Vec<_>>().join("{{") }
     }
 
     /// Whether the text is one of these placeholders and nothing else.
@@ -129,7 +117,7 @@ impl FromStr for Template {
             let hint = crate::nearest(name, LISTS.into_iter().chain(SINGLE));
             Err(format!("unknown placeholder `{{{name}}}`; {hint} (a literal brace is written twice)"))
         })?;
-        Ok(Self { text: text.to_owned(), items: None })
+        Ok(Self { text: text.to_owned() })
     }
 }
 

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
 
-use crate::{
-    Backend, Document, List, Os, Problem, Rules, Sha256, TargetSet, Template, Version, VersionSpecifiers, parse,
-};
+use crate::{Backend, Document, List, Os, Problem, Rules, TargetSet, Template, Version, VersionSpecifiers, parse};
 
 /// A toolchain file: the compilers and the SDK that a recipe builds with.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -181,12 +180,8 @@ impl Identity {
 }
 
 impl Toolchain {
-    pub fn parse(file: Document) -> Result<Self, Problem> {
-        Self::parse_under(Rules::NEWEST, file)
-    }
-
     /// Reads GPU family names as `rules` define them.
-    pub fn parse_under(rules: &Rules, file: Document) -> Result<Self, Problem> {
+    pub fn parse(rules: &Rules, file: Document) -> Result<Self, Problem> {
         let parsed: Self = parse::parse_under(std::slice::from_ref(&file), rules)?;
         let toolchain = Self { file, ..parsed };
         toolchain.check_find_torch()?;
@@ -210,7 +205,7 @@ impl Toolchain {
     /// All that [`Toolchain::parse`] would refuse, and not just the first.
     pub fn faults(file: &Document) -> Vec<Problem> {
         let faults = parse::faults::<Self>(std::slice::from_ref(file));
-        if faults.is_empty() { Vec::from_iter(Self::parse(file.clone()).err()) } else { faults }
+        if faults.is_empty() { Vec::from_iter(Self::parse(Rules::NEWEST, file.clone()).err()) } else { faults }
     }
 
     pub fn schema() -> schemars::Schema {

@@ -8,7 +8,6 @@ use crate::{TorchVersion, Version};
 /// How closely a wheel is tied to its torch, from the closest to the loosest.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum TorchPin {
     #[default]
     Exact,

@@ -1,8 +1,8 @@
 //! The cell that a user's own environment needs, whether or not a recipe's matrix has it.
 
 use crate::{
-    Backend, Cell, GpuTarget, Os, Problem, PythonVersion, Recipe, RecipeText, SdkKind, TargetSet, Toolchain, TorchPin,
-    TorchVersion, condition::Condition, plan, plan::DEFAULT_CHANNEL,
+    Backend, Cell, GpuTarget, Os, Problem, PythonVersion, Recipe, RecipeText, SdkKind, Selector, TargetSet, Toolchain,
+    TorchPin, TorchVersion, plan, plan::DEFAULT_CHANNEL,
 };
 
 /// CUDA 13 compiles for no earlier card.
@@ -10,7 +10,6 @@ const OLDEST_CAPABILITY: u16 = 75;
 
 /// What a user runs: all that decides which cell's wheel fits.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct UserSetup {
     pub os: Os,
     pub python: PythonVersion,
@@ -19,12 +18,6 @@ pub struct UserSetup {
     /// The GPU runtime, with its version.
     pub sdk: Option<(Backend, String)>,
     pub gpu: Option<GpuTarget>,
-}
-
-impl UserSetup {
-    pub fn new(os: Os, python: PythonVersion) -> Self {
-        Self { os, python, torch: None, sdk: None, gpu: None }
-    }
 }
 
 /// Whether code that is built with one version of an SDK loads with the other. `pin` is how the code is tied to torch.
@@ -41,7 +34,7 @@ impl Recipe {
 
     /// Every target that `matrix.supports` names.
     fn supported_targets(&self) -> TargetSet {
-        let Condition { gfx, sm, .. } = &self.matrix.supports;
+        let Selector { gfx, sm, .. } = &self.matrix.supports;
         gfx.iter().chain(sm.iter()).cloned().collect()
     }
 
@@ -61,7 +54,7 @@ impl Recipe {
         let vendor = toolchain.sdk.as_ref().map_or(Backend::Cpu, |sdk| sdk.kind.backend());
         let torch = (!self.matrix.torch.is_empty()).then(|| self.torch_for(vendor, setup)).transpose()?;
         let target = (vendor != Backend::Cpu).then(|| self.target_for(vendor, setup)).transpose()?;
-        let cell = Cell::under(self.rules, setup.os, setup.python, torch, target.into_iter().collect());
+        let cell = Cell::new(self.rules, setup.os, setup.python, torch, target.into_iter().collect());
         let is_for_system = self.matrix.os.as_ref().is_none_or(|systems| systems.contains(&setup.os));
         if !is_for_system || toolchain.platform(setup.os).is_none() {
             return Err(self.refusal(&["matrix", "os"], format!("is not written for {}", setup.os), OTHER_RECIPE));

@@ -1,9 +1,9 @@
 //! What a recipe must hold beyond the types of its values.
 
 use crate::{
-    Finishing, Problem, RecipeText,
+    Problem, RecipeText,
     requirement::{is_distribution_name, is_requirement},
-    settings::{Build, Method, Override, Package, Verify},
+    settings::{Build, Method, Override, Package, Verify, WheelEdits},
 };
 
 pub(crate) fn settings(
@@ -67,7 +67,7 @@ pub(crate) fn requirements(file: &RecipeText, keys: &[&str], list: &[String]) ->
     list.iter().filter(|text| !is_requirement(text)).take(crate::MOST_FAULTS).map(refuse).collect()
 }
 
-pub(crate) fn finishing(file: &RecipeText, Finishing { wheel, .. }: &Finishing) -> Vec<Problem> {
+pub(crate) fn wheel(file: &RecipeText, wheel: &WheelEdits) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut refuse = |key: &str, message: &str, help: &str| problems.push(file.problem(&["wheel", key], message, help));
     for (message, help) in wheel.exclude.iter().filter_map(|glob| glob_fault(glob)).take(crate::MOST_FAULTS) {
@@ -83,14 +83,6 @@ pub(crate) fn finishing(file: &RecipeText, Finishing { wheel, .. }: &Finishing) 
         refuse("steps", "a step is empty", "write a program and its arguments");
     }
     problems
-}
-
-impl Finishing {
-    /// Refuses settings that no recipe could have given. Use it on those from someone else's provenance.
-    pub fn checked(self, origin: &str) -> Result<Self, Problem> {
-        let file = crate::Document { name: origin.to_owned(), text: String::new() };
-        finishing(&file.into(), &self).into_iter().next().map_or(Ok(self), Err)
-    }
 }
 
 pub(crate) fn package(file: &RecipeText, package: &Package) -> Vec<Problem> {

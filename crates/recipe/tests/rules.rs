@@ -17,8 +17,7 @@ const TOOLCHAIN: &str = "format = 1\nsdk = { kind = 'rocm-system', families.new 
 
 fn only_plan(rules: &'static Rules) -> Result<CellPlan, Box<dyn std::error::Error>> {
     let file = |text: &str| Document { name: "a.toml".to_owned(), text: text.to_owned() };
-    let plans =
-        plan(&Recipe::parse_under(rules, "a", file(RECIPE))?, &Toolchain::parse_under(rules, file(TOOLCHAIN))?)?;
+    let plans = plan(&Recipe::parse(rules, "a", file(RECIPE))?, &Toolchain::parse(rules, file(TOOLCHAIN))?)?;
     let [plan] = <[CellPlan; 1]>::try_from(plans).map_err(|plans| format!("{} cells", plans.len()))?;
     Ok(plan)
 }

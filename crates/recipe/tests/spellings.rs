@@ -2,8 +2,9 @@
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
 use proptest::{prelude::*, sample::subsequence, test_runner::RngSeed};
+use spokeshave_digest::Sha256;
 use spokeshave_recipe::{
-    Backend, CellLock, Document, Lock, LockedPackage, Recipe, Sha256, TargetSet, Template, Toolchain, TorchVersion,
+    Backend, CellLock, Document, Lock, LockedPackage, Recipe, Rules, TargetSet, Template, Toolchain, TorchVersion,
     Values, Version, plan,
 };
 
@@ -27,8 +28,10 @@ fn version(package: &str, torch: &str) -> Version {
         "format = 1\npackage = {{ name = 'a', version = '1', {package} }}\nsource.path = '.'\n\
          matrix = {{ python = '3.12', torch = '{torch}', gfx = 'gfx1201' }}"
     );
-    let toolchain = Toolchain::parse(document("format = 1\nsdk.kind = 'rocm-system'\nlinux.compiler = 'gcc'")).unwrap();
-    plan(&Recipe::parse("a", document(&recipe)).unwrap(), &toolchain).unwrap()[0].version(None).unwrap()
+    let toolchain =
+        Toolchain::parse(Rules::NEWEST, document("format = 1\nsdk.kind = 'rocm-system'\nlinux.compiler = 'gcc'"))
+            .unwrap();
+    plan(&Recipe::parse(Rules::NEWEST, "a", document(&recipe)).unwrap(), &toolchain).unwrap()[0].version(None).unwrap()
 }
 
 #[test]

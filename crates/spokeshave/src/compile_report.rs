@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use spokeshave_build::{CompileReport, Compiles, Outcome};
+use spokeshave_build::Outcome;
+use spokeshave_shim::protocol::{CompileReport, Compiles};
 
 use crate::amounts::{show_seconds, show_size};
 

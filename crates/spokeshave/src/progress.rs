@@ -8,16 +8,15 @@ use std::{
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use spokeshave_build::{Event, Outlook, Reporter, Setback};
+use spokeshave_build::{CellStatus, Event, Reporter};
 use spokeshave_host::Host;
+use spokeshave_shim::protocol::Setback;
 
 use crate::{amounts::show_seconds, download_progress::Downloads, output};
 
 /// Shows the pipeline's events.
 pub(crate) struct Progress {
     live: Option<Live>,
-    /// For each cell, what is to be said with its next compile.
-    outlooks: Mutex<BTreeMap<String, Outlook>>,
     downloads: Downloads,
 }
 
@@ -50,11 +49,11 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(120));
             Live { all, bar, lines: Mutex::default() }
         });
-        Self { live, outlooks: Mutex::default(), downloads: Downloads::default() }
+        Self { live, downloads: Downloads::default() }
     }
 
     pub(crate) fn plain() -> Self {
-        Self { live: None, outlooks: Mutex::default(), downloads: Downloads::default() }
+        Self { live: None, downloads: Downloads::default() }
     }
 
     /// Prints a line that stays on the screen.
@@ -65,7 +64,7 @@ impl Progress {
         }
     }
 
-    pub(crate) fn finish(&self, cell: &str, status: &str) {
+    pub(crate) fn finish(&self, cell: &str, status: CellStatus) {
         self.say(&format!("{cell}: {status}"));
         self.advance(cell);
     }
@@ -75,10 +74,6 @@ impl Progress {
             live.lines().remove(cell).iter().for_each(ProgressBar::finish_and_clear);
             live.bar.inc(1);
         }
-    }
-
-    fn outlooks(&self) -> MutexGuard<'_, BTreeMap<String, Outlook>> {
-        self.outlooks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn show(&self, subject: &str, doing: &str) {
@@ -93,10 +88,6 @@ impl Progress {
 }
 
 impl Reporter for Progress {
-    fn outlook(&self, subject: &str, outlook: Outlook) {
-        self.outlooks().insert(subject.to_owned(), outlook);
-    }
-
     fn report(&self, event: Event<'_>) {
         match event {
             Event::Stage { subject, doing } => self.show(subject, doing),
@@ -108,8 +99,7 @@ impl Reporter for Progress {
                 Setback::GaveWay => format!("{subject}: compiling {file} again, after giving way for lack of memory"),
                 Setback::Killed => format!("{subject}: compiling {file} again, alone, after it was killed"),
             }),
-            Event::Compiled { subject, unit, count } => {
-                let outlook = self.outlooks().remove(subject);
+            Event::Compiled { subject, unit, count, outlook } => {
                 let of = outlook.map(|outlook| format!("/{}", outlook.total)).unwrap_or_default();
                 let left = outlook.and_then(|outlook| outlook.time_left);
                 let left =

@@ -4,7 +4,7 @@ use std::{cell::OnceCell, collections::BTreeSet};
 
 use glob::{MatchOptions, Pattern};
 use spokeshave_build::{BuildError, LoadedRecipe};
-use spokeshave_recipe::{CellPlan, List, Os, Problem, PythonVersion, Selector, TargetSet, TorchVersion};
+use spokeshave_recipe::{CellPlan, List, OneOrRange, Os, Problem, PythonVersion, Selector, TargetSet, TorchVersion};
 use spokeshave_wheel::Code;
 
 use crate::{
@@ -159,13 +159,13 @@ impl Filters {
         let merged = |sets: &[TargetSet]| sets.iter().flat_map(TargetSet::iter).cloned().collect();
         let selector = Selector {
             os: List(self.os.clone()),
-            python: List(self.series.get().cloned().unwrap_or_default()),
+            python: List(self.series.get().into_iter().flatten().copied().map(OneOrRange::One).collect()),
             torch: List::default(),
             gfx: merged(&self.gfx),
             sm: merged(&self.sm),
         };
         let has_torch = |own: &TorchVersion| {
-            let pin = loaded.recipe.torch_pin();
+            let pin = loaded.recipe.package.torch_pin;
             let is_served = |wanted: &TorchVersion| match wanted.local() {
                 Some(_) => loaded.recipe.serves(own, wanted),
                 None => !pin.is_exact() && pin.serves(own, wanted),

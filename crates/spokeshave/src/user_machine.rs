@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, str::FromStr};
 
 use spokeshave_host::Host;
-use spokeshave_index::{Environment, Installed, Installer, Offer, cards, install_offers, missing_runtime};
+use spokeshave_index::{Environment, Installed, Installer, Offer, cards, missing_runtime};
 use spokeshave_recipe::{GpuTarget, Problem, PythonVersion};
 use spokeshave_toolchain::{Uv, gpus};
 use spokeshave_wheel::Card;
@@ -114,5 +114,10 @@ pub(crate) fn install(
     }
     let uv =
         (!environment.has_pip).then(|| Uv::new(&host, offline).installer_for(&environment.executable)).transpose()?;
-    Ok(install_offers(&host, offers, environment, &Installer { uv, with_requirements: !no_deps, say: &output::say })?)
+    Ok(spokeshave_index::install(
+        &host,
+        offers,
+        environment,
+        &Installer { uv, with_requirements: !no_deps, say: &output::say },
+    )?)
 }

@@ -5,7 +5,6 @@
 
 mod banner;
 mod build_env;
-mod compat;
 mod compiler;
 mod error;
 mod gpu;
@@ -20,7 +19,6 @@ mod toolbox;
 mod windows;
 
 pub use build_env::BuildEnv;
-pub use compat::*;
 pub use compiler::conda::CondaPrefixes;
 pub use error::ToolchainError;
 pub use gpu::{Gpu, gpus};

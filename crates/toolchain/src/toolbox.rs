@@ -26,7 +26,6 @@ use crate::{
 /// Everything that finds, locks and installs packages. Make one for a whole run, since its parts cache their answers.
 ///
 /// Its own methods are those that need both the Python indexes and conda.
-#[non_exhaustive]
 pub struct Toolbox {
     pub uv: Uv,
     pub interpreters: Interpreters,

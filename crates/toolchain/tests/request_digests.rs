@@ -1,12 +1,13 @@
 //! Users' locks store these digests. If one changes, every such lock is out of date.
 
-use spokeshave_recipe::{Document, Recipe, Toolchain, plan};
+use spokeshave_recipe::{Document, Recipe, Rules, Toolchain, plan};
 use spokeshave_toolchain::Request;
 
 fn digest(recipe: &str, toolchain: &str) -> Result<String, Box<dyn std::error::Error>> {
     let file = |text: &str| Document::decode("test.toml", format!("format = 1\n{text}").as_bytes());
     let recipe = format!("package = {{ name = 'a', version = '1' }}\nsource.path = 'a'\n{recipe}");
-    let plans = plan(&Recipe::parse("a", file(&recipe)?)?, &Toolchain::parse(file(toolchain)?)?)?;
+    let plans =
+        plan(&Recipe::parse(Rules::NEWEST, "a", file(&recipe)?)?, &Toolchain::parse(Rules::NEWEST, file(toolchain)?)?)?;
     let request = Request::new(&plans[0], &[])?;
     Ok(request.digest().to_string())
 }

@@ -11,7 +11,7 @@ pub(crate) type Result<T> = std::result::Result<T, VerifyError>;
 pub enum VerifyError {
     #[error("the wheel is not the one that its provenance describes:\nstated {stated:?}\nactual \"{actual}\"")]
     #[diagnostic(code(check::provenance), help("fetch both files again; if they still disagree, trust neither"))]
-    OtherWheel { stated: String, actual: spokeshave_recipe::Sha256 },
+    OtherWheel { stated: String, actual: spokeshave_digest::Sha256 },
     #[error(transparent)]
     #[diagnostic(transparent)]
     Input(#[from] Problem),

@@ -38,7 +38,11 @@ pub fn verify_installed(host: &Host, python: &Utf8Path, name: &str) -> Result<Ve
     }
     let ours = found.iter().filter_map(|installed| {
         let source = record(installed)?.source;
-        Some(format!("{}, from {}", label(installed), source.location.unwrap_or(source.tree_sha256)))
+        Some(format!(
+            "{}, from {}",
+            label(installed),
+            source.location.unwrap_or_else(|| source.tree_sha256.to_string())
+        ))
     });
     let help = "uninstall any other distribution of this package, then install the wheel that you mean to use";
     let mut checks = vec![Check::of_faults("origin", unmanaged, help, ours.collect::<Vec<_>>().join("\n"))];

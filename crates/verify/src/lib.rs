@@ -1,7 +1,6 @@
 //! Judges a finished wheel, anyone's: its contents, provenance and signature, and its files once installed.
 //!
-//! No wheel is imported here, although starting the user's Python runs that environment's `.pth` files. This crate is
-//! internal to spokeshave, and its interface may change in any release.
+//! No wheel is imported here, although starting the user's Python runs that environment's `.pth` files.
 
 mod error;
 mod installed;

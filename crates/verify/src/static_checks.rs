@@ -74,7 +74,7 @@ impl StaticChecks<'_> {
         let (wheel, inspection) = (self.wheel, self.inspection);
         let mut checks =
             check(wheel, inspection, &self.expectations(Some(recipe), libraries, plan.cell.torch.is_some()))?;
-        checks.extend((resolution.finishing.torch_pin == TorchPin::Stable).then(|| check_stable(inspection)));
+        checks.extend((resolution.plan.package.torch_pin == TorchPin::Stable).then(|| check_stable(inspection)));
         Ok(checks)
     }
 

@@ -10,7 +10,6 @@ pub struct Verification {
 }
 
 /// One message for all the checks that a wheel failed.
-#[non_exhaustive]
 pub struct Refusal {
     pub what: String,
     pub cure: String,

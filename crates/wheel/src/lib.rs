@@ -3,7 +3,6 @@
 //! This crate runs no process and nothing from a wheel, so it is safe on anyone's file.
 
 mod check;
-mod compat;
 mod diff;
 mod error;
 mod extension;
@@ -21,8 +20,6 @@ mod wheel;
 mod zip;
 
 pub use check::{Expectations, RecipeExpectations, STABLE_CHECK, Secret, Secrets, check, check_foreign, check_stable};
-#[allow(deprecated)]
-pub use compat::{COMPRESSOR, normalize};
 pub use diff::{Cause, Comparison, Difference, NativeDifference, Verdict, diff};
 pub use error::WheelError;
 pub use gpu::{Card, Code, CodeObject, Unit};
@@ -30,7 +27,7 @@ pub use headers::Headers;
 pub use inspect::{Inspection, Runs, is_legal_file};
 pub use module::{CxxAbi, Format, Linkage, Module};
 pub use name::WheelName;
-pub use normalize::{Normalize, Normalized, Rework, normalize_under, rework};
+pub use normalize::{Normalize, Normalized, Rework, normalize, rework};
 pub use torch_abi::TorchAbi;
 pub use wheel::Wheel;
 pub use zip::{Member, MemberReader, compressor};

@@ -10,7 +10,6 @@ const STABLE_STARTS: [&str; 2] = ["aoti_torch_", "torch_"];
 /// Which of torch's interfaces native code links to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum TorchAbi {
     Stable,
     /// It needs a symbol that any torch release may change.

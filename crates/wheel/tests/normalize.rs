@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sha2::{Digest, Sha256};
 use spokeshave_recipe::Rules;
-use spokeshave_wheel::{Normalize, Wheel, normalize_under};
+use spokeshave_wheel::{Normalize, Wheel, normalize};
 use zip::write::SimpleFileOptions;
 
 fn listing(wheel: &Wheel) -> Vec<String> {
@@ -30,11 +30,10 @@ fn bytes_are_golden_on_any_number_of_threads() {
     let (scratch, archive) = (Scratch::new(), raw.stored());
     for threads in [0, 1, 2, 7] {
         let done = scratch.normalize(&archive, &Normalize { threads, ..everything() }).unwrap();
-        assert_eq!(done.contents_sha256, "59c6e138b37bd202b597e00f586763d23f87a6360f6d91b7a784b6db95942cf2");
-        assert_eq!(done.sha256, "3cb7b9aa6b38caaa44469cb5a0fb88f66adf15db287c4e3db792e9c113047235");
+        assert_eq!(done.contents_sha256.as_str(), "59c6e138b37bd202b597e00f586763d23f87a6360f6d91b7a784b6db95942cf2");
+        assert_eq!(done.sha256.as_str(), "3cb7b9aa6b38caaa44469cb5a0fb88f66adf15db287c4e3db792e9c113047235");
         let bytes = std::fs::read(&done.path).unwrap();
-        assert_eq!((spokeshave_digest::Sha256::of(&bytes), bytes.len() as u64), (done.digest(), done.size));
-        assert_eq!(done.contents_digest().as_str(), done.contents_sha256);
+        assert_eq!((spokeshave_digest::Sha256::of(&bytes), bytes.len() as u64), (done.sha256, done.size));
     }
 }
 
@@ -46,7 +45,7 @@ fn from_rules_two_on_the_owners_executable_bit_survives_under_any_umask() {
     let normalise = |rules, mode| {
         let path = scratch.path("demo-1.0-py3-none-any.whl");
         std::fs::write(&path, raw.zip(SimpleFileOptions::default().unix_permissions(mode))).unwrap();
-        let normal = normalize_under(rules, &path, &Normalize::default(), &scratch.path("out")).unwrap();
+        let normal = normalize(rules, &path, &Normalize::default(), &scratch.path("out")).unwrap();
         let mut executable = listing(&Wheel::open(&normal.path).unwrap());
         executable.retain(|line| !line.starts_with("644"));
         (executable, normal.sha256)
@@ -75,7 +74,7 @@ fn from_rules_two_on_a_dotted_tag_line_is_written_out() {
     let path = scratch.path("demo-1.0-py2.py3-none-any.whl");
     std::fs::write(&path, Raw::new().with("demo-1.0.dist-info/WHEEL", "Tag: py2.py3-none-any\n").stored()).unwrap();
     let written = [Rules::ONE, Rules::TWO].map(|rules| {
-        let normal = normalize_under(rules, &path, &Normalize::default(), &scratch.path("out")).unwrap();
+        let normal = normalize(rules, &path, &Normalize::default(), &scratch.path("out")).unwrap();
         Wheel::open(&normal.path).unwrap().dist_info_text("WHEEL").unwrap()
     });
     assert_eq!(written, ["Tag: py2.py3-none-any\n", "Tag: py2-none-any\nTag: py3-none-any\n"]);
@@ -178,7 +177,7 @@ proptest! {
             prop_assert_eq!(&wheel.read_small(name).unwrap(), contents);
         }
         drop(wheel);
-        prop_assert_eq!(&normalize_under(Rules::ONE, &first.path, &everything(), &scratch.path("out")).unwrap(), &first);
+        prop_assert_eq!(&normalize(Rules::ONE, &first.path, &everything(), &scratch.path("out")).unwrap(), &first);
         raw.0.reverse();
         let other = raw.zip(SimpleFileOptions::default().unix_permissions(mode).large_file(true));
         prop_assert_eq!(scratch.normalize(&other, &everything()).unwrap(), first);

@@ -49,8 +49,6 @@ fn problems(top: &Utf8Path) -> Result<Vec<String>> {
         let roots = ["lib.rs", "main.rs"].map(|root| format!("{folder}/src/{root}"));
         for root in roots.iter().filter(|root| top.join(root).is_file()) {
             let imports = resolve::imports(&Modules::read(top, root.as_ref())?);
-            let (old, imports): (Vec<_>, Vec<_>) = imports.into_iter().partition(|import| import.to == ["compat"]);
-            problems.extend(old.iter().map(|import| format!("only other programs may use `compat.rs`:\n  {import}")));
             problems.extend(cycles::describe(&imports));
             if name == "build" {
                 problems.extend(out_of_order(&imports));
@@ -106,7 +104,7 @@ fn unlisted(source: &Utf8Path) -> Result<Vec<String>> {
         let mut files = walkdir::WalkDir::new(source.join(name)).into_iter().flatten();
         files.any(|file| file.path().extension().is_some_and(|ending| ending == "rs"))
     };
-    let is_listed = |name: &str| ["lib", "compat"].iter().chain(BUILD_ORDER).any(|known| *known == name);
+    let is_listed = |name: &str| name == "lib" || BUILD_ORDER.contains(&name);
     let names = entries(source)?.into_iter().filter(|name| !is_listed(name.trim_end_matches(".rs"))).filter(has_rust);
     Ok(names.map(|name| format!("`crates/build/src/{name}` belongs in one of: {}", BUILD_ORDER.join(", "))).collect())
 }

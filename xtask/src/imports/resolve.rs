@@ -26,15 +26,15 @@ impl fmt::Display for Import {
     }
 }
 
-/// Every import between two files of a crate, apart from those that `compat.rs` makes.
+/// Every import between two files of a crate.
 pub(super) fn imports(modules: &Modules) -> Vec<Import> {
     let mut imports = BTreeMap::new();
-    for (name, module) in modules.0.iter().filter(|(name, _)| !is_compat(name)) {
+    for (name, module) in &modules.0 {
         for mention in &module.mentions {
             let mut resolver = Resolver { modules, open: BTreeSet::new() };
             let Some(Target::ItemOf(owner)) = resolver.path(name, &mention.path, false) else { continue };
             let (from, defining) = (&module.file_module, &modules.0[&owner]);
-            let to = if is_compat(&owner) { &owner[..1] } else { &defining.file_module };
+            let to = &defining.file_module;
             let offers_a_child = mention.is_reexport && to.starts_with(from);
             if from != to && !offers_a_child {
                 imports.entry((from, to.to_vec())).or_insert_with(|| Import {
@@ -49,10 +49,6 @@ pub(super) fn imports(modules: &Modules) -> Vec<Import> {
         }
     }
     imports.into_values().collect()
-}
-
-fn is_compat(module: &[String]) -> bool {
-    module.first().is_some_and(|top| top == "compat")
 }
 
 enum Target {
@@ -96,8 +92,7 @@ impl Resolver<'_> {
         }
         let found = self.in_scope(module, name, wants_module);
         self.open.remove(&look_up);
-        // A name that `compat.rs` only re-exports is an old name too.
-        found.map(|found| if is_compat(module) { Target::ItemOf(module.to_vec()) } else { found }).or(child)
+        found.or(child)
     }
 
     fn in_scope(&mut self, module: &[String], name: &str, wants_module: bool) -> Option<Target> {

@@ -60,28 +60,13 @@ fn a_parent_and_its_child_may_not_use_each_other() {
 }
 
 #[test]
-fn tests_and_compat_may_import_anything() {
+fn tests_may_import_anything() {
     let files = [
-        ("lib.rs", "mod a; mod b; mod compat; pub use a::a; pub use compat::*; pub use std::fs::File;"),
+        ("lib.rs", "mod a; mod b; pub use a::a; pub use std::fs::File;"),
         ("a.rs", "pub fn a(_: crate::File) { crate::b::g() }"),
-        ("b.rs", "pub fn g() { let a = 1; a; } #[cfg(test)] mod tests { use crate::{a, Old}; }"),
-        ("compat.rs", "pub use crate::a as Old; fn old() { crate::b::g() }"),
+        ("b.rs", "pub fn g() { let a = 1; a; } #[cfg(test)] mod tests { use crate::a; }"),
     ];
     assert_eq!(check("host", &files), [""; 0]);
-}
-
-#[test]
-fn an_old_name_is_not_for_its_own_crate() {
-    let files = [
-        ("lib.rs", "mod a; mod b; mod compat; pub use compat::*;"),
-        ("a.rs", "pub struct New;"),
-        ("b.rs", "use crate::Old;"),
-        ("compat.rs", "pub use crate::a::New as Old;"),
-    ];
-    assert_eq!(
-        check("host", &files),
-        ["only other programs may use `compat.rs`:\n  b.rs:1 uses `crate::Old` of compat.rs"]
-    );
 }
 
 #[test]

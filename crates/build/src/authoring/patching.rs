@@ -1,8 +1,9 @@
 //! The edits made in `shell`. They wait in the store as a diff until they are saved as a patch or discarded.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
 use spokeshave_host::{FileLock, Host, files};
-use spokeshave_recipe::{Problem, Sha256, normalize_name};
+use spokeshave_recipe::{Problem, normalize_name};
 use spokeshave_source::{Patch, SourceError};
 
 use crate::{
@@ -19,7 +20,7 @@ pub fn save_patch(session: &Session, loaded: &LoadedRecipe, title: &str, message
     let (waiting, _edits_lock) = claim_edits(session, loaded)?;
     let edits = waiting_edits(&waiting, loaded)?.ok_or_else(|| no_edits(loaded))?;
     // The recipe may have been edited while we waited.
-    let file = loaded.catalogue.document(&loaded.recipe.file.name)?.unwrap_or(loaded.recipe.file.clone());
+    let file = loaded.catalogue.document(&loaded.recipe.text.own().name)?.unwrap_or(loaded.recipe.text.own().clone());
     let loaded = &LoadedRecipe::from_file(loaded.catalogue.clone(), file)?;
     let LoadedRecipe { catalogue, recipe, plans, .. } = loaded;
 

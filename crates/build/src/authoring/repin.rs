@@ -56,10 +56,10 @@ pub fn repin(session: &Session, loaded: &LoadedRecipe, revision: &str) -> Result
     let stale = stale::in_all_cells(&graph, native, tried.stale)?;
     let moved = LoadedRecipe::from_text(catalogue.clone(), text)?;
     let written = loaded.write_text(session, &moved.recipe.text)?;
-    let version = |loaded: &LoadedRecipe| loaded.plans[0].version_under(recipe.torch_pin(), None);
+    let version = |loaded: &LoadedRecipe| loaded.plans[0].version(None);
     let (from, to) = (&recipe.package.version, &moved.recipe.package.version);
     session.note(&match (recipe.source.origin == moved.recipe.source.origin, from == to) {
-        (true, true) => format!("`{}` is at {revision} already", recipe.file.name),
+        (true, true) => format!("`{}` is at {revision} already", recipe.text.own().name),
         (false, true) if version(loaded)? == version(&moved)? => format!(
             "moved `{written}` to {revision}, still version {to}; if that is published, raise `revision`, or put \
              `{{commit-date}}` in `package.label`"

@@ -24,7 +24,7 @@ pub fn review_recipe(host: &Host, catalogue: &Catalogue, wanted: &str) -> Vec<Bu
         Err(error) => return vec![error],
     };
     let name = Utf8Path::new(&file.own().name).file_stem().unwrap_or_default();
-    let mut faults: Vec<BuildError> = Recipe::faults_in(name, &file).into_iter().map(Into::into).collect();
+    let mut faults: Vec<BuildError> = Recipe::faults(name, &file).into_iter().map(Into::into).collect();
     let outline = file.outline();
     faults.extend(outline.toolchain.iter().filter_map(|name| catalogue.toolchain(&file, name).err()));
     if faults.is_empty() {

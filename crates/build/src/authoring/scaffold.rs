@@ -76,14 +76,14 @@ pub fn scaffold(session: &Session, catalogue: &Catalogue, mut sketch: Sketch) ->
         return Err(Problem::new("the source's build needs torch", help).into());
     }
     let mut file =
-        unread.recipe().recipe.file.with("build", "toolchain", Some(toolchain(&sketch, hints.is_compiled)))?;
+        unread.recipe().recipe.text.own().with("build", "toolchain", Some(toolchain(&sketch, hints.is_compiled)))?;
     file.text += &build_settings(&hints);
 
     let graph = open(file)?;
     let metadata = Metadata::of(&graph, graph.recipe().native_or_first_plan(), &source)?;
     // A named licence without its file would fail the build.
     let has_file = !licences::inventory(&source.top, sketch.subdir.as_deref(), [].iter())?.is_empty();
-    let mut file = (graph.recipe().recipe.file.with("package", "name", Some(&metadata.name))?)
+    let mut file = (graph.recipe().recipe.text.own().with("package", "name", Some(&metadata.name))?)
         .with("package", "version", Some(&metadata.version.to_string()))?
         .with("package", "license", metadata.license.as_deref().filter(|_| has_file))?;
     let (imports, declared) = (imports::guess(&source.project()?, &metadata.name), Declared::read(&source.project()?)?);

@@ -11,7 +11,6 @@ use crate::{
 
 /// A pin that upstream has moved past.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Outdated {
     /// A commit, or an sdist's version.
     pub pinned: String,
@@ -30,7 +29,7 @@ impl Outdated {
 /// `None` if the recipe follows nothing, or has the newest. A pin that is ahead of the newest release stays.
 pub fn outdated(session: &Session, loaded: &LoadedRecipe) -> Result<Option<Outdated>> {
     let LoadedRecipe { recipe, catalogue, .. } = loaded;
-    let (pinned, newest, tag) = match (recipe.track(), &recipe.source.origin) {
+    let (pinned, newest, tag) = match (recipe.source.track.as_ref(), &recipe.source.origin) {
         (Some(Track::Branch(branch)), Origin::Git { url, commit, .. }) => {
             // By its full name, since a tag of the same name would win.
             let (url, name) = (catalogue.git_address(url), format!("refs/heads/{branch}"));

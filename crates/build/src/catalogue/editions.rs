@@ -28,6 +28,7 @@ impl EarlierPlans {
             // A file that the user wrote has no earlier versions: a change to it is a change of inputs.
             let is_shipped = others.contains(today);
             others.retain(|other| is_shipped && other != today);
+            others.dedup();
             [vec![today.clone()], others].concat()
         };
         let toolchains = versions(&loaded.toolchain.file);
@@ -40,7 +41,7 @@ impl EarlierPlans {
         let mut earlier = Self::default();
         for (rules, toolchain, host) in editions.skip(1) {
             // An edition that cannot plan this recipe never built it.
-            let recipe = Recipe::parse_under(rules, &loaded.recipe.name, loaded.recipe.text.clone());
+            let recipe = Recipe::parse(rules, &loaded.recipe.name, loaded.recipe.text.clone());
             let planned = recipe.and_then(|recipe| plan_cells(rules, &recipe, toolchain.clone(), host.clone()));
             for plan in planned.into_iter().flat_map(|(_, plans)| plans) {
                 earlier.0.entry(plan.cell.id.clone()).or_default().push(plan);

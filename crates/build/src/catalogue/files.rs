@@ -3,9 +3,10 @@
 use std::{collections::BTreeSet, io::ErrorKind, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
 use spokeshave_host::{Host, files};
 use spokeshave_provenance::Statement;
-use spokeshave_recipe::{Document, Problem, RecipeText, Rules, Sha256, nearest};
+use spokeshave_recipe::{Document, Problem, RecipeText, Rules, nearest};
 use spokeshave_source::Patch;
 
 use super::recorded;
@@ -56,7 +57,7 @@ impl Catalogue {
 
     /// The tree digest that a recipe's source had when its statement was written.
     pub(crate) fn recorded_tree(&self, recipe: &str) -> Option<Sha256> {
-        recorded::of_recipe(self.statement()?, recipe)?.inputs().source.tree_digest().ok()
+        Some(recorded::of_recipe(self.statement()?, recipe)?.inputs().source.tree_sha256.clone())
     }
 
     /// The rules that its recipes are read and built under.

@@ -20,13 +20,12 @@ pub fn kernel_groups<'a>(recipe: &LoadedRecipe, plans: &[&'a CellPlan]) -> Vec<V
 
 /// Equal for cells that differ in nothing but their interpreter.
 pub(crate) fn settings_apart_from_python(recipe: &LoadedRecipe, plan: &CellPlan) -> Sha256 {
-    let CellPlan { cell, source, build, added_requires, .. } = plan;
-    let edits = recipe.recipe.finishing(cell).wheel;
+    let CellPlan { cell, source, build, added_requires, wheel, .. } = plan;
     let named_python = plan
         .build_templates()
-        .chain(edits.steps.iter().flatten())
+        .chain(wheel.steps.iter().flatten())
         .any(|template| template.uses("python"))
         .then_some(cell.python);
     let version = recipe.version(plan).ok().map(KeyInput::text);
-    key_list![cell.os, version, named_python, &cell.torch, &cell.targets, source, build, added_requires, edits].digest()
+    key_list![cell.os, version, named_python, &cell.torch, &cell.targets, source, build, added_requires, wheel].digest()
 }

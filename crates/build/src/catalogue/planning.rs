@@ -9,9 +9,9 @@ pub(super) fn plan_cells(
     toolchain: Document,
     host: Option<Document>,
 ) -> Result<(Toolchain, Vec<CellPlan>), Problem> {
-    let mut toolchain = Toolchain::parse_under(rules, toolchain)?;
+    let mut toolchain = Toolchain::parse(rules, toolchain)?;
     if let Some(host) = host {
-        toolchain.conda = Toolchain::parse_under(rules, host)?.conda;
+        toolchain.conda = Toolchain::parse(rules, host)?.conda;
     }
     let plans = plan(recipe, &toolchain)?;
     Ok((toolchain, plans))

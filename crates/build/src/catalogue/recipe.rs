@@ -86,7 +86,7 @@ impl LoadedRecipe {
         // An extended file that the root lacks is a built-in one, which no commit of the root could hold.
         let mut extended =
             self.recipe.text.extended().iter().filter(|file| self.catalogue.root.join(&file.name).exists());
-        commit_of(&self.recipe.file).filter(|_| !is_other_text && extended.all(|file| commit_of(file).is_some()))
+        commit_of(self.recipe.text.own()).filter(|_| !is_other_text && extended.all(|file| commit_of(file).is_some()))
     }
 
     /// The recipe's file, and the catalogue that it belongs to.
@@ -119,7 +119,7 @@ impl LoadedRecipe {
     pub(crate) fn from_text(catalogue: Catalogue, text: RecipeText) -> Result<Self> {
         let name = Utf8Path::new(&text.own().name).file_stem().unwrap_or_default().to_owned();
         let rules = catalogue.rules()?;
-        let recipe = Recipe::parse_under(rules, &name, text)?;
+        let recipe = Recipe::parse(rules, &name, text)?;
         let toolchain_file = catalogue.toolchain(&recipe.text, &recipe.build.toolchain)?;
         let host_file =
             recipe.build.host.is_some().then(|| catalogue.document("toolchains/manylinux.toml")).transpose()?.flatten();
@@ -162,13 +162,16 @@ impl LoadedRecipe {
     }
 
     pub(crate) fn lock_path(&self) -> String {
-        Utf8Path::new(&self.recipe.file.name).with_extension("lock").into_string()
+        Utf8Path::new(&self.recipe.text.own().name).with_extension("lock").into_string()
     }
 
     pub(crate) fn read_lock(&self) -> Result<Lock> {
         // The built-in lock changes with each release, so it must not stand in for the lock of a user's own recipe.
         let is_local = |path: &str| self.catalogue.root.join(path).exists();
-        if self.catalogue.statement().is_none() && is_local(&self.recipe.file.name) && !is_local(&self.lock_path()) {
+        if self.catalogue.statement().is_none()
+            && is_local(&self.recipe.text.own().name)
+            && !is_local(&self.lock_path())
+        {
             return Ok(Lock::default());
         }
         Ok(self.catalogue.document(&self.lock_path())?.map(|file| Lock::parse(&file)).transpose()?.unwrap_or_default())
@@ -183,12 +186,12 @@ impl LoadedRecipe {
     pub fn version(&self, plan: &CellPlan) -> Result<Version> {
         let locked = self.lock.cells.get(&plan.cell.id).and_then(|lock| lock.torch());
         let current = locked.filter(|locked| plan.cell.torch.as_ref().is_some_and(|wanted| wanted.covers(locked)));
-        Ok(plan.version_under(self.recipe.torch_pin(), current.as_ref())?)
+        Ok(plan.version(current.as_ref())?)
     }
 
     pub(crate) fn gpu_test(&self, plan: &CellPlan) -> Result<Option<Document>> {
         let Some(name) = &plan.verify.gpu_test else { return Ok(None) };
-        let path = Utf8Path::new(&self.recipe.file.name).with_file_name(name).as_str().replace('\\', "/");
+        let path = Utf8Path::new(&self.recipe.text.own().name).with_file_name(name).as_str().replace('\\', "/");
         let missing = || {
             let (message, help) = (format!("`{path}` does not exist"), "put the script beside the recipe");
             self.catalogue.missing_file(&path, self.recipe.text.problem(&["verify", "gpu-test"], message, help))

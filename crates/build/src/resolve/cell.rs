@@ -1,8 +1,9 @@
 //! A cell that is ready to build, and the wheel that it gives.
 
 use camino::Utf8PathBuf;
+use spokeshave_digest::Sha256;
 use spokeshave_provenance::{File, Resolution, Statement};
-use spokeshave_recipe::{CellLock, CellPlan, Finishing, Sha256, Verify};
+use spokeshave_recipe::{CellLock, CellPlan, TorchPin, Verify};
 use spokeshave_source::Fetched;
 use spokeshave_toolchain::ProbedToolchain;
 
@@ -73,15 +74,13 @@ impl ResolvedCell {
         let package = &mut plan.package;
         (package.license, package.rename, package.label) = (None, None, None);
         (package.requires, package.runtime_env) = Default::default();
+        package.torch_pin = TorchPin::default();
         let lock = CellLock { request: Sha256::of(""), verify: Vec::new(), ..pinned.lock.clone() };
-        let mut finishing = Finishing::default();
-        finishing.wheel = pinned.finishing.wheel.clone();
         let pinned = PinnedInputs {
             patches: pinned.patches.clone(),
             lock,
             local_tree: pinned.local_tree.clone(),
             gpu_test: None,
-            finishing,
         };
         let wheels = self.wheels.iter().map(|wheel| &wheel.statement);
         Fingerprint::new(self.resolution.rules, &plan, &pinned, &self.toolchain.identities, wheels)

@@ -37,8 +37,7 @@ pub(crate) fn of_plan(loaded: &LoadedRecipe, plan: &CellPlan) -> Result<(), Prob
         let message = format!("CUDA {version} cannot be built with on {}: NVIDIA's wheels of it hold no nvcc", cell.os);
         return Err(file.problem(keys, message, WITH_NVCC));
     }
-    let finishing = loaded.recipe.finishing(cell);
-    if finishing.wheel.strip && plan.platform.compiler == Compiler::None {
+    if plan.wheel.strip && plan.platform.compiler == Compiler::None {
         let message = format!("toolchain `{}` has no `strip` of a known version", plan.build.toolchain);
         return Err(file.problem(&["wheel", "strip"], message, "remove the key, or use toolchain `cc`"));
     }
@@ -47,7 +46,7 @@ pub(crate) fn of_plan(loaded: &LoadedRecipe, plan: &CellPlan) -> Result<(), Prob
 
 /// `torch` is the recipe's, or the locked one.
 fn check_torch_pin(loaded: &LoadedRecipe, torch: Option<&TorchVersion>) -> Result<(), Problem> {
-    let pin = loaded.recipe.torch_pin();
+    let pin = loaded.recipe.package.torch_pin;
     let (message, help) = match torch {
         _ if pin.is_exact() => return Ok(()),
         None => ("`torch-pin` is set, and the matrix has no torch".to_owned(), "remove it, or add `matrix.torch`"),

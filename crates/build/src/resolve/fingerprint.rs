@@ -1,6 +1,6 @@
 //! A cell's fingerprint: its inputs digest, and what this machine and this program add. The store is keyed by it.
 
-use spokeshave_digest::{CacheKey, KeyInput, Sha256, ToKeyInput, key_list};
+use spokeshave_digest::{CacheKey, KeyInput, Sha256, ToKeyInput};
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Identity, Rules};
 
@@ -52,16 +52,8 @@ impl Fingerprint {
         ])
     }
 
-    /// The fingerprint that another version of spokeshave would have computed.
-    #[cfg(test)]
-    pub(super) fn of_version(mut self, version: &str) -> Self {
-        self.0[1] = KeyInput::text(version).versioned("spokeshave", version);
-        self
-    }
-
     pub(crate) fn digest(&self, checks: ExtraChecks) -> Sha256 {
-        // The first place was that of the opt-in checks, which now run on the stored wheel.
-        let checks = key_list![false, checks.second_build];
+        let checks = checks.second_build.key_input();
         KeyInput::list(self.0.iter().chain([&checks])).digest()
     }
 

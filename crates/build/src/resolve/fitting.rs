@@ -64,7 +64,7 @@ pub(super) fn to_setup(session: &Session, loaded: &LoadedRecipe, setup: &UserSet
         ));
     }
     if let Some(tree) = catalogue.recorded_tree(&recipe.name) {
-        announce(session, &plan.source, tree.as_str());
+        announce(session, &plan.source, &tree);
     }
     Ok(chosen)
 }
@@ -91,7 +91,7 @@ pub(super) fn check_inputs(loaded: &LoadedRecipe, plan: &CellPlan, lock: &CellLo
         None => return Ok(()),
     };
     let own = setup.sdk.as_ref().filter(|(backend, _)| *backend != Backend::Cpu);
-    let pin = torch.map(|_| loaded.recipe.torch_pin());
+    let pin = torch.map(|_| loaded.recipe.package.torch_pin);
     match version.zip(own) {
         Some((version, (vendor, own))) if !is_same_runtime(&version, own, pin) => {
             let message = format!("the wheel would be for {vendor} {version}, and the environment has {vendor} {own}");

@@ -22,7 +22,7 @@ pub(crate) fn write_into(
 ) -> Result<RecipeText> {
     let (recipe, text) = (&loaded.recipe, text.with("source", "tree-sha256", Some(source.tree_digest().as_str()))?);
     let Origin::Git { url, commit, .. } = &recipe.source.origin else { return Ok(text) };
-    if !recipe.uses_commit_date() && recipe.commit_date().is_none() {
+    if !recipe.uses_commit_date() && recipe.source.commit_date.as_deref().is_none() {
         return Ok(text);
     }
     let url = loaded.catalogue.git_address(url);
@@ -32,7 +32,7 @@ pub(crate) fn write_into(
 
 /// A commit that was changed by hand must not keep the date of the one before, which would misplace its version.
 pub(super) fn check_date(loaded: &LoadedRecipe, source: &Fetched) -> Result<()> {
-    match loaded.recipe.commit_date().zip(source.commit_time().map(spell)) {
+    match loaded.recipe.source.commit_date.as_deref().zip(source.commit_time().map(spell)) {
         Some((written, real)) if written != real => {
             let (message, help) =
                 (format!("the commit's date is {real}"), "remove the key, and `spokeshave lock` writes it");

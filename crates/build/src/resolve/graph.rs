@@ -6,8 +6,9 @@ use std::{
 };
 
 use camino::Utf8Path;
+use spokeshave_digest::Sha256;
 use spokeshave_provenance::{File, Resolution};
-use spokeshave_recipe::{CellLock, CellPlan, LockedWheel, Origin, Problem, Sha256, normalize_name};
+use spokeshave_recipe::{CellLock, CellPlan, LockedWheel, Origin, Problem, normalize_name};
 
 use super::{
     cell::{BuiltWheel, RecipeFiles, ResolvedCell},
@@ -172,8 +173,8 @@ impl<'a> RecipeGraph<'a> {
 
     pub(crate) fn pinned_inputs(&self, plan: &CellPlan, lock: CellLock) -> Result<PinnedInputs> {
         let (local_tree, recipe) = (self.source.local_tree()?, &self.recipe);
-        let (patches, finishing) = (recipe.patches(plan)?, recipe.recipe.finishing(&plan.cell));
-        Ok(PinnedInputs { patches, lock, local_tree, gpu_test: recipe.gpu_test(plan)?, finishing })
+        let patches = recipe.patches(plan)?;
+        Ok(PinnedInputs { patches, lock, local_tree, gpu_test: recipe.gpu_test(plan)? })
     }
 
     /// `wheels` are those of [`Self::dependencies_of`], which the caller has built.
@@ -191,7 +192,7 @@ impl<'a> RecipeGraph<'a> {
         git_pins::check_date(&self.recipe, self.source.get()?)?;
         Ok(ResolvedCell {
             files: RecipeFiles {
-                recipe: File::new(&recipe.name, recipe.file.text.as_bytes()),
+                recipe: File::new(&recipe.name, recipe.text.own().text.as_bytes()),
                 extended: recipe
                     .text
                     .extended()
@@ -202,7 +203,7 @@ impl<'a> RecipeGraph<'a> {
                 host_toolchain: host_file.as_ref().map(|file| File::new("manylinux", file.text.as_bytes())),
                 commit: self.recipe.commit(),
             },
-            resolution: Resolution::new(rules, plan.clone(), pinned.finishing.clone(), Some(&pinned.lock))?,
+            resolution: Resolution::new(rules, plan.clone(), Some(&pinned.lock))?,
             toolchain: tools,
             source: self.source.get()?.clone(),
             original_checks: None,

@@ -5,8 +5,9 @@ use std::{
     sync::{Mutex, OnceLock, PoisonError},
 };
 
+use spokeshave_digest::Sha256;
 use spokeshave_recipe::{
-    CellLock, CellPlan, Compiler, Lock, LockedWheel, Origin, Os, Problem, Sha256, TargetSet, requirement_name,
+    CellLock, CellPlan, Compiler, Lock, LockedWheel, Origin, Os, Problem, TargetSet, requirement_name,
 };
 use spokeshave_toolchain::Request;
 
@@ -113,7 +114,7 @@ impl Locker<'_> {
         let lock = session.lock(&request, plan.cell.python)?;
         feasibility::of_lock(self.recipe, plan, &lock)?;
         let lock = CellLock { request: digest.clone(), wheels: needed(), ..lock };
-        let version = |lock: &CellLock| plan.version_under(self.recipe.recipe.torch_pin(), lock.torch().as_ref()).ok();
+        let version = |lock: &CellLock| plan.version(lock.torch().as_ref()).ok();
         if let Some(current) =
             current.filter(|current| relock == Relock::IfNewVersion && version(current) == version(&lock))
         {

@@ -25,5 +25,4 @@ pub use graph::RecipeGraph;
 pub use locker::Relock;
 pub(crate) use recorded::{RecordedCell, announce};
 pub(crate) use requirements::Declared;
-pub(crate) use source_cache::SourceCache;
 pub use vendor::{vendor_cells, vendor_wheel};

@@ -1,7 +1,7 @@
 //! A cell's inputs digest: what was asked for, the same on every machine.
 
 use spokeshave_digest::{KeyInput, Sha256, ToKeyInput};
-use spokeshave_recipe::{CellLock, CellPlan, Document, Finishing};
+use spokeshave_recipe::{CellLock, CellPlan, Document};
 use spokeshave_source::Patch;
 
 /// The inputs of a cell besides its plan, such as the contents of the files that the plan only names.
@@ -11,13 +11,12 @@ pub(crate) struct PinnedInputs {
     /// The tree digest of a `path` source. The plan pins every other kind.
     pub(crate) local_tree: Option<Sha256>,
     pub(crate) gpu_test: Option<Document>,
-    pub(crate) finishing: Finishing,
 }
 
 impl PinnedInputs {
     /// Locks, provenance and indexes store this list's digest, so its order and spelling never change.
     pub(super) fn key_input(&self, plan: &CellPlan) -> KeyInput {
-        let Self { patches, lock, local_tree, gpu_test, finishing } = self;
+        let Self { patches, lock, local_tree, gpu_test } = self;
         let patch = |patch: &Patch| patch.digest().key_input().named(format!("patch `{}`", patch.name()));
         let always = [
             plan.key_input(),
@@ -26,7 +25,7 @@ impl PinnedInputs {
             local_tree.key_input().named("the source"),
             gpu_test.as_ref().map(|script| &script.text).key_input().named("the recipe's `[verify]`"),
         ];
-        KeyInput::list(always.into_iter().chain((!finishing.is_default()).then(|| finishing.key_input())))
+        KeyInput::list(always.into_iter().chain(plan.has_finishing().then(|| plan.finishing_key_input())))
     }
 
     pub(crate) fn digest(&self, plan: &CellPlan) -> Sha256 {

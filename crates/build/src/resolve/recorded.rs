@@ -1,5 +1,6 @@
 //! Resolves a cell from a statement alone. No recipe is loaded and nothing is locked.
 
+use spokeshave_digest::Sha256;
 use spokeshave_provenance::{PlatformTag, Resolution, SourceRecord, Statement};
 use spokeshave_recipe::{Origin, Problem, Source};
 use spokeshave_source::{Fetched, Patch};
@@ -75,20 +76,19 @@ pub(super) fn pinned_inputs(statement: &Statement, resolution: &Resolution) -> R
     Ok(PinnedInputs {
         patches: plan.source.patches.iter().map(patch).collect::<Result<_>>()?,
         lock: inputs.lock.clone(),
-        local_tree: is_local.then(|| inputs.source.tree_digest()).transpose()?,
+        local_tree: is_local.then(|| inputs.source.tree_sha256.clone()),
         gpu_test: inputs.gpu_test.as_ref().map(|script| script.document(&script.name)).transpose()?,
-        finishing: resolution.finishing.clone(),
     })
 }
 
 /// Says whose code a statement will have us run, from the pins that will really be fetched.
-pub(crate) fn announce(session: &Session, source: &Source, tree: &str) {
+pub(crate) fn announce(session: &Session, source: &Source, tree: &Sha256) {
     let commit = source.origin.commit().map(ToString::to_string);
     let SourceRecord { location, commit, sha256, .. } = SourceRecord::new(&source.origin, tree, commit, [].into());
     session.note(&format!(
         "about to run the build code of {} at {}, with {} patches",
         location.as_deref().unwrap_or("a local source").escape_debug(),
-        commit.or(sha256).as_deref().unwrap_or(tree).escape_debug(),
+        commit.unwrap_or_else(|| sha256.as_ref().unwrap_or(tree).to_string()).escape_debug(),
         source.patches.len()
     ));
 }

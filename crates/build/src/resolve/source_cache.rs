@@ -3,8 +3,9 @@
 use std::sync::OnceLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
 use spokeshave_provenance::Statement;
-use spokeshave_recipe::{CellPlan, Origin, Problem, PythonVersion, Rules, Sha256};
+use spokeshave_recipe::{CellPlan, Origin, Problem, PythonVersion, Rules};
 use spokeshave_source::{Fetched, PinnedSource};
 
 use crate::{
@@ -65,7 +66,7 @@ impl<'a> SourceCache<'a> {
             excluded: own_outputs(session, &catalogue.root, &format!("recipes/{recipe}.lock"), out),
             recipe,
             rules: statement.rules()?,
-            recorded_tree: Some(statement.inputs().source.tree_digest()?),
+            recorded_tree: Some(statement.inputs().source.tree_sha256.clone()),
             fetched: OnceLock::new(),
         })
     }

@@ -1,5 +1,7 @@
 //! The keys, held to those that release 0.1.0 wrote into its provenance.
 
+use std::collections::BTreeMap;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::Sha256;
 use spokeshave_host::{Host, Store, files};
@@ -54,14 +56,12 @@ impl Sample {
 }
 
 #[test]
-fn both_keys_of_every_released_wheel_are_computed_as_before() {
+fn the_inputs_digest_of_every_released_wheel_is_computed_as_before() {
     let statements = statements();
     assert_eq!(statements.len(), 6);
     for statement in statements {
         let (sample, name) = (Sample::of(&statement), statement.wheel_file());
         assert_eq!(sample.pinned.digest(&sample.plan), statement.inputs().digest, "{name}");
-        let fingerprint = sample.fingerprint().of_version("0.1.0").digest(ExtraChecks::default());
-        assert_eq!(fingerprint, statement.conditions().fingerprint, "{name}");
     }
 }
 
@@ -126,6 +126,26 @@ fn the_toolchain_files_of_the_released_wheels_are_still_built_in() {
             assert!(Catalogue::shipped_versions(&path).contains(&file.document(&path).unwrap()), "{path}");
         }
     }
+}
+
+/// A release's locks and published cells stay current only while its toolchain files are built in, unchanged.
+#[test]
+fn every_releases_toolchain_files_are_kept_as_they_were() {
+    // Each digest covers the names and contents of `toolchains/*.toml` in that release's commit.
+    let expected = [
+        "0.1.0 620cf0f41cb1d3ed8028f60d6653b8f077b16b3ef2a9878f6312fa7d8a0c150c",
+        "0.2.0 581eadb51fa4e6d00bb0ab6db2fba4c86b6534bc23c9f514662f5c41d90d6107",
+    ];
+    let sorted = |folder: &Utf8Path| {
+        let entries = folder.read_dir_utf8().unwrap().map(Result::unwrap);
+        BTreeMap::from_iter(entries.map(|entry| (entry.file_name().to_owned(), entry.into_path())))
+    };
+    let describe = |(version, folder): (String, Utf8PathBuf)| {
+        let files = sorted(&folder).into_iter().map(|(name, path)| name + &fs_err::read_to_string(path).unwrap());
+        format!("{version} {}", Sha256::of(String::from_iter(files)))
+    };
+    let releases = sorted(&Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("released-toolchains"));
+    assert_eq!(Vec::from_iter(releases.into_iter().map(describe)), expected);
 }
 
 struct Silence;

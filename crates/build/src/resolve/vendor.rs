@@ -1,9 +1,10 @@
 //! Writes vendored inputs, for a recipe's cells or for a published wheel.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
 use spokeshave_host::{TempFolder, files};
 use spokeshave_provenance::Statement;
-use spokeshave_recipe::{CellLock, CellPlan, Problem, Sha256};
+use spokeshave_recipe::{CellLock, CellPlan, Problem};
 
 use super::{graph::RecipeGraph, locker::Relock, source_cache::SourceCache};
 use crate::{

@@ -158,7 +158,7 @@ impl CellWork for RecipeBuild<'_> {
         self.remember(&plan.cell.id, &LastBuild::FromInputs(fingerprint.named_inputs()));
         let sharing = sharing.into_iter().map(|(other, needs)| ((plan.cell.id.clone(), other), needs));
         self.sharing.lock().unwrap_or_else(PoisonError::into_inner).extend(sharing);
-        let (sha256, needs) = (stored.wheel.sha256.to_string(), self.paths_of(&stored.needs));
+        let (sha256, needs) = (stored.wheel.sha256.clone(), self.paths_of(&stored.needs));
         Ok(Delivered { wheel, sha256, reused, same_as: None, needs })
     }
 

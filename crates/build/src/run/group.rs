@@ -6,7 +6,7 @@ use spokeshave_recipe::CellPlan;
 use spokeshave_wheel::WheelName;
 
 use super::work::{Attempt, CellWork, Trace};
-use crate::session::{Delivered, Outcome, Result};
+use crate::session::{Delivered, Outcome, Product, Result};
 
 /// One cell is built first, alone, so that the others find its kernels in the cache, or share its wheel.
 pub(super) struct Group<'a, W: CellWork> {
@@ -32,7 +32,12 @@ impl<'a, W: CellWork> Group<'a, W> {
         while self.has_cached_kernels || self.started.is_empty() {
             let (plan, was_put_off) = self.waiting.pop_front()?;
             if let Some(shared) = self.wheel_serving(plan) {
-                self.conclude(plan, self.work.share(plan, shared).map(Some), Trace::default(), Duration::ZERO);
+                self.conclude(
+                    plan,
+                    self.work.share(plan, shared).map(Product::Wheel),
+                    Trace::default(),
+                    Duration::ZERO,
+                );
             } else if !was_put_off && self.work.lacks_python(plan) {
                 self.waiting.push_back((plan, true));
             } else if was_put_off && !self.started.is_empty() {
@@ -57,8 +62,11 @@ impl<'a, W: CellWork> Group<'a, W> {
             let Attempt { result, trace, time } = attempt;
             self.has_cached_kernels |= result.as_ref().is_ok_and(|own| own.as_ref().is_none_or(|own| !own.reused));
             let result = match self.wheel_serving(plan) {
-                Some(shared) => self.work.share(plan, shared).map(Some),
-                None => result.and_then(|own| own.map(|own| self.work.deliver(plan, own)).transpose()),
+                Some(shared) => self.work.share(plan, shared).map(Product::Wheel),
+                None => result.and_then(|own| match own {
+                    Some(own) => self.work.deliver(plan, own).map(Product::Wheel),
+                    None => Ok(Product::Shard),
+                }),
             };
             self.conclude(plan, result, trace, time);
         }
@@ -74,8 +82,9 @@ impl<'a, W: CellWork> Group<'a, W> {
         })
     }
 
-    fn conclude(&mut self, plan: &CellPlan, result: Result<Option<Delivered>>, trace: Trace, time: Duration) {
-        let outcome = Outcome { id: plan.cell.id.clone(), result, log: trace.log, units: trace.compiles, time };
+    fn conclude(&mut self, plan: &CellPlan, result: Result<Product>, trace: Trace, time: Duration) {
+        let outcome =
+            Outcome { id: plan.cell.id.clone(), result, sample: None, log: trace.log, units: trace.compiles, time };
         self.work.finished(&outcome);
         self.outcomes.push(outcome);
     }

@@ -60,7 +60,7 @@ pub(super) fn are_due(graph: &RecipeGraph, plan: &CellPlan, stored: &StoredWheel
     }
     let was_held_back = recorded(stored, IMPORTS).is_some_and(|check| check.detail == NOT_ASKED_FOR);
     if !is_own(plan, stored) {
-        let has_tests = !graph.recipe().recipe.finishing(&plan.cell).test.is_empty();
+        let has_tests = !plan.verify.test.is_empty();
         let has_modules = has_tests || !plan.verify.imports.is_empty() || has_run(IMPORTS) || was_held_back;
         let is_current = |check: &Check| check.detail.ends_with(&inputs_mark(graph, plan));
         return has_modules && !recorded(stored, &name_for(plan)).is_some_and(is_current);
@@ -119,7 +119,7 @@ fn runtime_checks(graph: &RecipeGraph, plan: &CellPlan, stored: &StoredWheel) ->
 
 pub(super) fn own_tests<'a>(graph: &'a RecipeGraph, plan: &CellPlan) -> Result<Option<OwnTests<'a>>> {
     let recipe = graph.recipe();
-    OwnTests::of(&recipe.recipe.finishing(&plan.cell).test, || Ok((graph.source.get()?, recipe.patches(plan)?)))
+    OwnTests::of(&plan.verify.test, || Ok((graph.source.get()?, recipe.patches(plan)?)))
 }
 
 /// A sharing cell may have no lock, as under `--locked`. It needs none if the wheel is imported without any package.

@@ -3,6 +3,7 @@
 //! It neither reads nor writes the store's wheels, so a stranger's statement cannot change what `build` delivers.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
 use spokeshave_host::{Sandbox, files};
 use spokeshave_provenance::{Statement, bundle_name, statement_name};
 use spokeshave_recipe::{Document, Os};
@@ -22,7 +23,7 @@ use crate::{
 pub struct Reproduction {
     pub comparison: Comparison,
     pub rebuilt: Utf8PathBuf,
-    pub sha256: String,
+    pub sha256: Sha256,
 }
 
 impl Reproduction {
@@ -63,7 +64,7 @@ pub fn reproduce_wheel(
     let original = Wheel::open_untrusted(&published.wheel)?;
     let rebuilt = rebuild(session, catalogue, &published.statement, out)?;
     let comparison = diff(&original, &Wheel::open(&rebuilt.path)?)?;
-    Ok(Reproduction { comparison, rebuilt: rebuilt.path, sha256: rebuilt.sha256.to_string() })
+    Ok(Reproduction { comparison, rebuilt: rebuilt.path, sha256: rebuilt.sha256 })
 }
 
 fn rebuild(session: &Session, catalogue: &Catalogue, statement: &Statement, out: &Utf8Path) -> Result<BuiltWheel> {

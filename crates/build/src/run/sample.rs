@@ -7,19 +7,17 @@ use spokeshave_recipe::CellPlan;
 use super::{cell, work::Trace};
 use crate::{
     resolve::RecipeGraph,
-    session::{Outcome, Result, Sample, SampleOutcome},
+    session::{Outcome, Product, Result, Sample},
     stages,
 };
 
 /// Runs the cell's build script, and compiles a few of its files. The wheels of `build.wheels` are built whole.
 ///
 /// Sample one cell at a time, since its compiles are timed.
-pub fn sample(graph: &RecipeGraph, plan: &CellPlan) -> SampleOutcome {
+pub fn sample(graph: &RecipeGraph, plan: &CellPlan) -> Outcome {
     let (started, mut trace, mut sample) = (Instant::now(), Trace::default(), None);
-    let result = run(graph, plan, &mut trace, &mut sample).map(|()| None);
-    let outcome =
-        Outcome { id: plan.cell.id.clone(), result, log: trace.log, units: trace.compiles, time: started.elapsed() };
-    SampleOutcome { outcome, sample }
+    let result = run(graph, plan, &mut trace, &mut sample).map(|()| Product::Sample);
+    Outcome { id: plan.cell.id.clone(), result, sample, log: trace.log, units: trace.compiles, time: started.elapsed() }
 }
 
 fn run(graph: &RecipeGraph, plan: &CellPlan, trace: &mut Trace, sample: &mut Option<Sample>) -> Result<()> {

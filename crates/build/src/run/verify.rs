@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_provenance::{PublicKey, Resolution, Statement};
-use spokeshave_recipe::{CellPlan, Check, Document, Os, Problem, Toolchain, normalize_name};
+use spokeshave_recipe::{CellPlan, Check, Document, Os, Problem, Rules, Toolchain, normalize_name};
 use spokeshave_verify::{StaticChecks, TorchLibraries, Verification, check_provenance, check_signature, secrets};
 use spokeshave_wheel::{Inspection, Wheel, WheelName};
 
@@ -56,11 +56,7 @@ impl Subject<'_> {
         let plan = self.choose(recipe, cells)?;
         let (cell, gpu_test) = (&plan.cell, recipe.gpu_test(plan)?);
         let run = |lock, test_env| {
-            self.run_gate(
-                &Resolution::new(recipe.rules, plan.clone(), recipe.recipe.finishing(cell), lock)?,
-                gpu_test.as_ref(),
-                &test_env,
-            )
+            self.run_gate(&Resolution::new(recipe.rules, plan.clone(), lock)?, gpu_test.as_ref(), &test_env)
         };
         let written = recipe.lock.cells.get(&cell.id);
         let checks = if let Some(python) = self.python {
@@ -147,8 +143,10 @@ impl Subject<'_> {
     fn alone(&self, catalogue: &Catalogue) -> Result<Verification> {
         let (host, mut libraries) = (self.session.host, Vec::new());
         for name in catalogue.names("toolchains") {
-            let toolchain =
-                catalogue.document(&format!("toolchains/{name}.toml"))?.map(Toolchain::parse).transpose()?;
+            let toolchain = catalogue
+                .document(&format!("toolchains/{name}.toml"))?
+                .map(|file| Toolchain::parse(Rules::NEWEST, file))
+                .transpose()?;
             let platforms = toolchain.iter().flat_map(|toolchain| Os::ALL.map(|os| toolchain.platform(os))).flatten();
             libraries.extend(platforms.flat_map(|platform| platform.libraries.to_vec()));
         }

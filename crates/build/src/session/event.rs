@@ -30,6 +30,8 @@ pub enum Event<'a> {
         subject: &'a str,
         unit: &'a CompileReport,
         count: usize,
+        /// Known if ninja or an earlier build has told how many objects there will be.
+        outlook: Option<Outlook>,
     },
     /// Something that the user should know, and that stops nothing.
     Note(&'a str),
@@ -38,7 +40,6 @@ pub enum Event<'a> {
 
 /// How much of a cell's compiling is still to come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Outlook {
     /// The objects of the whole build, as far as is known.
     pub total: usize,
@@ -49,7 +50,4 @@ pub struct Outlook {
 /// Receives the events of a run, from any thread.
 pub trait Reporter: Sync {
     fn report(&self, event: Event<'_>);
-
-    /// Called just before an [`Event::Compiled`], if ninja or an earlier build has told how many there will be.
-    fn outlook(&self, _subject: &str, _outlook: Outlook) {}
 }

@@ -16,7 +16,6 @@ use std::{
 use camino::Utf8Path;
 use spokeshave_digest::{Sha256, key_list};
 use spokeshave_host::{FileLock, Host, Sandbox, Workspace, detect_sandbox, probe_sandbox};
-use spokeshave_provenance::PrivateKey;
 use spokeshave_recipe::{
     CellLock, CellPlan, Check, Identity, Layout, LockedPackage, Os, Problem, PythonVersion, Rules,
 };
@@ -29,8 +28,8 @@ pub use self::{
     error::BuildError,
     event::{Event, Outlook, Reporter},
     options::Options,
-    outcome::{Delivered, Outcome},
-    sample::{Sample, SampleOutcome},
+    outcome::{CellStatus, Delivered, Outcome, Product},
+    sample::Sample,
     vendored::{Manifest, Vendored},
 };
 
@@ -41,7 +40,6 @@ pub struct Session<'a> {
     pub(crate) toolbox: Toolbox,
     pub(crate) reporter: &'a dyn Reporter,
     pub(crate) resources: Resources,
-    pub(crate) signing_key: Option<&'a PrivateKey>,
     /// The fingerprints of the wheels that this run has built, which even `--no-cache` may use again.
     built: Mutex<BTreeSet<Sha256>>,
     sandbox: Mutex<Option<Sandbox>>,
@@ -59,17 +57,11 @@ impl<'a> Session<'a> {
             options,
             reporter,
             resources,
-            signing_key: None,
             built: Mutex::default(),
             sandbox: Mutex::default(),
             toolchains: Mutex::default(),
             tried_toolchains: Mutex::default(),
         }
-    }
-
-    /// Has `build` sign each wheel's provenance as it delivers the wheel.
-    pub fn signing_with(self, key: Option<&'a PrivateKey>) -> Self {
-        Self { signing_key: key, ..self }
     }
 
     pub(crate) fn remember_built(&self, fingerprint: &Sha256) {
@@ -176,8 +168,8 @@ impl<'a> Session<'a> {
 
     /// Keeps other runs from writing `file` until the lock is dropped.
     pub(crate) fn lock_file(&self, file: &Utf8Path, on_wait: &dyn Fn()) -> Result<FileLock> {
-        // In the store, so that the user's folders stay clean. Release 0.1.0 takes the same locks, hence the name.
-        let locks = self.host.store.root().join("turns");
+        // In the store, so that the user's folders stay clean.
+        let locks = self.host.store.root().join("file-locks");
         fs_err::create_dir_all(&locks)?;
         Ok(FileLock::acquire(&locks.join(Sha256::of(file.as_str()).short(16)), on_wait)?)
     }

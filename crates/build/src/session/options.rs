@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use spokeshave_host::Sandbox;
+use spokeshave_provenance::PrivateKey;
 use spokeshave_recipe::CellPlan;
 use spokeshave_shim::protocol::{Shard, SharedCache};
 
@@ -31,6 +32,8 @@ pub struct Options {
     pub shared_cache: Option<SharedCache>,
     /// Make no wheel, and only this part of the objects.
     pub shard: Option<Shard>,
+    /// Signs each wheel's provenance as the wheel is delivered.
+    pub signing_key: Option<PrivateKey>,
     /// When to stop building.
     pub deadline: Option<Instant>,
     /// `None` takes the best one that works here.

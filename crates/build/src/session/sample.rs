@@ -2,20 +2,8 @@
 
 use serde::Serialize;
 
-use super::outcome::Outcome;
-
-/// What `build --sample` reports for one cell.
-#[non_exhaustive]
-pub struct SampleOutcome {
-    /// Its result is never a wheel.
-    pub outcome: Outcome,
-    /// `None` if the build script did not run to its end.
-    pub sample: Option<Sample>,
-}
-
 /// The size of a build, and what it would lack.
 #[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
 pub struct Sample {
     /// The source files that the whole build compiles. One that is compiled twice counts twice.
     pub files: usize,
@@ -30,10 +18,4 @@ pub struct Sample {
     /// A sentence for each expected module and target that the wheel would not have.
     pub lacks: Vec<String>,
     pub warnings: Vec<String>,
-}
-
-impl SampleOutcome {
-    pub fn status(&self) -> &'static str {
-        if self.outcome.result.is_ok() { "sampled" } else { self.outcome.status() }
-    }
 }

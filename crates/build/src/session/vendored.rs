@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
+use spokeshave_digest::Sha256;
 use spokeshave_host::{Host, TempFolder, files};
-use spokeshave_recipe::{Document, Problem, Sha256};
+use spokeshave_recipe::{Document, Problem};
 
 use super::error::Result;
 

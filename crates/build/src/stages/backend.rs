@@ -20,7 +20,7 @@ pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invoc
     }
     let mut settings = BTreeMap::<_, Vec<_>>::new();
     for (name, item) in
-        build.config_settings.iter().flat_map(|(name, value)| value.items().iter().map(move |item| (name, item)))
+        build.config_settings.iter().flat_map(|(name, value)| value.iter().map(move |item| (name, item)))
     {
         settings.entry(name).or_default().push(item.expand(&build_dir.env.values)?);
     }

@@ -127,7 +127,7 @@ impl<'a> Compilation<'a> {
         self.warn_of_idle_rules();
         self.remember_count(self.log.compiles.len());
         let raw = self.only_wheel()?;
-        if self.cell.resolution.finishing.wheel == WheelEdits::default() { Ok(raw) } else { self.edit(&raw) }
+        if self.cell.plan().wheel == WheelEdits::default() { Ok(raw) } else { self.edit(&raw) }
     }
 
     /// A step may need what the build has left, such as a library to bundle, so the edits cannot wait for a later run.
@@ -241,8 +241,7 @@ impl<'a> Compilation<'a> {
             }
             Entry::Finished(unit) => {
                 let outlook = forecast().finished(unit.miss.is_some(), Instant::now());
-                outlook.into_iter().for_each(|outlook| session.reporter.outlook(id, outlook));
-                session.reporter.report(Event::Compiled { subject: id, unit: &unit, count: units.len() + 1 });
+                session.reporter.report(Event::Compiled { subject: id, unit: &unit, count: units.len() + 1, outlook });
                 units.push(unit);
             }
             Entry::RuleApplied { position } => drop(applied_rules.insert(position)),

@@ -54,7 +54,7 @@ impl Gate<'_> {
             TestEnv::Python(python) => runtime.with_python(python)?,
             TestEnv::Absent(reason) => runtime_checks::not_run(reason),
         });
-        if !resolution.finishing.test.is_empty() && checks.iter().all(|check| check.name != TESTS) {
+        if !resolution.plan.verify.test.is_empty() && checks.iter().all(|check| check.name != TESTS) {
             checks.push(Check::not_run(TESTS, "they need the wheel installed in an environment made from the lock"));
         }
         Ok(checks)

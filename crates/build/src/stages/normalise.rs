@@ -1,10 +1,10 @@
 //! Gives the backend's wheel its version, requirements, tag, licences, record and SBOM, in a fixed ZIP layout.
 
 use camino::Utf8Path;
-use spokeshave_provenance::{PatchDigest, Record, RecordFile, Resolution, Sbom, SourceRecord};
+use spokeshave_provenance::{PatchDigest, Record, Resolution, Sbom, SourceRecord};
 use spokeshave_recipe::{CellPlan, Compiler, Problem, normalize_name};
 use spokeshave_source::Patch;
-use spokeshave_wheel::{Normalize, Normalized, Wheel, WheelName, normalize_under};
+use spokeshave_wheel::{Normalize, Normalized, Wheel, WheelName, normalize};
 
 use super::compiled_wheel::CompiledWheel;
 use crate::{
@@ -20,7 +20,7 @@ pub(super) fn normalise(
     compiled: &CompiledWheel,
     folder: &Utf8Path,
 ) -> Result<(Normalized, Option<String>)> {
-    let Resolution { rules, plan, finishing, version, requires, platform_tag, .. } = &cell.resolution;
+    let Resolution { rules, plan, version, requires, platform_tag, .. } = &cell.resolution;
     let raw = &compiled.path;
     let built = Wheel::open(raw)?;
     check_name(plan, built.name())?;
@@ -48,7 +48,6 @@ pub(super) fn normalise(
     let record = record(cell, is_pure);
     let built_with = if is_pure { &[] } else { cell.pinned.lock.build.as_slice() };
     let sbom = Sbom { package: &plan.package, version, record: &record, built_with, epoch: rules.epoch }.to_json();
-    let record = RecordFile::new(record, finishing.torch_pin);
     let mut requires = requires.clone();
     for other in &cell.wheels {
         let name: WheelName = other.statement.wheel_file().parse()?;
@@ -64,18 +63,18 @@ pub(super) fn normalise(
         epoch: rules.epoch,
         threads: session.host.cores,
     };
-    Ok((normalize_under(rules, raw, &options, folder)?, platform))
+    Ok((normalize(rules, raw, &options, folder)?, platform))
 }
 
 pub(super) fn source_record(cell: &ResolvedCell) -> SourceRecord {
     let (origin, source) = (&cell.plan().source.origin, &cell.source);
-    SourceRecord::new(origin, source.tree_digest().as_str(), source.commit.clone(), source.submodules.clone())
+    SourceRecord::new(origin, source.tree_digest(), source.commit.clone(), source.submodules.clone())
 }
 
 fn record(cell: &ResolvedCell, is_pure: bool) -> Record {
     let Resolution { rules, plan, .. } = &cell.resolution;
     let torch = cell.pinned.lock.torch().filter(|_| plan.cell.torch.is_some());
-    let patch = |patch: &Patch| PatchDigest { name: patch.name().to_owned(), sha256: patch.digest().to_string() };
+    let patch = |patch: &Patch| PatchDigest { name: patch.name().to_owned(), sha256: patch.digest().clone() };
     let record = Record::pure(rules, plan, torch, source_record(cell), cell.pinned.patches.iter().map(patch).collect());
     if is_pure { record } else { record.with_tools(rules, cell.id(), &cell.toolchain.identities) }
 }

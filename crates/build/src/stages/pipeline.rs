@@ -80,7 +80,7 @@ pub(super) fn run(
     }
     let observed = Observed { compiled: &compiled, platform_tag, toolchain_notes, checks };
     let statement = statement::write(session, cell, &wheel, observed);
-    Ok(BuiltWheel { sha256: wheel.digest(), path: wheel.path, statement })
+    Ok(BuiltWheel { sha256: wheel.sha256.clone(), path: wheel.path, statement })
 }
 
 fn blames_compile(cell: &ResolvedCell, check: &Check) -> bool {
@@ -122,7 +122,7 @@ fn check(gate: Gate, cell: &ResolvedCell, wheel: &Normalized, log: &mut Log) -> 
         lock: &cell.pinned.lock,
         python: &cell.toolchain.python,
         wheels: cell.wheels_at_any_depth.clone(),
-        tests: OwnTests::of(&cell.resolution.finishing.test, || Ok((&cell.source, cell.pinned.patches.clone())))?,
+        tests: OwnTests::of(&cell.plan().verify.test, || Ok((&cell.source, cell.pinned.patches.clone())))?,
     };
     let mut checks = {
         let opened = Wheel::open(&wheel.path)?;

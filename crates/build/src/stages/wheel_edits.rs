@@ -26,7 +26,7 @@ impl Editor<'_> {
     pub(super) fn apply(&mut self, raw: &Utf8Path) -> Result<Utf8PathBuf> {
         let mut folder = self.folder("edited")?;
         let mut wheel = rework(self.cell.resolution.rules, raw, &self.plan(raw)?, &self.outside(&folder))?;
-        for (position, step) in self.cell.resolution.finishing.wheel.steps.iter().enumerate() {
+        for (position, step) in self.cell.plan().wheel.steps.iter().enumerate() {
             let (out, name) = (self.folder(&format!("step{position}"))?, wheel.file_name().unwrap_or_default());
             let (layout, mut values) = (&self.build_dir.layout, self.build_dir.env.values.clone());
             values.set("wheel", layout.inside(&format!("{folder}/{name}")));
@@ -41,7 +41,7 @@ impl Editor<'_> {
     }
 
     fn plan(&mut self, raw: &Utf8Path) -> Result<Rework> {
-        let (edits, wheel, mut plan) = (&self.cell.resolution.finishing.wheel, Wheel::open(raw)?, Rework::default());
+        let (edits, wheel, mut plan) = (&self.cell.plan().wheel, Wheel::open(raw)?, Rework::default());
         plan.tag =
             edits.tag.as_ref().and_then(|tag| tag.split_once('-')).map(|(python, abi)| (python.into(), abi.into()));
         let payload =

@@ -49,7 +49,7 @@ impl<'a> Delivery<'a> {
             dist.set_aside(&name, &format!("`{successor}` supersedes it"))?;
         }
         for wheel in &wheels {
-            dist.place(wheel, session.signing_key)?;
+            dist.place(wheel, session.options.signing_key.as_ref())?;
         }
         delivered.extend(statements.into_iter().map(|own| (own.wheel_file().to_owned(), own.clone())));
         Ok(self.out.join(stored.wheel.statement.wheel_file()))

@@ -9,9 +9,10 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
 use spokeshave_host::{FolderLock, files};
 use spokeshave_provenance::{Bundle, PrivateKey, Statement, bundle_name, statement_name};
-use spokeshave_recipe::{Document, Sha256};
+use spokeshave_recipe::Document;
 
 use crate::{resolve::BuiltWheel, session::Result};
 

@@ -4,7 +4,6 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::CacheKey;
 use spokeshave_host::{Host, files};
-use spokeshave_recipe::Rules;
 
 /// A small file in the store, one for each cell.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -13,9 +12,6 @@ pub(crate) enum LastBuild {
     FromInputs(CacheKey),
     /// The wheel of this other cell serves it.
     SameAs(String),
-    /// Release 0.1.0 built it. Its digests cover other lists, so they cannot be compared.
-    #[serde(rename = "Built")]
-    UnderRules1 {},
 }
 
 impl LastBuild {
@@ -39,7 +35,6 @@ impl LastBuild {
         match self {
             Self::FromInputs(earlier) => now.changes_since(earlier),
             Self::SameAs(_) => Vec::new(),
-            Self::UnderRules1 {} => vec![format!("the set of rules went from 1 to {}", Rules::NEWEST.number)],
         }
     }
 }

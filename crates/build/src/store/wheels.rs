@@ -1,9 +1,10 @@
 //! Wheels in the store, each with its provenance.
 
 use camino::Utf8Path;
+use spokeshave_digest::Sha256;
 use spokeshave_host::{Host, files};
 use spokeshave_provenance::Statement;
-use spokeshave_recipe::{CellPlan, Check, Document, Sha256};
+use spokeshave_recipe::{CellPlan, Check, Document};
 use spokeshave_wheel::WheelName;
 
 use crate::{

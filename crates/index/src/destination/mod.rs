@@ -13,7 +13,7 @@ use spokeshave_recipe::Problem;
 
 pub(crate) use self::storage::{Found, Pages};
 use self::storage::{State, Storage};
-use crate::{Candidate, Entry, Result, Say, candidate::METADATA, manifest::ManifestFile};
+use crate::{Candidate, Entry, Manifest, Result, Say, candidate::METADATA};
 
 /// An index that can be written to: a folder, an S3 bucket or a GitHub repository.
 pub struct Destination<'a> {
@@ -65,9 +65,9 @@ impl<'a> Destination<'a> {
         Err(Problem::new(message, "give each wheel fewer GPU targets, or publish to a folder").into())
     }
 
-    pub(crate) fn load(&self) -> Result<(ManifestFile, State)> {
+    pub(crate) fn load(&self) -> Result<(Manifest, State)> {
         let (bytes, state) = self.storage.load()?;
-        Ok((bytes.map(|bytes| ManifestFile::parse(&self.place, &bytes)).transpose()?.unwrap_or_default(), state))
+        Ok((bytes.map(|bytes| Manifest::parse(&self.place, &bytes)).transpose()?.unwrap_or_default(), state))
     }
 
     /// `None` if the entry's address is somewhere else.

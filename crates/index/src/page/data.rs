@@ -5,11 +5,11 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use serde_json::{Value, json};
 use spokeshave_recipe::{Dependency, Os, PythonVersion};
 
-use crate::{Entry, manifest::ManifestFile};
+use crate::{Entry, Manifest};
 
 /// `{columns: {FIELD: {values, rows}}, digests}`. A wheel's value of a field is `values[rows[WHEEL]]`.
-pub(super) fn wheels(file: &ManifestFile) -> Value {
-    let mut entries: Vec<&Entry> = file.manifest.wheels.iter().collect();
+pub(super) fn wheels(manifest: &Manifest) -> Value {
+    let mut entries: Vec<&Entry> = manifest.wheels.iter().collect();
     // Browsers cannot compare versions as PEP 440 does.
     entries.sort_by_cached_key(|&entry| {
         (
@@ -20,7 +20,7 @@ pub(super) fn wheels(file: &ManifestFile) -> Value {
     let (mut columns, mut requirements) = (BTreeMap::<_, Column>::new(), BTreeMap::new());
     for entry in &entries {
         let requires = requirements.entry(&entry.requires).or_insert_with(|| by_machine(&entry.requires));
-        for (field, value) in fields(entry, requires.clone(), file.signers.path_for(&entry.file)) {
+        for (field, value) in fields(entry, requires.clone(), manifest.signers.path_for(&entry.file)) {
             columns.entry(field).or_default().push(value);
         }
     }

@@ -3,9 +3,10 @@
 mod data;
 
 use serde_json::json;
-use spokeshave_recipe::{GpuTarget, PythonVersion, Sha256};
+use spokeshave_digest::Sha256;
+use spokeshave_recipe::{GpuTarget, PythonVersion};
 
-use crate::{card_groups::card_groups, cards, describe::PYTHONS, destination::Pages, manifest::ManifestFile, schema};
+use crate::{Manifest, card_groups::card_groups, cards, describe::PYTHONS, destination::Pages, schema};
 
 /// One script, in an order in which each part uses only earlier ones.
 const SCRIPT: [&str; 8] = [
@@ -19,9 +20,9 @@ const SCRIPT: [&str; 8] = [
     include_str!("form.js"),
 ];
 
-pub(crate) fn pages(file: &ManifestFile) -> Pages {
-    let card_indexes: Vec<String> = card_groups(&file.manifest).into_keys().collect();
-    let data = json!({ "wheels": data::wheels(file), "cardTable": *cards::TABLE, "cardIndexes": card_indexes, "pythons": PYTHONS.map(|minor| PythonVersion { minor }).collect::<Vec<_>>(), "targets": GpuTarget::all_cards().collect::<Vec<_>>() });
+pub(crate) fn pages(manifest: &Manifest) -> Pages {
+    let card_indexes: Vec<String> = card_groups(manifest).into_keys().collect();
+    let data = json!({ "wheels": data::wheels(manifest), "cardTable": *cards::TABLE, "cardIndexes": card_indexes, "pythons": PYTHONS.map(|minor| PythonVersion { minor }).collect::<Vec<_>>(), "targets": GpuTarget::all_cards().collect::<Vec<_>>() });
     // Inside a script element only `<` can end the data, and JSON has another spelling for it.
     let data = data.to_string().replace('<', "\\u003c");
     let script = SCRIPT.join("\n");

@@ -2,19 +2,17 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
-use spokeshave_build::{
-    Delivered, LoadedRecipe, Options, Outcome, Session, Shard, SharedCache, build, fit_recipe, sample,
-};
+use spokeshave_build::{CellStatus, Delivered, LoadedRecipe, Options, Outcome, Session, build, fit_recipe, sample};
 use spokeshave_host::{HostError, is_cancelled};
 use spokeshave_index::Environment;
 use spokeshave_recipe::{CellPlan, Os, Problem};
+use spokeshave_shim::protocol::{Shard, SharedCache};
 use spokeshave_verify::signing;
 
 use crate::{
     amounts,
     building::{offers_of, pinned_graph},
-    cell_report::{self, CellReport},
-    compile_report,
+    cell_report, compile_report,
     context::Context,
     failure::{self, Exit, Result},
     options::{Budget, InputOptions, SandboxChoice},
@@ -85,7 +83,7 @@ struct Built {
     name: String,
     title: String,
     /// An error here came before any cell.
-    cells: Result<Vec<CellReport>>,
+    cells: Result<Vec<Outcome>>,
 }
 
 pub(super) fn run(mut args: Args, mut context: Context) -> Result {
@@ -95,14 +93,14 @@ pub(super) fn run(mut args: Args, mut context: Context) -> Result {
     let memory = args.budget.apply(&mut context.host);
     let recipes = load(args, &context)?;
     // Read first: a wrong path should not cost a build.
-    let key = args.sign_key.as_deref().map(signing::private_key).transpose()?;
+    let signing_key = args.sign_key.as_deref().map(signing::private_key).transpose()?;
     let (options, _vendored) = args.inputs.options(&mut context)?;
     let Args { locked, no_cache, all_checks, check_reproducible, .. } = *args;
     let sandbox = args.sandbox.get();
     let options = Options { locked, no_cache, all_checks, check_reproducible, memory, deadline, sandbox, ..options };
     let shared_cache = args.shared_cache.as_deref().filter(|place| !place.is_empty() && !no_cache);
     let shared_cache = shared_cache.map(|place| SharedCache::new(&context.host.cwd, place));
-    let options = Options { shared_cache, shard: args.compile_shard, ..options };
+    let options = Options { shared_cache, shard: args.compile_shard, signing_key, ..options };
     let loaded = || recipes.iter().filter_map(|(_, loaded)| loaded.as_ref().ok());
     let mut environment =
         args.environment.as_deref().map(|name| user_machine::probe(&context.host, Some(name))).transpose()?;
@@ -121,7 +119,7 @@ pub(super) fn run(mut args: Args, mut context: Context) -> Result {
     let mut all = Vec::new();
     {
         let progress = Progress::new(&context.host, counts.iter().sum());
-        let session = Session::new(&context.host, options, &progress).signing_with(key.as_ref());
+        let session = Session::new(&context.host, options, &progress);
         for (name, loaded) in recipes {
             let title = loaded.as_ref().map_or(&name, |loaded| &loaded.recipe.name).clone();
             let builder = Builder { args, context: &context, session: &session, progress: &progress };
@@ -167,7 +165,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn build(&self, name: &str, loaded: LoadedRecipe, environment: Option<&Environment>) -> Result<Vec<CellReport>> {
+    fn build(&self, name: &str, loaded: LoadedRecipe, environment: Option<&Environment>) -> Result<Vec<Outcome>> {
         let Self { args, context, session, progress } = *self;
         if environment.is_none() && args.selection.native_cells(&loaded)?.is_empty() {
             return Ok(Vec::new());
@@ -192,11 +190,11 @@ impl Builder<'_> {
         let graph = pinned_graph(session, loaded, &out, |loaded| args.selection.native_cells(loaded))?;
         let plans = args.selection.native_cells(graph.recipe())?;
         if !args.sample {
-            return Ok(build(&graph, &plans, &out)?.into_iter().map(Into::into).collect());
+            return Ok(build(&graph, &plans, &out)?);
         }
         let sample = |plan: &&CellPlan| {
-            let cell = CellReport::from(sample(&graph, plan));
-            progress.finish(&cell.outcome.id, cell.status);
+            let cell = sample(&graph, plan);
+            progress.finish(&cell.id, cell.status());
             if is_cancelled() { Err(HostError::Cancelled.into()) } else { Ok(cell) }
         };
         plans.iter().map(sample).collect()
@@ -234,7 +232,7 @@ fn finish_for(
 fn report(args: &Args, context: &Context, all: &[Built], environment: Option<&Environment>) -> Result {
     let cells = || all.iter().flat_map(|built| built.cells.iter().flatten().map(move |cell| (built, cell)));
     let unstarted = || all.iter().filter_map(|built| Some((&built.title, &**built.cells.as_ref().err()?)));
-    let outcomes: Vec<&Outcome> = cells().map(|(_, cell)| &cell.outcome).collect();
+    let outcomes: Vec<&Outcome> = cells().map(|(_, cell)| cell).collect();
     compile_report::lines(&outcomes).iter().for_each(|line| output::say(line));
     let own = outcomes.iter().filter_map(|outcome| outcome.delivered()).filter(|delivered| delivered.same_as.is_none());
     own.filter_map(|own| spokeshave_index::pypi_size_note(&own.wheel))
@@ -247,20 +245,20 @@ fn report(args: &Args, context: &Context, all: &[Built], environment: Option<&En
     }
     unstarted()
         .for_each(|(recipe, error)| output::say(&format!("\nin recipe `{recipe}`:\n{}\n", failure::render(error))));
-    let has_run = |(_, cell): &(_, &CellReport)| cell.outcome.status() == "failed" && cell.outcome.log.is_some();
+    let has_run = |(_, cell): &(_, &Outcome)| cell.status() == CellStatus::Failed && cell.log.is_some();
     if let Some((built, failed)) = cells().find(has_run).filter(|_| environment.is_none()) {
-        let (recipe, id) = (output::recipe_options(context, &built.name), &failed.outcome.id);
+        let (recipe, id) = (output::recipe_options(context, &built.name), &failed.id);
         output::say(&format!("To look around in its environment: spokeshave shell {recipe} --only {id}\n"));
     }
     if let Some(file) = &args.summary {
         for Built { title, cells, .. } in all {
             if let Ok(cells @ [_, ..]) = cells.as_deref() {
-                summary::append(file, title, cell_report::SUMMARY_HEADER, cells.iter().map(CellReport::summary_row))?;
+                summary::append(file, title, cell_report::SUMMARY_HEADER, cells.iter().map(cell_report::summary_row))?;
             }
         }
     }
-    let to_json = |(built, cell): (&Built, &CellReport)| {
-        let mut fields = cell.to_json();
+    let to_json = |(built, cell): (&Built, &Outcome)| {
+        let mut fields = cell_report::to_json(cell);
         fields["recipe"] = json!(built.title);
         fields
     };
@@ -282,7 +280,8 @@ fn report(args: &Args, context: &Context, all: &[Built], environment: Option<&En
         output::json(&document);
     } else {
         let header = ["RECIPE", "CELL", "STATUS", "TIME", if args.sample { "THE WHOLE BUILD" } else { "WHEEL" }];
-        let rows = cells().map(|(built, cell)| [vec![built.title.clone()], cell.row(&context.host.cwd)].concat());
+        let rows = cells()
+            .map(|(built, cell)| [vec![built.title.clone()], cell_report::row(cell, &context.host.cwd)].concat());
         output::table_of_recipes(args.selection.is_one(), &header, rows);
         finished.iter().flatten().for_each(|line| output::line(line));
     }

@@ -23,7 +23,7 @@ pub(super) fn run(context: &Context) -> Result {
             }
         };
         let (recipe, package) = (&loaded.recipe, &loaded.recipe.package);
-        let status = |os| match recipe.proven.get(&os) {
+        let status = |os| match recipe.status.get(&os) {
             _ if loaded.plans.iter().all(|plan| plan.cell.os != os) => "-".to_owned(),
             Some(status) => status.to_string(),
             None => "untried".to_owned(),
@@ -44,7 +44,7 @@ pub(super) fn run(context: &Context) -> Result {
             "patch_folders": Vec::from_iter(files.iter().map(|file| recipe.text.patch_folder(file))),
             "name": name, "package": package.distribution(), "version": package.version,
             "toolchain": recipe.build.toolchain, "cells": loaded.plans.len(), "locked": loaded.is_locked(),
-            "status": recipe.proven, "built_in": built_in,
+            "status": recipe.status, "built_in": built_in,
         }));
     }
     if context.json {

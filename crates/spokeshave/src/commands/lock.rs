@@ -130,7 +130,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
 fn toward_latest(args: &Args, context: &Context, name: &str) -> Result<Step> {
     let loaded = LoadedRecipe::open(&context.host, &context.catalogue, name)?;
     let session = Session::new(&context.host, Options { offline: args.offline, ..Options::default() }, &Silence);
-    match (loaded.recipe.track(), args.selection.is_one()) {
+    match (loaded.recipe.source.track.as_ref(), args.selection.is_one()) {
         (Some(_), _) if args.selection.cells(&loaded)?.is_empty() => Ok(Step::Skip),
         (Some(_), _) => Ok(outdated(&session, &loaded)?.map_or(Step::Lock(None), Step::Follow)),
         // A repository may have a tag or branch of that name.
@@ -203,7 +203,7 @@ fn lock_recipe(
             }
         };
         let moves = graph.recipe().lock.cells.get(id).map(|earlier| lock.moves_since(earlier)).unwrap_or_default();
-        let version = plan.version_under(graph.recipe().recipe.torch_pin(), lock.torch().as_ref())?;
+        let version = plan.version(lock.torch().as_ref())?;
         let needs_revision = !moves.is_empty()
             && graph.recipe().plans[0].version(None)? == *version_before
             && version == graph.recipe().version(plan)?;

@@ -1,10 +1,11 @@
 use std::{collections::BTreeSet, num::NonZeroUsize};
 
 use serde_json::{Value, json};
-use spokeshave_build::{LoadedRecipe, Options, RecipeGraph, Session, Shard, kernel_groups};
+use spokeshave_build::{LoadedRecipe, Options, RecipeGraph, Session, kernel_groups};
 use spokeshave_digest::key_list;
 use spokeshave_index::{Coverage, Entry, Index, Manifest, PublishedVersion};
 use spokeshave_recipe::{CellPlan, Origin, Os, Track};
+use spokeshave_shim::protocol::Shard;
 
 use crate::{
     context::Context,
@@ -148,9 +149,9 @@ fn would_clash(graph: &RecipeGraph, plan: &CellPlan, wheel: &Entry) -> bool {
     let (loaded @ LoadedRecipe { recipe, .. }, file) = (graph.recipe(), &wheel.file);
     let has_moved = |(other, needed): &(&RecipeGraph, &CellPlan)| {
         let is_needed = |version| wheel.needs.iter().any(|need| need.contains(&format!("-{version}-")));
-        other.recipe().recipe.track().is_some() && !other.recipe().version(needed).is_ok_and(is_needed)
+        other.recipe().recipe.source.track.is_some() && !other.recipe().version(needed).is_ok_and(is_needed)
     };
-    let reason = match (recipe.track(), &plan.source.origin) {
+    let reason = match (recipe.source.track.as_ref(), &plan.source.origin) {
         _ if wheel.recipe != recipe.name => return false,
         (Some(Track::Branch(_)), Origin::Git { commit, .. }) if wheel.origin.commit != Some(commit.to_string()) => {
             "is of another commit; put `{commit-date}` in `package.label`, or raise `revision`"
@@ -158,7 +159,7 @@ fn would_clash(graph: &RecipeGraph, plan: &CellPlan, wheel: &Entry) -> bool {
         _ if graph.dependencies_of(plan).is_ok_and(|needs| needs.iter().any(has_moved)) => {
             "needs an earlier wheel of `build.wheels`; raise `revision`"
         }
-        _ if !recipe.torch_pin().is_exact() && loaded.plans.iter().all(|plan| plan.cell.id != wheel.cell) => {
+        _ if !recipe.package.torch_pin.is_exact() && loaded.plans.iter().all(|plan| plan.cell.id != wheel.cell) => {
             "serves its torch already; raise `revision` to build it again"
         }
         _ => return false,

@@ -88,7 +88,7 @@ pub(super) fn run(args: Args, context: &Context) -> Result {
         scaffold(&session, &context.catalogue, sketch)?
     };
     let (recipe, package) = (&project.recipe, &project.recipe.package);
-    let file = project.catalogue.root.join(&recipe.file.name);
+    let file = project.catalogue.root.join(&recipe.text.own().name);
     if context.json {
         output::json(&json!({
             "recipe": recipe.name, "file": file, "package": package.name, "version": package.version,

@@ -25,7 +25,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     let names = if args.recipe.is_empty() { catalogue.own_recipes() } else { args.recipe.clone() };
     for name in &names {
         let ask = |loaded: LoadedRecipe| {
-            untracked.extend(loaded.recipe.track().is_none().then(|| loaded.recipe.name.clone()));
+            untracked.extend(loaded.recipe.source.track.is_none().then(|| loaded.recipe.name.clone()));
             Ok(outdated(&session, &loaded)?.map(|found| (loaded.recipe.name, found)))
         };
         match LoadedRecipe::open(host, catalogue, name).and_then(ask) {

@@ -71,6 +71,6 @@ fn plan_recipe(args: &Args, context: &Context, name: &str, rows: &mut Vec<Vec<St
             "version": version, "locked": locked, "state": state, "reasons": reasons,
         }));
     }
-    let (package, torch_pin) = (recipe.package.distribution(), recipe.torch_pin());
+    let (package, torch_pin) = (recipe.package.distribution(), recipe.package.torch_pin);
     Ok(json!({ "recipe": recipe.name, "package": package, "torch_pin": torch_pin, "cells": cells }))
 }

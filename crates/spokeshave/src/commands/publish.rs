@@ -5,7 +5,7 @@ use glob::Pattern;
 use miette::{Diagnostic, MietteDiagnostic};
 use serde_json::json;
 use spokeshave_build::{BuildError, Options, Session, verify_wheel};
-use spokeshave_index::{Candidate, Destination, Publication, Report, Snapshot, Yank, publish_keeping};
+use spokeshave_index::{Candidate, Destination, Publication, Report, Snapshot, Yank, publish};
 use spokeshave_recipe::TorchVersion;
 use spokeshave_verify::{Refusal, signing};
 
@@ -88,8 +88,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
         .map(|files| Yank { files: files.clone(), reason: Some(args.reason.clone().unwrap_or_default()) });
     let yanks: Vec<Yank> =
         yanks.chain(args.unyank.iter().map(|files| Yank { files: files.clone(), reason: None })).collect();
-    let Publication { reports, retired, deleted, .. } =
-        publish_keeping(&destination, &candidates, &yanks, args.keep, &say)?;
+    let Publication { reports, retired, deleted, .. } = publish(&destination, &candidates, &yanks, args.keep, &say)?;
     if !retired.is_empty() {
         say("note: the retired wheels are listed no more; the next `publish --keep` deletes any files of theirs");
     }

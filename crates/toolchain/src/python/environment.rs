@@ -43,11 +43,7 @@ impl Environment {
     }
 
     /// A copy for one use, so that nothing which a build adds, removes or edits reaches the next one.
-    pub fn clone_to(&self, folder: &Utf8Path) -> Result<()> {
-        Ok(files::copy_tree(&self.stored, folder)?)
-    }
-
-    /// A quicker [`Environment::clone_to`]. Returns the hard links that the caller must protect from writes.
+    /// Returns the hard links that the caller must protect from writes.
     pub fn clone_linking_large_files(&self, folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
         Ok(files::copy_tree_linking_large_files(&self.stored, folder)?)
     }
@@ -62,7 +58,7 @@ pub struct Environments {
 fn key(python: &Interpreter, packages: &[LockedPackage], epoch: u64) -> String {
     let inputs =
         [REVISION.key_input(), KeyInput::text(&python.executable), python.identity().key_input(), packages.key_input()];
-    store_key::folder_name(inputs.into_iter().chain(store_key::changed_rule("epoch", epoch, Rules::ONE.epoch)))
+    store_key::folder_name(inputs.into_iter().chain([epoch.key_input()]))
 }
 
 /// uv splits a plain path at commas.
@@ -243,16 +239,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_key_is_the_releases_until_the_epoch_changes() {
+    fn the_epoch_is_part_of_the_key() {
         let python = r#"{"executable": "/bin/python", "prefix": "/", "include": "/include", "version": "3.12.1",
             "build": "main", "settings": ["gcc"], "usable": true}"#;
         let python: Interpreter = serde_json::from_str(python).unwrap();
         let package = format!(r#"{{"name":"a","version":"1.0","file":"a.whl","sha256":"{}"}}"#, Sha256::of(""));
-        let settings = Sha256::of(r#"["gcc"]"#);
-        let identity = format!(r#"{{"name":"python","version":"3.12.1","description":"main","digest":"{settings}"}}"#);
-        let released = Sha256::of(format!(r#"[2,"/bin/python",{identity},[{package}]]"#));
         let key = |epoch| key(&python, &[serde_json::from_str(&package).unwrap()], epoch);
-        assert_eq!(key(Rules::ONE.epoch), released.short(20));
-        assert_ne!(key(Rules::ONE.epoch + 1), released.short(20));
+        assert_ne!(key(Rules::ONE.epoch + 1), key(Rules::ONE.epoch));
     }
 }

@@ -19,33 +19,21 @@ use self::layout::Layout;
 pub use self::{options::Normalize, rework::Rework};
 use crate::{Wheel, WheelError, WheelName, hashing};
 
-/// A wheel that [`normalize_under`] wrote.
+/// A wheel that [`normalize`] wrote.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Normalized {
     pub path: Utf8PathBuf,
     pub name: WheelName,
-    pub sha256: String,
+    pub sha256: Sha256,
     /// The SHA-256 of RECORD, which covers every member's name and uncompressed bytes and nothing of the container.
-    pub contents_sha256: String,
+    pub contents_sha256: Sha256,
     pub size: u64,
-}
-
-impl Normalized {
-    /// The wheel's digest. Panics if the caller has replaced `sha256` with other text.
-    pub fn digest(&self) -> Sha256 {
-        self.sha256.parse().expect("written from a digest")
-    }
-
-    /// The digest of RECORD. Panics if the caller has replaced `contents_sha256` with other text.
-    pub fn contents_digest(&self) -> Sha256 {
-        self.contents_sha256.parse().expect("written from a digest")
-    }
 }
 
 /// Writes the normal form of `raw` into `out_dir`, where it appears whole or not at all.
 ///
 /// `rules` decide the compression, the modes and the `Tag` lines. The members' time is [`Normalize::epoch`].
-pub fn normalize_under(
+pub fn normalize(
     rules: &Rules,
     raw: &Utf8Path,
     options: &Normalize,
@@ -86,5 +74,5 @@ fn write(
     // `path` may be `raw`, and Windows does not replace an open file.
     drop(wheel);
     out.into_temp_path().persist(&path).map_err(|failure| write_error(failure.error))?;
-    Ok(Normalized { path, name, sha256: sha256.to_string(), contents_sha256: contents_sha256.to_string(), size })
+    Ok(Normalized { path, name, sha256, contents_sha256, size })
 }

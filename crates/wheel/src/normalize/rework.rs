@@ -6,7 +6,6 @@ use camino::Utf8PathBuf;
 
 /// What [`rework`](super::rework) changes. Members go by their names in the wheel, and are outside `.dist-info`.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Rework {
     pub left_out: BTreeSet<String>,
     /// The file that holds each member's new contents.

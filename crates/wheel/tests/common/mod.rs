@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_recipe::Rules;
-use spokeshave_wheel::{Normalize, Normalized, Wheel, WheelError, normalize_under};
+use spokeshave_wheel::{Normalize, Normalized, Wheel, WheelError, normalize};
 use zip::write::SimpleFileOptions;
 
 pub const METADATA: &str = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\nRequires-Dist: torch\n\nAbout.\n";
@@ -60,7 +60,7 @@ impl Scratch {
     pub fn normalize(&self, archive: &[u8], options: &Normalize) -> Result<Normalized, WheelError> {
         let raw = self.path("demo-1.0-py3-none-any.whl");
         std::fs::write(&raw, archive).unwrap();
-        normalize_under(Rules::ONE, &raw, options, &self.path("out"))
+        normalize(Rules::ONE, &raw, options, &self.path("out"))
     }
 
     pub fn wheel(&self, raw: &Raw, options: &Normalize) -> Wheel {

@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, Mutex};
 
-use spokeshave_recipe::{Document, Recipe, Toolchain, plan};
+use spokeshave_recipe::{Document, Recipe, Rules, Toolchain, plan};
 
 use super::*;
 use crate::{
@@ -83,7 +83,13 @@ impl CellWork for StandIn {
 
     fn deliver(&self, plan: &CellPlan, CellResult { wheel, reused }: CellResult<String>) -> Result<Delivered> {
         self.record("deliver", plan);
-        Ok(Delivered { wheel: wheel.into(), sha256: String::new(), reused, same_as: None, needs: Vec::new() })
+        Ok(Delivered {
+            wheel: wheel.into(),
+            sha256: spokeshave_digest::Sha256::of(""),
+            reused,
+            same_as: None,
+            needs: Vec::new(),
+        })
     }
 
     fn share(&self, _: &CellPlan, shared: Delivered) -> Result<Delivered> {
@@ -101,8 +107,8 @@ fn plans(pythons: &str) -> Vec<CellPlan> {
     let file = |text: String| Document { name: "a.toml".to_owned(), text: format!("format = 1\n{text}") };
     let pythons: Vec<&str> = pythons.split(' ').collect();
     let recipe = format!("package = {{ name = 'a', version = '1' }}\nsource.path = 'a'\nmatrix.python = {pythons:?}");
-    let toolchain = Toolchain::parse(file("linux.compiler = 'gcc'".to_owned())).unwrap();
-    plan(&Recipe::parse("a", file(recipe)).unwrap(), &toolchain).unwrap()
+    let toolchain = Toolchain::parse(Rules::NEWEST, file("linux.compiler = 'gcc'".to_owned())).unwrap();
+    plan(&Recipe::parse(Rules::NEWEST, "a", file(recipe)).unwrap(), &toolchain).unwrap()
 }
 
 const NATIVE: &str = "PY-PY-linux_x86_64";

@@ -42,7 +42,7 @@ impl Gaps {
         let (inspection, torch) = (&wheel.inspect()?, TorchLibraries::Absent("this is a sample".to_owned()));
         let checks = StaticChecks { wheel: &wheel, inspection, torch, secrets: Secrets::default() }
             .against_cell(&cell.resolution, &build_dir.env.values)?;
-        let edits = &cell.resolution.finishing.wheel;
+        let edits = &cell.plan().wheel;
         let may_be_mended = !edits.steps.is_empty() || !edits.exclude.is_empty() || edits.tag.is_some();
         for check in checks.iter().filter(|check| check.has_failed() && WITHOUT_CODE.contains(&check.name.as_str())) {
             for fault in check.detail.lines() {

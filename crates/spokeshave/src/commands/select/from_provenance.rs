@@ -1,7 +1,7 @@
 //! `select --build`: builds the user's cell from the recipe in another wheel's provenance.
 
 use camino::Utf8Path;
-use spokeshave_build::{LoadedRecipe, Options, Session, build, fit_recipe};
+use spokeshave_build::{LoadedRecipe, Options, Product, Session, build, fit_recipe};
 use spokeshave_host::redact;
 use spokeshave_index::{Entry, Miss};
 use spokeshave_provenance::Statement;
@@ -10,7 +10,7 @@ use spokeshave_recipe::Problem;
 use super::{Chooser, Found};
 use crate::{
     building::{offers_of, pinned_graph},
-    cell_report::CellReport,
+    cell_report,
     failure::Result,
     progress::Progress,
 };
@@ -79,14 +79,17 @@ impl Chooser<'_> {
 
 fn build_cell(session: &Session, progress: &Progress, recipe: LoadedRecipe, out: &Utf8Path) -> Result<Found> {
     let graph = pinned_graph(session, recipe, out, |loaded| Ok(loaded.plans.iter().collect()))?;
-    let cell = CellReport::from(build(&graph, &[&graph.recipe().plans[0]], out)?.remove(0));
-    let (built, outcome) = (Some(cell.to_json()), cell.outcome);
-    if let Some(log) = outcome.log.filter(|_| outcome.result.is_err()) {
+    let outcome = build(&graph, &[&graph.recipe().plans[0]], out)?.remove(0);
+    let built = Some(cell_report::to_json(&outcome));
+    if let Some(log) = outcome.log.as_ref().filter(|_| outcome.result.is_err()) {
         progress.say(&format!("note: the build's log is `{log}`"));
     }
-    if let Ok(Some(delivered)) = &outcome.result {
-        progress.say(&format!("the wheel is `{}`", delivered.wheel));
-    }
-    let offers = outcome.result?.as_ref().map(offers_of).transpose()?.unwrap_or_default();
+    let offers = match outcome.result? {
+        Product::Wheel(delivered) => {
+            progress.say(&format!("the wheel is `{}`", delivered.wheel));
+            offers_of(&delivered)?
+        }
+        Product::Shard | Product::Sample => Vec::new(),
+    };
     Ok(Found { offers, built })
 }

@@ -3,7 +3,8 @@
 use std::{fs, io::Read};
 
 use flate2::{Compression, write::GzEncoder};
-use spokeshave_recipe::Sha256;
+
+use spokeshave_digest::Sha256;
 
 use super::{script, sh};
 use crate::{

@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::Value;
+use spokeshave_provenance::RecordedPlan;
 
 use super::sh;
 use crate::{
@@ -29,10 +30,11 @@ fn saved_forms(text: &str) -> [Vec<u8>; 3] {
 
 /// The whole plan, which is what a cell's fingerprint covers.
 fn plan(recipe: &[u8], toolchain: &[u8]) -> Value {
-    use spokeshave_recipe::{Document, Recipe, Toolchain};
-    let recipe = Recipe::parse("a", Document::decode("a", recipe).unwrap()).unwrap();
-    let toolchain = Toolchain::parse(Document::decode("t", toolchain).unwrap()).unwrap();
-    serde_json::to_value(spokeshave_recipe::plan(&recipe, &toolchain).unwrap()).unwrap()
+    use spokeshave_recipe::{Document, Recipe, Rules, Toolchain};
+    let recipe = Recipe::parse(Rules::NEWEST, "a", Document::decode("a", recipe).unwrap()).unwrap();
+    let toolchain = Toolchain::parse(Rules::NEWEST, Document::decode("t", toolchain).unwrap()).unwrap();
+    let plans = spokeshave_recipe::plan(&recipe, &toolchain).unwrap();
+    serde_json::json!(Vec::from_iter(plans.iter().map(RecordedPlan::new)))
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn an_sdist_follows_its_index_and_a_source_that_is_gone_holds_no_other_back() {
         shop.write("sdist/setup.py", read(&shop, "plain/setup.py").replace("1.0", version));
         let bytes = archive_of(&shop, "sdist", &format!("plain-{version}"));
         index.release("plain", &format!("plain-{version}.tar.gz"), bytes.clone());
-        spokeshave_recipe::Sha256::of(bytes)
+        spokeshave_digest::Sha256::of(bytes)
     };
     shop.recipe("sdist", &plain_from(&format!("pypi = 'plain==1.0'\nsha256 = '{}'\ntrack = 'latest'", release("1.0"))));
     shop.recipe("local", crate::everyday::fixtures::PLAIN);

@@ -1,6 +1,6 @@
 //! Locks, and the user's own index.
 
-use spokeshave_recipe::Sha256;
+use spokeshave_digest::Sha256;
 
 use super::{
     fixtures::{ADDER, PLAIN, files_below, plain_from, read, shop_with},

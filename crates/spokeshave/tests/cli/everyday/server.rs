@@ -11,7 +11,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_recipe::Sha256;
+use spokeshave_digest::Sha256;
 
 use crate::support::{PROGRAM, Run, Shop};
 

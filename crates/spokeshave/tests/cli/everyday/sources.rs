@@ -1,7 +1,8 @@
 //! Each kind of source, and patches.
 
 use flate2::{Compression, write::GzEncoder};
-use spokeshave_recipe::Sha256;
+
+use spokeshave_digest::Sha256;
 
 use super::{
     fixtures::{PLAIN, plain_from, read, record_of, shop_with, text_in},

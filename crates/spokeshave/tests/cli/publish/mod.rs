@@ -34,8 +34,8 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
+use spokeshave_digest::Sha256;
 use spokeshave_host::files;
-use spokeshave_recipe::Sha256;
 
 use crate::{
     everyday::{

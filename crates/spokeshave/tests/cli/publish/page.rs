@@ -180,7 +180,7 @@ fn five_thousand_wheels_make_a_small_page() {
             let (name, minor) = (format!("package-{}", number / 100), 10 + number % 4);
             let version = format!("1.{}+rocm.7.2.torch.2.14.1.gfx120x.rev.1", number / 4 % 25);
             let file = format!("{}-{version}-cp3{minor}-cp3{minor}-manylinux_2_28_x86_64.whl", name.replace('-', "_"));
-            let digest = spokeshave_recipe::Sha256::of(&file);
+            let digest = spokeshave_digest::Sha256::of(&file);
             let mut wheel = model.clone();
             wheel["url"] = json!(format!("files/{}/{}", digest.short(16), file.replace('+', "%2B")));
             (wheel["name"], wheel["version"], wheel["file"], wheel["sha256"]) =

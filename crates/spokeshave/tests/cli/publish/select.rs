@@ -128,7 +128,7 @@ fn a_gpu_that_the_first_release_lacks_is_served_without_being_named() {
         .succeeds();
     statuses(&shop, "generic --to index");
     let manifest = read(&shop, "index/manifest.json");
-    assert!(manifest.contains("gfx1153") && !manifest.contains("gfx1154"), "{manifest}");
+    assert!(manifest.contains("gfx1153") && manifest.contains("gfx1154"), "{manifest}");
     with_environment(shop, TORCH, false).run("select --index index --python env plain --gpu gfx1154").succeeds();
 }
 

@@ -2,8 +2,8 @@
 
 use camino::Utf8Path;
 use serde_json::Value;
+use spokeshave_digest::Sha256;
 use spokeshave_host::files;
-use spokeshave_recipe::Sha256;
 
 use super::{page::serve, statuses};
 use crate::{

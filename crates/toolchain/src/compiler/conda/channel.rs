@@ -7,8 +7,9 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
+use spokeshave_digest::Sha256;
 use spokeshave_host::{FileLock, Host, Invocation, files};
-use spokeshave_recipe::{Conda, CondaPackage, CondaRole, Problem, PythonVersion, Sha256};
+use spokeshave_recipe::{Conda, CondaPackage, CondaRole, Problem, PythonVersion};
 
 use crate::error::{Result, ToolchainError};
 

@@ -32,13 +32,7 @@ pub struct CondaPrefixes {
 
 /// `epoch` and `build_path` are the rules that reach the files of a prefix.
 fn key(packages: &[CondaPackage], epoch: u64, build_path: &str) -> String {
-    let changed = [
-        store_key::changed_rule("epoch", epoch, Rules::ONE.epoch),
-        store_key::changed_rule("build path", build_path, Rules::ONE.build_path(Os::Linux)),
-    ];
-    store_key::folder_name(
-        [REVISION.key_input(), packages.key_input()].into_iter().chain(changed.into_iter().flatten()),
-    )
+    store_key::folder_name([REVISION.key_input(), packages.key_input(), epoch.key_input(), build_path.key_input()])
 }
 
 impl CondaPrefixes {
@@ -200,14 +194,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_key_is_the_releases_until_a_rule_changes() {
+    fn the_epoch_and_the_build_path_are_part_of_the_key() {
         let digest = Sha256::of("");
         let package = format!(r#"{{"name":"a","version":"1","file":"a.conda","sha256":"{digest}","role":"requires"}}"#);
-        let released = Sha256::of(format!("[1,[{package}]]"));
         let key = |epoch, build_path| key(&[serde_json::from_str(&package).unwrap()], epoch, build_path);
         let (epoch, build_path) = (Rules::ONE.epoch, Rules::ONE.build_path(Os::Linux));
-        assert_eq!(key(epoch, build_path), released.short(20));
-        assert_ne!(key(epoch + 1, build_path), released.short(20));
-        assert_ne!(key(epoch, "/elsewhere"), released.short(20));
+        assert_ne!(key(epoch + 1, build_path), key(epoch, build_path));
+        assert_ne!(key(epoch, "/elsewhere"), key(epoch, build_path));
     }
 }

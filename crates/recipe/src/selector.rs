@@ -1,28 +1,26 @@
-//! The selectors of a recipe file, whose versions may be ranges.
+//! The selectors that pick some cells of a matrix. Their versions may be ranges.
 
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Cell, List, Os, PythonVersion, Selector, TargetSet, TorchVersion, Version, VersionSpecifiers};
+use crate::{Cell, List, Os, PythonVersion, TargetSet, TorchVersion, Version, VersionSpecifiers};
 
 /// Matches a cell when each axis that it names has one of the named values.
-// `Selector` is released, and so cannot hold ranges.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-#[schemars(rename = "Selector")]
-pub(crate) struct Condition {
-    os: List<Os>,
-    python: List<PythonChoice>,
-    torch: List<TorchChoice>,
+pub struct Selector {
+    pub os: List<Os>,
+    pub python: List<PythonChoice>,
+    pub torch: List<TorchChoice>,
     /// Matches a cell that has any of these targets, and likewise `sm`.
-    pub(crate) gfx: TargetSet,
-    pub(crate) sm: TargetSet,
+    pub gfx: TargetSet,
+    pub sm: TargetSet,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum OneOrRange<T> {
+pub enum OneOrRange<T> {
     One(T),
     Range(VersionSpecifiers),
 }
@@ -30,8 +28,8 @@ pub(crate) enum OneOrRange<T> {
 type PythonChoice = OneOrRange<PythonVersion>;
 type TorchChoice = OneOrRange<TorchVersion>;
 
-impl Condition {
-    pub(crate) fn matches(&self, cell: &Cell) -> bool {
+impl Selector {
+    pub fn matches(&self, cell: &Cell) -> bool {
         let is_python = |wanted: &PythonChoice| match wanted {
             OneOrRange::One(python) => *python == cell.python,
             OneOrRange::Range(range) => range.contains(&Version::new([3, cell.python.minor.into()])),
@@ -45,11 +43,10 @@ impl Condition {
             }),
             (_, None) => false,
         };
-        let others =
-            Selector { os: self.os.clone(), gfx: self.gfx.clone(), sm: self.sm.clone(), ..Selector::default() };
-        (self.python.is_empty() || self.python.iter().any(is_python))
+        (self.os.is_empty() || self.os.contains(&cell.os))
+            && (self.python.is_empty() || self.python.iter().any(is_python))
             && (self.torch.is_empty() || self.torch.iter().any(is_torch))
-            && others.matches(cell)
+            && [&self.gfx, &self.sm].iter().all(|wanted| wanted.is_empty() || !cell.targets.within(wanted).is_empty())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Every setting has the spelling in digests that release 0.1.0 gave it.
 
 use spokeshave_digest::{KeyInput, ToKeyInput};
+use spokeshave_provenance::RecordedPlan;
 use spokeshave_recipe::{CellPlan, Document, Recipe, Rules, Toolchain, plan};
 
 /// It sets every key of format 1.
@@ -82,13 +83,13 @@ fn plans_have_the_released_digests_also_after_being_recorded_and_read() {
         let file = |text: String| Document { name: "a.toml".to_owned(), text };
         let source = source.replace("COMMIT", &"1".repeat(40)).replace("DIGEST", &"2".repeat(64));
         let recipe = file(RECIPE.replace("SOURCE", &source).replace("AXES", axes));
-        let toolchain = Toolchain::parse_under(Rules::ONE, file(TOOLCHAIN.replace("KIND", kind))).unwrap();
-        let plans = plan(&Recipe::parse_under(Rules::ONE, "a", recipe).unwrap(), &toolchain).unwrap();
+        let toolchain = Toolchain::parse(Rules::ONE, file(TOOLCHAIN.replace("KIND", kind))).unwrap();
+        let plans = plan(&Recipe::parse(Rules::ONE, "a", recipe).unwrap(), &toolchain).unwrap();
         assert_eq!(plans.key_input().digest().as_str(), expected, "{source}");
 
         let read_back = |plan: &CellPlan| {
-            let recorded = serde_json::to_value(plan.key_input()).unwrap();
-            serde_json::from_value::<CellPlan>(recorded).unwrap().checked("a statement").unwrap()
+            let recorded = serde_json::to_value(RecordedPlan::new(plan)).unwrap();
+            serde_json::from_value::<RecordedPlan>(recorded).unwrap().read().unwrap().checked("a statement").unwrap()
         };
         assert_eq!(KeyInput::list(plans.iter().map(read_back)).digest().as_str(), expected, "{source}");
     }
