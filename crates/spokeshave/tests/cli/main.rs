@@ -21,6 +21,8 @@ mod hip;
 #[cfg(unix)]
 mod install;
 #[cfg(unix)]
+mod json;
+#[cfg(unix)]
 mod manylinux;
 #[cfg(unix)]
 mod publish;

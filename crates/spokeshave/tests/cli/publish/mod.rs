@@ -46,7 +46,7 @@ use crate::{
 };
 
 const MARKUP: &str = "<img src=x onerror=alert(1)> </script><b>bold</b> & 'more'";
-const TORCH: &str = "2.14.1+rocm7.2";
+pub(crate) const TORCH: &str = "2.14.1+rocm7.2";
 
 fn tests(path: &str) -> Utf8PathBuf {
     repository().join("crates/spokeshave/tests").join(path)
@@ -102,25 +102,25 @@ fn free_ports<const N: usize>() -> [u16; N] {
     [(); N].map(|()| ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap())
 }
 
-fn plain_shop() -> Shop {
+pub(crate) fn plain_shop() -> Shop {
     shop_with("plain", PLAIN).env("NO_PROXY", "127.0.0.1")
 }
 
 /// Builds the plain wheel into `out`, under another name and revision.
-fn build_plain(shop: &Shop, name: &str, revision: usize, out: &str) -> Value {
+pub(crate) fn build_plain(shop: &Shop, name: &str, revision: usize, out: &str) -> Value {
     shop.recipe("plain", &PLAIN.replace("[source]", &format!("rename = \"{name}\"\nrevision = {revision}\n[source]")));
     shop.build(&format!("--recipe plain --out {out}")).remove(0)
 }
 
 /// Nothing is compiled, so the stand-in SDK only has to give its version.
-fn with_sdk(shop: Shop) -> Shop {
+pub(crate) fn with_sdk(shop: Shop) -> Shop {
     shop.write("sdk/bin/hipcc", "#!/bin/sh\necho 'HIP version: 7.2.0'\necho 'clang version 20.0.0'\n");
     files::make_executable(shop.root.join("sdk/bin/hipcc")).unwrap();
     shop.env("ROCM_PATH", "sdk")
 }
 
 /// The plain recipe for torch 2.13 and gfx1100.
-fn for_gpu(recipe: &str) -> String {
+pub(crate) fn for_gpu(recipe: &str) -> String {
     let axes = "torch = \"2.13.0+rocm7.2\"\ngfx = [\"gfx1100\"]\n[build]";
     recipe.replace("[build]", axes).replace("\"none\"", "\"rocm-system\"") + "[verify]\ngpu-code = false\n"
 }
@@ -133,7 +133,7 @@ fn served_source(shop: &Shop) -> String {
 }
 
 /// Makes `env`, with or without pip. All installers use a stand-in index, which has only that torch.
-fn with_environment(shop: Shop, torch: &str, has_pip: bool) -> Shop {
+pub(crate) fn with_environment(shop: Shop, torch: &str, has_pip: bool) -> Shop {
     let server = index_with(torch);
     let index = format!("http://user:{PASSWORD}@{}/simple", server.address);
     let shop = shop.env("PIP_INDEX_URL", &index).env("UV_DEFAULT_INDEX", index).env("PIP_FIND_LINKS", "");
