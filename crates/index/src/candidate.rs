@@ -92,12 +92,12 @@ impl Candidate {
         &self.entry.sha256
     }
 
-    /// Whether `published` was built from the same recipe, patches and lock with the same compilers, under other rules
-    /// or built-in files. Its bytes may then differ through no doing of the publisher's.
+    /// Whether `published` was built from the same recipe, patches and lock with the same compilers, under other
+    /// rules. Its bytes may then differ through no doing of the publisher's.
     pub(crate) fn differs_only_by_an_upgrade_from(&self, published: &Entry) -> bool {
         let has_other_rules = self.entry.origin.rules != published.origin.rules;
-        let has_same_inputs = (has_other_rules && !self.entry.inputs.is_disjoint(&published.inputs))
-            || self.earlier_digests.iter().any(|digest| published.inputs.contains(digest));
+        let mut digests = self.entry.inputs.iter().chain(&self.earlier_digests);
+        let has_same_inputs = has_other_rules && digests.any(|digest| published.inputs.contains(digest));
         let is_other_version = |(name, version): (&String, &String)| {
             !Rules::NEWEST.unrecorded_tools.contains(&name.as_str())
                 && published.origin.tools.get(name).is_some_and(|earlier| earlier != version)

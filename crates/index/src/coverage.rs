@@ -1,7 +1,7 @@
 //! Whether an index already has the wheel of a cell.
 
 use spokeshave_digest::Sha256;
-use spokeshave_recipe::{Cell, Version, normalize_name};
+use spokeshave_recipe::{Cell, Rules, Version, normalize_name};
 
 use crate::manifest::{Entry, Manifest};
 
@@ -22,6 +22,15 @@ impl<'a> PublishedVersion<'a> {
         let name = normalize_name(distribution);
         let entries = manifest.wheels.iter().filter(|entry| entry.name == name && entry.version == *version);
         Some(Self(entries.collect())).filter(|found| !found.0.is_empty())
+    }
+
+    /// A cell's inputs digest, and those of its earlier ones that count. An earlier digest says what older rules make of
+    /// the inputs, so a wheel of the newest rules that has it was built from other inputs.
+    pub fn counting(&self, mut digests: Vec<Sha256>) -> Vec<Sha256> {
+        let own = digests.first().cloned();
+        let newest = || self.0.iter().filter(|entry| entry.origin.rules >= Rules::NEWEST.number);
+        digests.retain(|digest| Some(digest) == own.as_ref() || newest().all(|entry| !entry.inputs.contains(digest)));
+        digests
     }
 
     /// `digests` are the inputs digests of all cells that differ from this one only in their Python, since a pure or

@@ -63,6 +63,8 @@ struct Internal {
     resolved_cell: Option<RecordedResolution>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     earlier_digests: Vec<Sha256>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    source_paths: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -176,7 +178,12 @@ impl Statement {
         let build_definition = Definition {
             build_type: BUILD_TYPE.to_owned(),
             external_parameters: External { inputs, extends: Vec::new() },
-            internal_parameters: Internal { conditions, resolved_cell: None, earlier_digests: Vec::new() },
+            internal_parameters: Internal {
+                conditions,
+                resolved_cell: None,
+                earlier_digests: Vec::new(),
+                source_paths: None,
+            },
             resolved_dependencies: dependencies,
         };
         Self {
@@ -275,6 +282,16 @@ impl Statement {
     /// The inputs digests that the same recipe, patches and lock had under earlier releases' built-in files.
     pub fn earlier_digests(&self) -> &[Sha256] {
         &self.predicate.build_definition.internal_parameters.earlier_digests
+    }
+
+    /// A short digest of each path in a `path` source, which tells its files from the others in a copy of its folder.
+    pub fn source_paths(&self) -> Option<&str> {
+        self.predicate.build_definition.internal_parameters.source_paths.as_deref()
+    }
+
+    pub fn with_source_paths(mut self, paths: Option<String>) -> Self {
+        self.predicate.build_definition.internal_parameters.source_paths = paths;
+        self
     }
 
     pub fn describes(&self, wheel: &Sha256) -> bool {

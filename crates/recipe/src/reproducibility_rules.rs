@@ -184,6 +184,12 @@ impl Rules {
         })
     }
 
+    /// The time of the files that a cell's patch changes, if [`Rules::dates_patched_files_later`]. The first is number 1.
+    pub fn patch_time(&self, number: u64) -> u64 {
+        // A minute is more than any file system or archive rounds away.
+        self.epoch + 60 * number
+    }
+
     /// The folder that every build runs in. Compilers write it into their output, so it is the same on all machines.
     pub fn build_path(&self, os: Os) -> &'static str {
         match os {

@@ -83,7 +83,7 @@ impl Job<'_> {
         let (started, history) = (Instant::now(), History::of(task.settings, task.call, &targets));
         let earlier = history.read();
         // A sample needs each compile's cost, so a cached object serves it only if that is on record.
-        let cost = earlier.as_ref().and_then(|earlier| Some((earlier.seconds?, earlier.peak)));
+        let cost = earlier.as_ref().map(|earlier| (earlier.seconds, earlier.peak));
         let cost = task.settings.sampling.as_ref().map(|_| cost);
         if let (Some(product), Ok(slot)) = (&product, &slot)
             && cost != Some(None)
@@ -130,7 +130,7 @@ impl Job<'_> {
         });
         let miss = reason_for_miss(task.settings, stored.as_ref().map(|stored| &stored.key), earlier.as_ref());
         let key = stored.as_ref().map(|stored| stored.key.clone()).ok().or(earlier.map(|earlier| earlier.key));
-        history.write(&LastCompile { peak: done.peak, seconds: Some(done.seconds), key: key.unwrap_or_default() });
+        history.write(&LastCompile { peak: done.peak, seconds: done.seconds, key: key.unwrap_or_default() });
         let files = listed.and_then(Result::ok).unwrap_or_default();
         let made = Made { seconds: done.seconds, peak: done.peak, miss: Some(miss), files };
         match (&slot, &stored) {

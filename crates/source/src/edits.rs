@@ -7,7 +7,7 @@ use git2::{DiffFormat, DiffOptions, FileMode, Repository, RepositoryInitOptions,
 
 use crate::gitignore::Ignores;
 use crate::tree::Node;
-use crate::{SourceError, local, paths};
+use crate::{SourceError, paths, walk};
 
 const MAX_NEW_BYTES: u64 = 4 << 20;
 const BUILD_FOLDERS: [&str; 4] = ["build", "dist", ".eggs", "_skbuild"];
@@ -27,11 +27,11 @@ pub struct Edits {
 impl Edits {
     /// New files count unless they look like a build's products. Line endings never count.
     pub fn between(before: &Utf8Path, after: &Utf8Path, scratch: &Utf8Path) -> Result<Self, SourceError> {
-        let old = local::scan(before, &mut |_, _| Ok(true))?;
+        let old = walk::scan(before, &mut |_, _| Ok(true))?;
         let (folders, mut ignores) = (old.folders(), Ignores::default());
         ignores.load(after, "")?;
         let mut edits = Self::default();
-        let new = local::scan(after, &mut |path, is_dir| {
+        let new = walk::scan(after, &mut |path, is_dir| {
             if folders.contains(path) {
                 ignores.load(after, path)?;
                 return Ok(true);

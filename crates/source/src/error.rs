@@ -98,12 +98,28 @@ pub enum SourceError {
     #[diagnostic(code(input::submodule), help("set `submodules` to the paths that the build needs"))]
     Submodule { path: String, reason: String },
 
-    #[error("`{path}` in `{url}` is a Git LFS pointer, not the file itself")]
+    #[error("the source has a Git LFS pointer in place of the file `{}`{}", paths[0], and_more(paths.len() - 1))]
     #[diagnostic(
         code(input::lfs),
-        help("Git LFS is not supported: pin an archive that holds the real files, or use `path` on a full clone")
+        help(
+            "use `path` on a clone after `git lfs pull`, or pin an archive that holds the real files; if the build does not need them, delete them in `spokeshave shell` and save that with `spokeshave patch`"
+        )
     )]
-    Lfs { url: String, path: String },
+    Lfs { paths: Vec<String> },
+
+    #[error("git cannot list the files of `{dir}`: {reason}")]
+    #[diagnostic(
+        code(machine::git),
+        help("make `git ls-files` work in that folder, since only git knows which of its files are ignored")
+    )]
+    Listing { dir: Utf8PathBuf, reason: String },
+
+    #[error("the link `{link}` leads to `{target}`, which git ignores")]
+    #[diagnostic(
+        code(input::source),
+        help("list the link in `.gitignore` too; or, if the file is no secret, add it with `git add --force`")
+    )]
+    LinkToIgnored { link: Utf8PathBuf, target: Utf8PathBuf },
 
     #[error("cannot use the patch `{patch}`: {reason}")]
     #[diagnostic(
@@ -118,6 +134,10 @@ pub enum SourceError {
         help("update the patch for this source, or remove it from the recipe if upstream has taken the change")
     )]
     StalePatch { patch: String, file: String, reason: String },
+}
+
+fn and_more(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(", and of {count} more") }
 }
 
 impl From<std::io::Error> for SourceError {

@@ -8,8 +8,9 @@ use spokeshave_host::{Host, redact};
 
 use crate::fetched::Manifest;
 use crate::intake::Intake;
+use crate::local::Snapshot;
 use crate::tree::Tree;
-use crate::{Fetched, PinnedSource, SourceError, archive, git, local};
+use crate::{Fetched, LocalFolder, PinnedSource, SourceError, archive, git, local};
 
 const KIND: &str = "sources";
 /// Part of every key. Raise it when an entry's layout or meaning changes.
@@ -31,10 +32,7 @@ impl Fetch<'_> {
                 self.git(url, commit, tree_sha256.as_ref(), submodules.as_deref())
             }
             PinnedSource::Archive { url, sha256, commit } => self.archive(url, sha256, commit.as_deref()),
-            PinnedSource::Path { dir, exclude } => self.path(dir, local::scan_project(dir, &self.and_store(exclude))?),
-            PinnedSource::PathThroughLinks { dir, exclude } => {
-                self.path(dir, local::scan_through_links(dir, &self.and_store(exclude))?)
-            }
+            PinnedSource::Path(folder) => self.path(folder),
         }
     }
 
@@ -156,15 +154,26 @@ impl Fetch<'_> {
         git::Network { host: self.host, offline: self.offline }
     }
 
-    fn and_store(&self, exclude: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
-        [exclude, &[self.host.store.root().to_owned()]].concat()
+    fn path(&self, folder: &LocalFolder) -> Result<Fetched, SourceError> {
+        let nothing = Tree::default();
+        let mut snapshot = Snapshot::new(self.host, folder, &nothing);
+        let tree = snapshot.take()?;
+        let mut fetched = self.stored(&format!("path {}", tree.digest()), |objects| {
+            local::copy_contents(&folder.dir, &tree, objects)?;
+            Ok(Manifest { tree, ..Manifest::default() })
+        })?;
+        fetched.left_out = snapshot.products;
+        Ok(fetched)
     }
 
-    fn path(&self, dir: &Utf8Path, tree: Tree) -> Result<Fetched, SourceError> {
-        self.stored(&format!("path {}", tree.digest()), |objects| {
-            local::copy_contents(dir, &tree, objects)?;
-            Ok(Manifest { tree, ..Manifest::default() })
-        })
+    /// The tree digest of a folder, of which nothing is stored. `known` is a snapshot of it with another choice of files.
+    pub fn tree_digest(&self, folder: &LocalFolder, known: &Fetched) -> Result<Sha256, SourceError> {
+        Ok(Snapshot::new(self.host, folder, &known.tree).take()?.digest())
+    }
+
+    /// The first file in a snapshot of `folder` that git ignores.
+    pub fn first_ignored(&self, folder: &LocalFolder, snapshot: &Fetched) -> Result<Option<String>, SourceError> {
+        Snapshot::new(self.host, folder, &snapshot.tree).first_ignored(&snapshot.tree)
     }
 
     /// The entry for `identity`. If it is absent or damaged, `make` fills a folder with contents and lists them.

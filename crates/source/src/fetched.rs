@@ -6,22 +6,22 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::Sha256;
-use spokeshave_host::files;
+use spokeshave_host::{Host, files};
 
 use crate::tree::{Node, Tree};
-use crate::{SourceError, checkout};
+use crate::{Patch, PathSet, SourceError, checkout, lfs, walk};
 
 /// A source in the store. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Fetched {
-    /// [`Fetched::tree_digest`] as text.
-    pub tree_sha256: String,
     pub commit: Option<String>,
     /// The commit of each fetched submodule, by path.
     pub submodules: BTreeMap<String, String>,
+    /// The products of earlier builds that a `path` source's folder has too. A folder's path ends in `/`.
+    pub left_out: Vec<String>,
     commit_time: Option<i64>,
     tree_digest: Sha256,
-    tree: Arc<Tree>,
+    pub(crate) tree: Arc<Tree>,
     objects: Utf8PathBuf,
 }
 
@@ -31,8 +31,6 @@ pub(crate) struct Manifest {
     pub(crate) tree: Tree,
     pub(crate) commit: Option<String>,
     pub(crate) submodules: BTreeMap<String, String>,
-    /// Release 0.1.0 did not write it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) commit_time: Option<i64>,
 }
 
@@ -50,7 +48,7 @@ impl Fetched {
         &self.tree_digest
     }
 
-    /// In seconds since 1970. `None` unless this release fetched the source with git.
+    /// In seconds since 1970. `None` unless the source was fetched with git.
     pub fn commit_time(&self) -> Option<i64> {
         self.commit_time
     }
@@ -60,6 +58,29 @@ impl Fetched {
     /// Modes are 644 and 755. On Windows, links become copies.
     pub fn checkout(&self, dest: &Utf8Path) -> Result<(), SourceError> {
         checkout::write(&self.tree, &self.objects, dest, cfg!(windows))
+    }
+
+    /// With these, [`crate::FileChoice::Recorded`] finds the same files in any copy of a `path` source.
+    pub fn paths(&self) -> PathSet {
+        PathSet::of(&self.tree)
+    }
+
+    /// Fails if a file is a Git LFS pointer once the patches are applied, since a build would pack it in the file's place.
+    pub fn refuse_lfs_pointers(&self, host: &Host, patches: &[Patch]) -> Result<(), SourceError> {
+        let is_pointer = |node: &Node| matches!(node, Node::File { sha256, .. } if lfs::is_pointer(&self.objects.join(sha256.as_str())));
+        if !self.tree.nodes.values().any(is_pointer) && !patches.iter().any(|patch| lfs::is_mentioned_in(patch.text()))
+        {
+            return Ok(());
+        }
+        let scratch = host.store.temp_dir()?;
+        let top = scratch.path().join("s");
+        self.checkout(&top)?;
+        for patch in patches {
+            patch.apply(&top)?;
+        }
+        let mut paths = walk::list(&top, &mut |path, is_dir| Ok(is_dir || lfs::is_pointer(&top.join(path))))?;
+        paths.sort();
+        if paths.is_empty() { Ok(()) } else { Err(SourceError::Lfs { paths }) }
     }
 
     /// Writes a tar file that gives the same tree when it is fetched as an archive.
@@ -75,7 +96,7 @@ impl Fetched {
         let Manifest { tree, commit, submodules, commit_time } = serde_json::from_slice(&json).ok()?;
         let tree_digest = tree.digest();
         Some(Self {
-            tree_sha256: tree_digest.to_string(),
+            left_out: Vec::new(),
             tree_digest,
             commit,
             submodules,

@@ -98,7 +98,7 @@ impl<'a> Intake<'a> {
     }
 
     /// A later entry replaces an earlier one of the same path, as in `tar`.
-    fn insert(&mut self, path: &[u8], node: Node) -> Result<(), SourceError> {
+    pub(crate) fn insert(&mut self, path: &[u8], node: Node) -> Result<(), SourceError> {
         check_cancelled()?;
         let path = self.clean(path)?;
         let too_many = || self.unusable(format!("it has more than {MAX_ENTRIES} entries"));

@@ -6,7 +6,6 @@
 
 mod archive;
 mod checkout;
-mod compat;
 mod edits;
 mod error;
 mod export;
@@ -15,21 +14,22 @@ mod fetched;
 mod git;
 mod gitignore;
 mod intake;
+mod lfs;
 mod local;
 mod patch;
 mod paths;
 mod pin;
 mod repository;
 mod tree;
+mod walk;
 
-#[allow(deprecated)]
-pub use compat::{Pin, tree_digest};
 pub use edits::Edits;
 pub use error::SourceError;
 pub use fetch::Fetch;
 pub use fetched::Fetched;
 pub use intake::{MAX_BYTES, MAX_ENTRIES};
-pub use patch::Patch;
+pub use local::{FileChoice, LocalFolder, PathSet};
+pub use patch::{Patch, Patched};
 pub use paths::MAX_PATH_BYTES;
 pub use pin::PinnedSource;
 pub use repository::head_commit;

@@ -1,12 +1,12 @@
 //! What to fetch.
 
-use camino::Utf8PathBuf;
 use spokeshave_digest::Sha256;
 use spokeshave_host::redact;
 
+use crate::LocalFolder;
+
 /// A source named by its commit or digest, or a local folder to take a snapshot of.
 #[derive(Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum PinnedSource {
     Git {
         url: String,
@@ -22,13 +22,7 @@ pub enum PinnedSource {
         /// Checked against the one that `git archive` records.
         commit: Option<String>,
     },
-    Path {
-        dir: Utf8PathBuf,
-        /// Absolute paths to leave out.
-        exclude: Vec<Utf8PathBuf>,
-    },
-    /// Like `Path`, but a link that leaves the folder is replaced by what it leads to.
-    PathThroughLinks { dir: Utf8PathBuf, exclude: Vec<Utf8PathBuf> },
+    Path(LocalFolder),
 }
 
 /// Without credentials.
@@ -37,7 +31,7 @@ impl std::fmt::Debug for PinnedSource {
         match self {
             Self::Git { url, commit, .. } => write!(f, "git {} {commit}", redact(url)),
             Self::Archive { url, sha256, .. } => write!(f, "archive {} {sha256}", redact(url)),
-            Self::Path { dir, .. } | Self::PathThroughLinks { dir, .. } => write!(f, "path {dir}"),
+            Self::Path(folder) => write!(f, "path {}", folder.dir),
         }
     }
 }

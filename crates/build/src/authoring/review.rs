@@ -95,6 +95,8 @@ pub fn review_source(session: &Session, loaded: LoadedRecipe) -> Vec<BuildError>
         let plans = &graph.recipe().plans;
         let tried = TriedPatches::of(&graph, &plans[0])?;
         let mut faults = stale::in_all_cells(&graph, &plans[0], tried.stale)?;
+        let fitting = graph.recipe().patches(&tried.plan)?;
+        faults.extend(graph.source.get()?.refuse_lfs_pointers(session.host, &fitting).err().map(Into::into));
         // The source's own requirements matter only if the recipe lists none.
         let declared =
             |folder: Utf8PathBuf| plans[0].build.requires.is_none().then(|| Declared::read(&folder)).transpose();

@@ -10,7 +10,7 @@ pub(crate) mod shim;
 pub(crate) mod source;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Invocation, Workspace, files};
+use spokeshave_host::{Env, Invocation, Workspace};
 use spokeshave_recipe::{CellLock, CellPlan, Layout, Os, Problem, Template, Values};
 use spokeshave_toolchain::{BuildEnv, Environment, TorchBuild};
 
@@ -46,7 +46,7 @@ impl BuildDir {
 
         let (mut workspace, layout) = session.workspace(rules, plan)?;
         source.checkout(&layout.outside(Layout::SOURCE))?;
-        source::apply(patches, plan, &layout.outside(Layout::SOURCE))?;
+        let patched = source::apply(patches, plan, &layout.outside(Layout::SOURCE))?;
         let project = source::project_folder(plan);
         if rules.supplies_git_versions {
             git_version::supply_to_versioneer(
@@ -55,7 +55,7 @@ impl BuildDir {
                 source.commit.as_deref(),
             )?;
         }
-        files::set_tree_mtime(layout.outside(Layout::SOURCE), rules.epoch)?;
+        source::set_dates(rules, &layout.outside(Layout::SOURCE), &patched)?;
         let links = python_env.clone_linking_large_files(&layout.outside(Layout::ENV))?;
         environments.install_wheels(&layout.outside(Layout::ENV), &inputs.wheels)?;
         let values = plan.values(lock.torch().as_ref());

@@ -1,9 +1,9 @@
 //! Writes a source out with its patches applied.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Host, TempFolder};
-use spokeshave_recipe::{CellPlan, Layout, Problem};
-use spokeshave_source::{Fetched, Patch};
+use spokeshave_host::{Host, TempFolder, files};
+use spokeshave_recipe::{CellPlan, Layout, Problem, Rules};
+use spokeshave_source::{Fetched, Patch, Patched};
 
 use crate::session::Result;
 
@@ -36,9 +36,28 @@ impl PatchedSource {
 }
 
 /// Patches a checkout, and checks that the project's folder is then in it.
-pub(crate) fn apply(patches: &[Patch], plan: &CellPlan, top: &Utf8Path) -> Result<()> {
-    patches.iter().try_for_each(|patch| patch.apply(top))?;
-    project_in(top, plan.source.subdir.as_deref()).map(drop)
+pub(crate) fn apply(patches: &[Patch], plan: &CellPlan, top: &Utf8Path) -> Result<Patched> {
+    let patched = patches.iter().map(|patch| patch.apply(top)).collect::<Result<Vec<_>, _>>()?;
+    project_in(top, plan.source.subdir.as_deref())?;
+    Ok(patched.concat())
+}
+
+/// Gives a checkout its fixed dates.
+///
+/// Each patch's files and their folders are later than all before them, as if someone had applied the patches by hand.
+/// So make and Cython generate again what a patched file leads to, unless the same patch brings that too.
+pub(crate) fn set_dates(rules: &Rules, top: &Utf8Path, patched: &Patched) -> Result<()> {
+    files::set_tree_mtime(top, rules.epoch)?;
+    for (number, paths) in (1..).zip(patched).filter(|_| rules.dates_patched_files_later) {
+        for path in paths.iter().map(|path| top.join(path)) {
+            // The patch, or a later one, may have removed the file with its folder.
+            let folder = path.ancestors().skip(1).find(|folder| folder.is_dir());
+            for changed in [Some(path.as_path()).filter(|path| path.exists()), folder].into_iter().flatten() {
+                files::set_mtime(changed, rules.patch_time(number))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The folder with `setup.py` or `pyproject.toml`, from the build's root.

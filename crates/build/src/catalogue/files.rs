@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, io::ErrorKind, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_digest::Sha256;
 use spokeshave_host::{Host, files};
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{Document, Problem, RecipeText, Rules, nearest};
@@ -55,9 +54,9 @@ impl Catalogue {
         self.statement.as_deref()
     }
 
-    /// The tree digest that a recipe's source had when its statement was written.
-    pub(crate) fn recorded_tree(&self, recipe: &str) -> Option<Sha256> {
-        Some(recorded::of_recipe(self.statement()?, recipe)?.inputs().source.tree_sha256.clone())
+    /// The statement that a recipe came from, if it did.
+    pub(crate) fn statement_of(&self, recipe: &str) -> Option<&Statement> {
+        recorded::of_recipe(self.statement()?, recipe)
     }
 
     /// The rules that its recipes are read and built under.

@@ -63,8 +63,8 @@ pub(super) fn to_setup(session: &Session, loaded: &LoadedRecipe, setup: &UserSet
             recipe.name
         ));
     }
-    if let Some(tree) = catalogue.recorded_tree(&recipe.name) {
-        announce(session, &plan.source, &tree);
+    if let Some(tree) = catalogue.statement_of(&recipe.name).map(|statement| &statement.inputs().source.tree_sha256) {
+        announce(session, &plan.source, tree);
     }
     Ok(chosen)
 }

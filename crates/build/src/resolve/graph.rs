@@ -224,6 +224,10 @@ impl<'a> RecipeGraph<'a> {
 
     fn earlier_digests(&self, plan: &CellPlan, pinned: &PinnedInputs) -> Vec<Sha256> {
         let mut digests: Vec<_> = self.earlier_plans(plan).iter().map(|earlier| pinned.digest(earlier)).collect();
+        if let Some(tree) = self.source.tree_under_rules_2().filter(|tree| Some(*tree) != pinned.local_tree.as_ref()) {
+            let then = PinnedInputs { local_tree: Some(tree.clone()), ..pinned.clone() };
+            digests.extend(self.earlier_plans(plan).iter().chain([plan]).map(|plan| then.digest(plan)));
+        }
         digests.retain(|earlier| *earlier != pinned.digest(plan));
         digests.sort();
         digests.dedup();

@@ -5,6 +5,7 @@ use spokeshave_recipe::{CellLock, CellPlan, Document};
 use spokeshave_source::Patch;
 
 /// The inputs of a cell besides its plan, such as the contents of the files that the plan only names.
+#[derive(Clone)]
 pub(crate) struct PinnedInputs {
     pub(crate) patches: Vec<Patch>,
     pub(crate) lock: CellLock,

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::Sha256;
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin, Problem, PythonVersion, Rules};
-use spokeshave_source::{Fetched, PinnedSource};
+use spokeshave_source::{Fetched, FileChoice, LocalFolder, PathSet, PinnedSource};
 
 use crate::{
     catalogue::{Catalogue, LoadedRecipe},
@@ -21,31 +21,49 @@ pub(crate) struct SourceCache<'a> {
     pub(super) origin: Origin,
     /// The Python that an sdist must support.
     python: PythonVersion,
-    /// What spokeshave itself writes, and so must not count as part of a `path` source.
-    excluded: Vec<Utf8PathBuf>,
-    rules: &'static Rules,
+    /// How a `path` source is read. No other source uses it.
+    folder: LocalFolder,
     /// The tree digest in a statement, when the recipe came from one.
     recorded_tree: Option<Sha256>,
     fetched: OnceLock<Result<Fetched, SharedError>>,
+    tree_under_rules_2: OnceLock<Option<Sha256>>,
 }
 
-fn own_outputs(session: &Session, root: &Utf8Path, lock: &str, out: Option<&Utf8Path>) -> Vec<Utf8PathBuf> {
-    let always = [session.host.store.root().to_owned(), root.join("dist"), root.join(lock)];
-    always.into_iter().chain(out.map(Into::into)).collect()
+/// How a `path` source is read: as for the statement that it was recorded in, and else under `rules`.
+fn local_folder(
+    origin: &Origin,
+    root: &Utf8Path,
+    outputs: [Option<&Utf8Path>; 2],
+    rules: &'static Rules,
+    statement: Option<&Statement>,
+) -> LocalFolder {
+    let dir = if let Origin::Path { path } = origin { root.join(path) } else { root.to_owned() };
+    let rules = statement.and_then(|statement| statement.rules().ok()).unwrap_or(rules);
+    let choice = match statement.and_then(Statement::source_paths) {
+        Some(paths) => FileChoice::Recorded(PathSet::parse(paths)),
+        None if rules.lists_path_source_as_git => FileChoice::AsGit,
+        None => FileChoice::OwnGitignore,
+    };
+    // What spokeshave itself writes is no part of the source.
+    let exclude = outputs.into_iter().flatten().map(Into::into).chain([root.join("dist")]).collect();
+    let follows_links_out = rules.follows_links_out;
+    LocalFolder { dir, root: root.to_owned(), exclude, follows_links_out, choice }
 }
 
 impl<'a> SourceCache<'a> {
     pub(crate) fn new(session: &'a Session<'a>, loaded: &LoadedRecipe, out: Option<&Utf8Path>) -> Self {
+        let (root, origin) = (&loaded.catalogue.root, &loaded.recipe.source.origin);
+        let statement = loaded.catalogue.statement_of(&loaded.recipe.name);
         Self {
             session,
             catalogue: loaded.catalogue.clone(),
             recipe: loaded.recipe.name.clone(),
-            origin: loaded.recipe.source.origin.clone(),
+            origin: origin.clone(),
             python: loaded.newest_python(),
-            excluded: own_outputs(session, &loaded.catalogue.root, &loaded.lock_path(), out),
-            rules: loaded.rules,
-            recorded_tree: loaded.catalogue.recorded_tree(&loaded.recipe.name),
+            folder: local_folder(origin, root, [Some(&root.join(loaded.lock_path())), out], loaded.rules, statement),
+            recorded_tree: statement.map(|statement| statement.inputs().source.tree_sha256.clone()),
             fetched: OnceLock::new(),
+            tree_under_rules_2: OnceLock::new(),
         }
     }
 
@@ -58,16 +76,23 @@ impl<'a> SourceCache<'a> {
         out: Option<&Utf8Path>,
     ) -> Result<Self> {
         let recipe = statement.inputs().recipe.name.clone();
+        let lock = catalogue.root.join(format!("recipes/{recipe}.lock"));
         Ok(Self {
             session,
             catalogue: catalogue.clone(),
             origin: plan.source.origin.clone(),
             python: plan.cell.python,
-            excluded: own_outputs(session, &catalogue.root, &format!("recipes/{recipe}.lock"), out),
+            folder: local_folder(
+                &plan.source.origin,
+                &catalogue.root,
+                [Some(&lock), out],
+                statement.rules()?,
+                Some(statement),
+            ),
             recipe,
-            rules: statement.rules()?,
             recorded_tree: Some(statement.inputs().source.tree_sha256.clone()),
             fetched: OnceLock::new(),
+            tree_under_rules_2: OnceLock::new(),
         })
     }
 
@@ -78,6 +103,35 @@ impl<'a> SourceCache<'a> {
     /// The tree digest of a `path` source, which no recipe pins. Other sources are not fetched for this.
     pub(super) fn local_tree(&self) -> Result<Option<Sha256>> {
         matches!(self.origin, Origin::Path { .. }).then(|| Ok(self.get()?.tree_digest().clone())).transpose()
+    }
+
+    /// The tree digest that set 2 of the rules gives a `path` source. Locks and indexes of release 0.2.0 hold that one.
+    pub(super) fn tree_under_rules_2(&self) -> Option<&Sha256> {
+        let read = || {
+            let folder = self.folder_listed(&FileChoice::AsGit)?.clone();
+            let folder = LocalFolder { choice: FileChoice::OwnGitignore, ..folder };
+            // If those rules cannot read the folder, they built nothing from it.
+            self.session.fetching(&self.recipe, |fetch| Ok(fetch.tree_digest(&folder, self.get()?)?)).ok()
+        };
+        self.tree_under_rules_2.get_or_init(read).as_ref()
+    }
+
+    /// A source that older rules listed may hold ignored files such as `.env`, which must not be handed on.
+    pub(super) fn refuse_ignored_files(&self) -> Result<()> {
+        let Some(folder) = self.folder_listed(&FileChoice::OwnGitignore).filter(|folder| folder.dir.is_dir()) else {
+            return Ok(());
+        };
+        let ignored = self.session.fetching(&self.recipe, |fetch| Ok(fetch.first_ignored(folder, self.get()?)?))?;
+        let Some(path) = ignored else { return Ok(()) };
+        let message = format!("the wheel's source holds `{}`, which git ignores", folder.dir.join(path));
+        let help =
+            "build the wheel again, which leaves that file out; or, if it is no secret, add it with `git add --force`";
+        Err(Problem::new(message, help).into())
+    }
+
+    /// `None` unless this is a `path` source whose files are chosen so.
+    fn folder_listed(&self, choice: &FileChoice) -> Option<&LocalFolder> {
+        (matches!(self.origin, Origin::Path { .. }) && self.folder.choice == *choice).then_some(&self.folder)
     }
 
     /// The file of a `url` or `pypi` source. `None` for other sources.
@@ -110,7 +164,22 @@ impl<'a> SourceCache<'a> {
             let message = format!("the source's tree digest is {}, but {expected} is recorded", fetched.tree_digest());
             return Err(Problem::new(message, "get the very source that the wheel was built from").into());
         }
+        self.note_products(&fetched.left_out);
         Ok(fetched)
+    }
+
+    fn note_products(&self, products: &[String]) {
+        const SHOWN: usize = 8;
+        if products.is_empty() {
+            return;
+        }
+        let more = if products.len() > SHOWN { format!(" and {} more", products.len() - SHOWN) } else { String::new() };
+        self.session.note(&format!(
+            "{}: the source leaves out `{}`{more}, as products of an earlier build\n\
+             to keep one, add it and its edits to git, or name it after a `!` in the source's `.gitignore`",
+            self.recipe,
+            products[..products.len().min(SHOWN)].join("`, `")
+        ));
     }
 
     fn pin(&self) -> Result<PinnedSource> {
@@ -143,10 +212,7 @@ impl<'a> SourceCache<'a> {
                 };
                 PinnedSource::Archive { url, sha256, commit: None }
             }
-            Origin::Path { path } if self.rules.follows_links_out => {
-                PinnedSource::PathThroughLinks { dir: root.join(path), exclude: self.excluded.clone() }
-            }
-            Origin::Path { path } => PinnedSource::Path { dir: root.join(path), exclude: self.excluded.clone() },
+            Origin::Path { .. } => PinnedSource::Path(self.folder.clone()),
         })
     }
 }

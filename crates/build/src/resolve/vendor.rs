@@ -108,6 +108,7 @@ impl Collection<'_> {
             return self.add_file(&format!("{}-source", source.recipe), &archive).map(drop);
         }
         if !self.manifest.trees.contains_key(fetched.tree_digest()) {
+            source.refuse_ignored_files()?;
             let scratch = self.session.host.store.temp_dir()?;
             let file = scratch.path().join("tree.tar");
             fetched.write_tar(&file)?;

@@ -24,7 +24,7 @@ pub(super) fn find_or_build(
     trace: &mut Trace,
 ) -> Result<CellResult<(StoredWheel, Fingerprint)>> {
     let (session, host) = (graph.session, graph.session.host);
-    let (cell, needs) = resolve_with_dependencies(graph, plan, trace)?;
+    let (cell, needs) = resolve_for_build(graph, plan, trace)?;
     let _cell_lock = lock_cell(session, &cell)?;
     let fingerprint = cell.fingerprint();
     let found = StoredWheel::find(host, &fingerprint, ExtraChecks::asked(&session.options), &needs);
@@ -71,9 +71,20 @@ fn check_stored(graph: &RecipeGraph, plan: &CellPlan, stored: &mut StoredWheel, 
 
 /// The wheels that the cell needs are still built whole.
 pub(super) fn compile_shard(graph: &RecipeGraph, plan: &CellPlan, shard: Shard, trace: &mut Trace) -> Result<()> {
-    let (session, (cell, _)) = (graph.session, resolve_with_dependencies(graph, plan, trace)?);
+    let (session, (cell, _)) = (graph.session, resolve_for_build(graph, plan, trace)?);
     let _cell_lock = lock_cell(session, &cell)?;
     logged(session, &cell, trace, |log| stages::compile_shard(session, &cell, shard, log))
+}
+
+/// Also refuses a source with a Git LFS pointer. `shell` and `new` take one, so that a patch can be made to remove it.
+pub(super) fn resolve_for_build(
+    graph: &RecipeGraph,
+    plan: &CellPlan,
+    trace: &mut Trace,
+) -> Result<(ResolvedCell, Vec<StoredWheel>)> {
+    survey::check(graph, plan)?;
+    graph.source.get()?.refuse_lfs_pointers(graph.session.host, &graph.recipe().patches(plan)?)?;
+    resolve_surveyed(graph, plan, trace)
 }
 
 /// Locks the cell, builds the wheels of `build.wheels`, and returns those too. Cheap faults are found first.
@@ -83,6 +94,14 @@ pub(crate) fn resolve_with_dependencies(
     trace: &mut Trace,
 ) -> Result<(ResolvedCell, Vec<StoredWheel>)> {
     survey::check(graph, plan)?;
+    resolve_surveyed(graph, plan, trace)
+}
+
+fn resolve_surveyed(
+    graph: &RecipeGraph,
+    plan: &CellPlan,
+    trace: &mut Trace,
+) -> Result<(ResolvedCell, Vec<StoredWheel>)> {
     let (session, recipe, source) = (graph.session, graph.recipe(), graph.source.get()?);
     if !session.toolbox.has_python(plan)? {
         // Try the patches first: a stale one should not cost the download of a Python.

@@ -26,7 +26,7 @@ fn run(graph: &RecipeGraph, plan: &CellPlan, trace: &mut Trace, sample: &mut Opt
             ("`--sample` needs the shim, which is off", "remove `shim = false`, or build the cell whole");
         return Err(graph.recipe().recipe.text.problem(&["build", "shim"], message, help).into());
     }
-    let (session, (cell, _)) = (graph.session, cell::resolve_with_dependencies(graph, plan, trace)?);
+    let (session, (cell, _)) = (graph.session, cell::resolve_for_build(graph, plan, trace)?);
     let _cell_lock = cell::lock_cell(session, &cell)?;
     cell::logged(session, &cell, trace, |log| stages::sample(session, &cell, log, sample))
 }

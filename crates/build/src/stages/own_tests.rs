@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_recipe::{CellPlan, Check, Layout, Template};
+use spokeshave_recipe::{CellPlan, Check, Layout, Rules, Template};
 use spokeshave_source::{Fetched, Patch};
 
 use super::installation::Installation;
@@ -30,13 +30,19 @@ impl<'a> OwnTests<'a> {
         Ok(found.map(|(source, patches)| Self { command: command.to_vec(), source, patches }))
     }
 
-    pub(super) fn run(&self, installation: &Installation, plan: &CellPlan, jobs: usize) -> Result<Check> {
+    pub(super) fn run(
+        &self,
+        installation: &Installation,
+        rules: &Rules,
+        plan: &CellPlan,
+        jobs: usize,
+    ) -> Result<Check> {
         let Some(layout) = installation.layout() else {
             return Ok(Check::not_run(TESTS, "the wheel is not installed"));
         };
         let top = layout.outside(Layout::SOURCE);
         self.source.checkout(&top)?;
-        source::apply(&self.patches, plan, &top)?;
+        source::set_dates(rules, &top, &source::apply(&self.patches, plan, &top)?)?;
 
         let mut values = plan.values(None);
         values.set("src", layout.inside(Layout::SOURCE));

@@ -94,7 +94,7 @@ impl RuntimeChecks<'_> {
         let unlisted = self.import_unlisted(&installation, &imported)?;
         let own = match tests {
             Some(_) if imported.has_failed() => Some(Check::not_run(TESTS, "the imports failed")),
-            tests => tests.map(|tests| tests.run(&installation, plan, session.host.cores)).transpose()?,
+            tests => tests.map(|tests| tests.run(&installation, self.rules, plan, session.host.cores)).transpose()?,
         };
         // Last, because it takes away packages that the tests may use.
         let required = match imported.status {

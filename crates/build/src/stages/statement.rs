@@ -43,8 +43,10 @@ pub(super) fn write(session: &Session, cell: &ResolvedCell, wheel: &Normalized, 
         finished: SystemTime::now(),
     };
     let resolution = cell.resolution.clone().with_platform_tag(PlatformTag::Given(observed.platform_tag));
+    let lists_paths = rules.lists_path_source_as_git && cell.pinned.local_tree.is_some();
     Statement::new(inputs(cell), conditions, &run)
         .with_extended_files(cell.files.extended.clone())
+        .with_source_paths(lists_paths.then(|| cell.source.paths().to_string()))
         .with_resolution(&resolution, cell.earlier_digests.clone())
 }
 

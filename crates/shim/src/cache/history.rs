@@ -11,11 +11,8 @@ use crate::{protocol::Settings, rewrite::Call};
 pub(crate) struct LastCompile {
     /// In bytes.
     pub(crate) peak: u64,
-    /// Release 0.1.0 did not record it.
-    #[serde(default)]
-    pub(crate) seconds: Option<f64>,
+    pub(crate) seconds: f64,
     /// Empty for a call that no cache could keep.
-    #[serde(rename = "parts")]
     pub(crate) key: CacheKey,
 }
 

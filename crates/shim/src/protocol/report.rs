@@ -16,11 +16,6 @@ pub struct CompileReport {
     pub miss: Option<String>,
 }
 
-impl CompileReport {
-    #[deprecated(note = "no miss has this reason, since the cache needs no ccache")]
-    pub const WOULD_HIT: &str = "ccache would have had it";
-}
-
 /// Why a compile was started again.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Setback {

@@ -3,22 +3,17 @@
 mod remote;
 mod submodules;
 
-pub(crate) use remote::{Network, commit_of, commit_time, tags};
+pub(crate) use remote::{Network, commit_of, commit_time, program, tags};
 
 use std::collections::BTreeMap;
 
 use git2::{Oid, Repository};
-use spokeshave_host::redact;
 
 pub(crate) use submodules::Selection;
 
 use crate::fetched::Manifest;
 use crate::intake::Intake;
 use crate::{SourceError, paths};
-
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
-/// The LFS specification keeps pointers under this size.
-const LFS_POINTER_BYTES: usize = 1024;
 
 /// A repository's commit, and where in the source it goes.
 struct Checkout {
@@ -90,9 +85,6 @@ fn read_files(
                 }
                 mode => {
                     let blob = repository.find_blob(entry.id())?;
-                    if blob.size() < LFS_POINTER_BYTES && blob.content().starts_with(LFS_POINTER) {
-                        return Err(SourceError::Lfs { url: redact(&checkout.url), path });
-                    }
                     intake.file(path.as_bytes(), mode & 0o100 != 0, &mut blob.content())?;
                 }
             }

@@ -155,9 +155,16 @@ fn wait_to_retry(host: &Host, url: &str, failed: &Output, attempt: &mut u32) -> 
     Ok(())
 }
 
-fn command(host: &Host, dir: &Utf8Path) -> Invocation {
+/// git, with English messages for us to match, and without the repository of a hook that runs us.
+pub(crate) fn program(host: &Host, cwd: &Utf8Path) -> Invocation {
     let mut env = host.env.clone();
-    REPOSITORY_VARIABLES.iter().for_each(|name| env.remove(name));
+    for name in REPOSITORY_VARIABLES {
+        env.remove(name);
+    }
+    Invocation::new("git", &env, cwd).env("LC_ALL", "C")
+}
+
+fn command(host: &Host, dir: &Utf8Path) -> Invocation {
     let settings = [
         format!("core.hooksPath={}", dir.join("no-hooks")),
         "gc.auto=0".to_owned(),
@@ -170,11 +177,9 @@ fn command(host: &Host, dir: &Utf8Path) -> Invocation {
         "http.lowSpeedLimit=1".to_owned(),
         format!("http.lowSpeedTime={}", host.retries.stall.as_secs().max(1)),
     ];
-    Invocation::new("git", &env, &host.cwd)
+    program(host, &host.cwd)
         .env("GIT_TERMINAL_PROMPT", "0")
         .env("GCM_INTERACTIVE", "never")
-        // `wait_to_retry` matches git's English messages.
-        .env("LC_ALL", "C")
         .args(["--git-dir", dir.as_str()])
         .args(settings.iter().flat_map(|setting| ["-c", setting]))
 }

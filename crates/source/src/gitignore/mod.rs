@@ -1,4 +1,4 @@
-//! A source's own `.gitignore` files. The user's global excludes never count, since they differ between machines.
+//! `.gitignore` files, for the folders that git itself cannot be asked about.
 
 mod respell;
 
@@ -10,6 +10,9 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use self::respell::{Alphabet, respell};
 use crate::paths;
+
+/// A name that only a pattern for all names matches.
+const ANY_NAME: &str = "any-name-at-all";
 
 /// The rules of each folder that has some.
 #[derive(Default)]
@@ -23,26 +26,55 @@ struct File {
 impl Ignores {
     /// Reads the `.gitignore` of a folder below `root`, if there is one.
     pub(crate) fn load(&mut self, root: &Utf8Path, folder: &str) -> io::Result<()> {
+        self.load_lines(root, folder, &|_| true)
+    }
+
+    /// The same for a folder above `source`, less the lines that would ignore everything in it, such as `*`.
+    pub(crate) fn load_above(&mut self, root: &Utf8Path, folder: &str, source: &str) -> io::Result<()> {
+        let any_file = paths::join(paths::below(folder, source).unwrap_or(source), ANY_NAME);
+        self.load_lines(root, folder, &|line| {
+            !line.contains('*') || !File::parse(line).is_ok_and(|file| file.decides(&any_file, false) == Some(true))
+        })
+    }
+
+    fn load_lines(&mut self, root: &Utf8Path, folder: &str, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<()> {
         let path = root.join(folder).join(".gitignore");
         if path.is_file() && !path.is_symlink() {
-            let file = File::parse(&String::from_utf8_lossy(&fs_err::read(&path)?))
+            let text = String::from_utf8_lossy(&fs_err::read(&path)?).into_owned();
+            let file = File::parse(&String::from_iter(text.split_inclusive('\n').filter(|line| is_wanted(line))))
                 .map_err(|error| io::Error::other(format!("cannot use `{path}`: {error}")))?;
             self.0.insert(folder.to_owned(), file);
         }
         Ok(())
     }
 
-    /// The last matching rule of the nearest folder decides.
     pub(crate) fn matches(&self, path: &str, is_dir: bool) -> bool {
-        let deciding = paths::parents(path).rev().chain([""]).find_map(|folder| {
-            let (file, rest) = (self.0.get(folder)?, paths::below(folder, path)?);
-            Some(file.rules.matched(file.alphabet.reduce(rest), is_dir)).filter(|found| !found.is_none())
-        });
-        deciding.is_some_and(|found| found.is_ignore())
+        self.decides(path, is_dir) == Some(true)
+    }
+
+    /// Whether a `!` line names the file or a folder above it, and not just any. A path that ends in `/` is a folder's.
+    pub(crate) fn includes_by_name(&self, path: &str) -> bool {
+        let names = |path: &str, is_dir| {
+            let other = paths::join(paths::folder(path), ANY_NAME);
+            self.decides(path, is_dir) == Some(false) && self.decides(&other, is_dir) != Some(false)
+        };
+        paths::parents(path).any(|folder| names(folder, true)) || (!path.ends_with('/') && names(path, false))
+    }
+
+    /// The last matching rule of the nearest folder decides.
+    fn decides(&self, path: &str, is_dir: bool) -> Option<bool> {
+        let mut folders = paths::parents(path).rev().chain([""]);
+        folders.find_map(|folder| self.0.get(folder)?.decides(paths::below(folder, path)?, is_dir))
     }
 }
 
 impl File {
+    /// Whether the path is ignored. `None` if no rule matches it.
+    fn decides(&self, path: &str, is_dir: bool) -> Option<bool> {
+        let found = self.rules.matched(self.alphabet.reduce(path), is_dir);
+        (!found.is_none()).then(|| found.is_ignore())
+    }
+
     fn parse(text: &str) -> Result<Self, ignore::Error> {
         let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
         let alphabet = Alphabet::of(lines.clone());

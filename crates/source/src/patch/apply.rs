@@ -1,6 +1,6 @@
 //! Works out a patch's result in memory, and only then writes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use camino::Utf8Path;
 use diffy::patch_set::PatchKind;
@@ -27,6 +27,8 @@ struct Draft<'a> {
     edited: Files,
     /// `edited` as it was before the current commit of a series.
     committed: Files,
+    /// What each commit so far has changed.
+    patched: Vec<BTreeSet<String>>,
 }
 
 /// Fails as [`apply`] would, and writes nothing.
@@ -35,10 +37,19 @@ pub(super) fn try_out(patch: &str, changes: &[Change], dir: &Utf8Path) -> Result
 }
 
 fn draft<'a>(patch: &'a str, changes: &[Change], dir: &'a Utf8Path) -> Result<Draft<'a>, SourceError> {
-    let mut draft = Draft { patch, dir, original: Files::new(), edited: Files::new(), committed: Files::new() };
+    let mut draft = Draft {
+        patch,
+        dir,
+        original: Files::new(),
+        edited: Files::new(),
+        committed: Files::new(),
+        patched: Vec::new(),
+    };
     for commit in changes.chunk_by(|one, next| one.commit == next.commit) {
         draft.committed = draft.edited.clone();
         commit.iter().try_for_each(|change| draft.change(change))?;
+        let changed = draft.edited.iter().filter(|(path, file)| draft.committed.get(*path) != Some(file));
+        draft.patched.push(changed.map(|(path, _)| path.clone()).collect());
     }
     // On Windows a patch that changes only the executable bit would look already applied.
     let may_be_unseen = cfg!(windows) && changes.iter().any(|change| change.executable.is_some());
@@ -48,14 +59,15 @@ fn draft<'a>(patch: &'a str, changes: &[Change], dir: &'a Utf8Path) -> Result<Dr
     Ok(draft)
 }
 
-pub(super) fn apply(patch: &str, changes: &[Change], dir: &Utf8Path) -> Result<(), SourceError> {
+pub(super) fn apply(patch: &str, changes: &[Change], dir: &Utf8Path) -> Result<Vec<BTreeSet<String>>, SourceError> {
     let draft = draft(patch, changes, dir)?;
     write(dir, &draft.edited).map_err(|(path, error)| {
         // Roll back. An error here would hide the first one, so it is ignored.
         let _ = write(dir, &draft.original);
         let is_blocked = dir.join(path).is_dir() || paths::parents(path).any(|parent| dir.join(parent).is_file());
         if is_blocked { draft.stale(path, "a file or folder is in its way") } else { error.into() }
-    })
+    })?;
+    Ok(draft.patched)
 }
 
 impl Draft<'_> {

@@ -7,6 +7,8 @@ mod lines;
 mod parse;
 mod partial;
 
+use std::collections::BTreeSet;
+
 use camino::Utf8Path;
 use encoding_rs::UTF_16LE;
 use spokeshave_digest::Sha256;
@@ -20,6 +22,9 @@ pub struct Patch {
     name: String,
     text: Vec<u8>,
 }
+
+/// The paths that patches wrote or removed: one set for each commit, in their order.
+pub type Patched = Vec<BTreeSet<String>>;
 
 impl Patch {
     pub const MAX_BYTES: usize = 16 << 20;
@@ -52,7 +57,7 @@ impl Patch {
     }
 
     /// Changes the tree in `dir`, or leaves it as it was. Each file keeps its own line endings.
-    pub fn apply(&self, dir: &Utf8Path) -> Result<(), SourceError> {
+    pub fn apply(&self, dir: &Utf8Path) -> Result<Patched, SourceError> {
         apply::apply(&self.name, &self.changes()?, dir)
     }
 

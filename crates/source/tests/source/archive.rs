@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use spokeshave_host::files;
-use spokeshave_source::{Pin, tree_digest};
+use spokeshave_source::PinnedSource;
 use tar::EntryType;
 
 use crate::{Shop, assert_fails};
@@ -10,7 +10,7 @@ const PROJECT: &str = "mkdir -p src/deep; echo a > src/deep/é.c; printf 'b\\r\\
 echo run > run.sh; chmod 775 run.sh; ln -s src/deep link; echo long > src/$(printf %0120d 0)";
 
 /// Writes `a.tar` with names as they are given, which the tar crate's own setters would refuse.
-fn write_tar(shop: &Shop, entries: &[(EntryType, &str, &str)]) -> Pin {
+fn write_tar(shop: &Shop, entries: &[(EntryType, &str, &str)]) -> PinnedSource {
     let mut builder = tar::Builder::new(Vec::new());
     for &(kind, path, target) in entries {
         let mut header = tar::Header::new_ustar();
@@ -37,12 +37,12 @@ fn one_tree_has_one_digest_from_every_kind_of_source() {
     let python = "import lzma; open('xz', 'wb').write(lzma.compress(open('flat', 'rb').read()))";
     let env = spokeshave_host::Host::capture().unwrap().env;
     spokeshave_host::Invocation::new("python3", &env, &shop.dir).args(["-c", python]).read().unwrap();
-    let expected = tree_digest(&shop.dir.join("repo")).unwrap();
+    let expected = shop.digest("repo");
     let archives = ["flat", "gz", "xz", "zip"].map(|name| shop.archive_pin(name, Some(&commit)));
     for pin in archives.into_iter().chain([shop.git_pin("repo", &commit), shop.path_pin("repo")]) {
         let fetched = shop.fetch(&pin).unwrap();
         shop.list(&fetched);
-        assert_eq!([&fetched.tree_sha256, &tree_digest(&shop.dir.join("out")).unwrap()], [&expected; 2], "{pin:?}");
+        assert_eq!([fetched.tree_digest(), &shop.digest("out")], [&expected; 2], "{pin:?}");
         assert_eq!(
             shop.sh("cd out; stat -c %a:%h run.sh empty; stat -c %a src; ls -d .git* 2>&- || :"),
             "755:1\n644:1\n755"
@@ -56,11 +56,15 @@ fn a_wrong_digest_or_commit_shows_both_values() {
     let shop = Shop::new();
     let commit = shop.commit("repo", "echo a > a");
     shop.sh("git -C repo archive HEAD > a.tar");
-    let (actual, wrong) = (files::sha256_file(shop.dir.join("a.tar")).unwrap(), "0".repeat(64));
-    let pin = Pin::Archive { url: format!("file://{}/a.tar", shop.dir), sha256: wrong.clone(), commit: None };
-    assert_fails(shop.fetch(&pin), "input::digest", &[&actual, &wrong]);
-    assert_eq!(shop.host.store.blob(&actual).unwrap(), None);
-    assert_fails(shop.fetch(&shop.archive_pin("a.tar", Some(&wrong[..40]))), "input::commit", &[&commit, &wrong[..40]]);
+    let (actual, wrong) = (files::digest_file(shop.dir.join("a.tar")).unwrap(), spokeshave_digest::Sha256::of("wrong"));
+    let pin = PinnedSource::Archive { url: format!("file://{}/a.tar", shop.dir), sha256: wrong.clone(), commit: None };
+    assert_fails(shop.fetch(&pin), "input::digest", &[actual.as_str(), wrong.as_str()]);
+    assert_eq!(shop.host.store.find_blob(&actual).unwrap(), None);
+    assert_fails(
+        shop.fetch(&shop.archive_pin("a.tar", Some(wrong.short(40)))),
+        "input::commit",
+        &[&commit, wrong.short(40)],
+    );
     write_tar(&shop, &[(EntryType::Regular, "a", "")]);
     assert_fails(shop.fetch(&shop.archive_pin("a.tar", Some(&commit))), "input::commit", &["none recorded"]);
 }
@@ -70,8 +74,11 @@ fn damage_is_noticed_by_checkout_and_healed_offline_by_fetch() {
     let shop = Shop::new();
     shop.commit("repo", "echo a > a");
     shop.sh("git -C repo archive HEAD > a.tar");
-    let stored =
-        Pin::Archive { url: String::new(), sha256: files::sha256_file(shop.dir.join("a.tar")).unwrap(), commit: None };
+    let stored = PinnedSource::Archive {
+        url: String::new(),
+        sha256: files::digest_file(shop.dir.join("a.tar")).unwrap(),
+        commit: None,
+    };
     assert_fails(shop.fetch_offline(&stored), "machine::offline", &[]);
     let fetched = shop.fetch(&shop.archive_pin("a.tar", None)).unwrap();
     let entry = format!("{}/sources/*", shop.host.store.root());
@@ -79,7 +86,7 @@ fn damage_is_noticed_by_checkout_and_healed_offline_by_fetch() {
     assert_fails(fetched.checkout(&shop.dir.join("bad")), "source::damaged", &["`a`"]);
     assert_eq!(shop.list(&shop.fetch_offline(&stored).unwrap()), "a");
     shop.sh(&format!("sed -i s/false/true/ {entry}/manifest.json"));
-    assert_eq!(shop.fetch_offline(&stored).unwrap().tree_sha256, fetched.tree_sha256);
+    assert_eq!(shop.fetch_offline(&stored).unwrap().tree_digest().clone(), fetched.tree_digest().clone());
 }
 
 #[test]

@@ -1,13 +1,13 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use spokeshave_source::Pin;
+use spokeshave_source::PinnedSource;
 
 use crate::{Shop, assert_fails};
 
-fn pin(url: &str, commit: &str, submodules: Option<&[&str]>) -> Pin {
+fn pin(url: &str, commit: &str, submodules: Option<&[&str]>) -> PinnedSource {
     let submodules = submodules.map(|paths| paths.iter().map(ToString::to_string).collect());
-    Pin::Git { url: url.to_owned(), commit: commit.to_owned(), tree_sha256: None, submodules }
+    PinnedSource::Git { url: url.to_owned(), commit: commit.to_owned(), tree_sha256: None, submodules }
 }
 
 fn add_submodule(url: &str, path: &str) -> String {
@@ -66,7 +66,7 @@ fn submodules_are_fetched_recursively_or_as_listed() {
     assert_eq!(shop.list(&all), ".gitmodules\nother/leaf.h\nthird/middle/.gitmodules\nthird/middle/inner/leaf.h");
     assert_eq!(all.submodules.values().collect::<Vec<_>>(), [&leaf, &middle, &leaf]);
     shop.sh("git -c protocol.file.allow=always clone -q --recursive top clone");
-    assert_eq!(all.tree_sha256, spokeshave_source::tree_digest(&shop.dir.join("clone")).unwrap());
+    assert_eq!(all.tree_digest().clone(), shop.digest("clone"));
 
     let nested = fetch(Some(&["third/middle/inner/"])).unwrap();
     assert_eq!(nested.submodules.keys().collect::<Vec<_>>(), ["third/middle", "third/middle/inner"]);
@@ -109,11 +109,18 @@ fn each_failure_has_its_own_message() {
     assert!(!format!("{down:?}").contains("secret"));
     assert_fails(down, "machine::git", &["503"]);
 
-    let (actual, wrong) = (shop.fetch(&shop.git_pin("repo", &commit)).unwrap().tree_sha256, "0".repeat(64));
-    let pinned = Pin::Git { url: String::new(), commit, tree_sha256: Some(wrong.clone()), submodules: None };
-    assert_fails(shop.fetch(&pinned), "input::digest", &[&actual, &wrong]);
+    let (actual, wrong) = (
+        shop.fetch(&shop.git_pin("repo", &commit)).unwrap().tree_digest().clone(),
+        spokeshave_digest::Sha256::of("wrong"),
+    );
+    let pinned = PinnedSource::Git { url: String::new(), commit, tree_sha256: Some(wrong.clone()), submodules: None };
+    assert_fails(shop.fetch(&pinned), "input::digest", &[actual.as_str(), wrong.as_str()]);
 
     let lfs =
         shop.commit("repo", "printf 'version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n' > big.bin");
-    assert_fails(shop.fetch(&shop.git_pin("repo", &lfs)), "input::lfs", &["`big.bin`"]);
+    assert_fails(
+        shop.fetch(&shop.git_pin("repo", &lfs)).unwrap().refuse_lfs_pointers(&shop.host, &[]),
+        "input::lfs",
+        &["`big.bin`"],
+    );
 }

@@ -1,6 +1,3 @@
-// These tests go through the names of release 0.1.0, which are thin wrappers, and so cover both sets of names.
-#![allow(deprecated)]
-
 //! Tests against real repositories and archives, with git as the oracle.
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
@@ -12,8 +9,9 @@ mod patch;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use miette::Diagnostic;
+use spokeshave_digest::Sha256;
 use spokeshave_host::{Env, Host, Invocation, files};
-use spokeshave_source::{Fetch, Fetched, Pin, SourceError};
+use spokeshave_source::{Fetch, Fetched, FileChoice, LocalFolder, PinnedSource, SourceError};
 
 /// A folder with its own store and git settings.
 struct Shop {
@@ -47,8 +45,8 @@ impl Shop {
         ))
     }
 
-    fn git_pin(&self, name: &str, commit: &str) -> Pin {
-        Pin::Git {
+    fn git_pin(&self, name: &str, commit: &str) -> PinnedSource {
+        PinnedSource::Git {
             url: format!("file://{}/{name}", self.dir),
             commit: commit.to_owned(),
             tree_sha256: None,
@@ -56,25 +54,52 @@ impl Shop {
         }
     }
 
-    fn archive_pin(&self, name: &str, commit: Option<&str>) -> Pin {
+    fn archive_pin(&self, name: &str, commit: Option<&str>) -> PinnedSource {
         let path = self.dir.join(name);
-        Pin::Archive {
+        PinnedSource::Archive {
             url: format!("file://{path}"),
-            sha256: files::sha256_file(&path).unwrap(),
+            sha256: files::digest_file(&path).unwrap(),
             commit: commit.map(str::to_owned),
         }
     }
 
-    fn path_pin(&self, name: &str) -> Pin {
-        Pin::Path { dir: self.dir.join(name), exclude: Vec::new() }
+    fn path_pin(&self, name: &str) -> PinnedSource {
+        PinnedSource::Path(self.folder(name, FileChoice::AsGit))
     }
 
-    fn fetch(&self, pin: &Pin) -> Result<Fetched, SourceError> {
-        Fetch { host: &self.host, offline: false, progress: &|_, _| {} }.fetch(pin)
+    fn folder(&self, name: &str, choice: FileChoice) -> LocalFolder {
+        LocalFolder {
+            dir: self.dir.join(name),
+            root: self.dir.clone(),
+            exclude: Vec::new(),
+            follows_links_out: true,
+            choice,
+        }
     }
 
-    fn fetch_offline(&self, pin: &Pin) -> Result<Fetched, SourceError> {
-        Fetch { host: &self.host, offline: true, progress: &|_, _| {} }.fetch(pin)
+    /// The tree digest of all that is in a folder but `.git`, worked out as the manual describes it.
+    fn digest(&self, name: &str) -> Sha256 {
+        let (dir, mut entries) = (self.dir.join(name), std::collections::BTreeMap::new());
+        for entry in walkdir::WalkDir::new(&dir).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+            let path = files::utf8(entry.unwrap().into_path()).unwrap();
+            let found = path.symlink_metadata().unwrap();
+            let start = match found.file_type() {
+                kind if kind.is_dir() => continue,
+                kind if kind.is_symlink() => format!("link {}", Sha256::of(path.read_link_utf8().unwrap().as_str())),
+                _ if files::is_executable(&found) => format!("exec {}", files::digest_file(&path).unwrap()),
+                _ => format!("file {}", files::digest_file(&path).unwrap()),
+            };
+            entries.insert(path.strip_prefix(&dir).unwrap().to_string(), start);
+        }
+        Sha256::of(String::from_iter(entries.iter().map(|(path, start)| format!("{start} {path}\0"))))
+    }
+
+    fn fetch(&self, pin: &PinnedSource) -> Result<Fetched, SourceError> {
+        Fetch { host: &self.host, offline: false, progress: &|_, _| {} }.source(pin)
+    }
+
+    fn fetch_offline(&self, pin: &PinnedSource) -> Result<Fetched, SourceError> {
+        Fetch { host: &self.host, offline: true, progress: &|_, _| {} }.source(pin)
     }
 
     /// Checks out into `out`, and lists its files and links.

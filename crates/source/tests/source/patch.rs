@@ -2,7 +2,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use spokeshave_host::{Invocation, files};
-use spokeshave_source::{Patch, SourceError, tree_digest};
+use spokeshave_source::{Patch, SourceError};
 
 use crate::{Shop, assert_fails};
 
@@ -10,11 +10,11 @@ const BASE: &str = r"seq 40 > a; seq 100 130 > 'with space'; mkdir d; seq 5 > d/
 printf '\0\1\2' > small.bin; { printf '\0'; seq 3000; } > big.bin; printf -- '-- a\n-- b\n' > sql; : > void";
 
 fn apply(shop: &Shop, text: &[u8], dir: &str) -> Result<(), SourceError> {
-    Patch::parse("fix.patch", text)?.apply(&shop.dir.join(dir))
+    Patch::parse("fix.patch", text)?.apply(&shop.dir.join(dir)).map(drop)
 }
 
 fn digest(shop: &Shop, dir: &str) -> String {
-    tree_digest(&shop.dir.join(dir)).unwrap()
+    shop.digest(dir).to_string()
 }
 
 /// Applies `p` to copies of `base`, with git and with us, as it is and as Windows would save it.

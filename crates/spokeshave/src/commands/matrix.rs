@@ -116,8 +116,11 @@ fn published_cells(
 ) -> Result<Vec<String>> {
     let (distribution, version) = (group[0].package.distribution(), graph.recipe().version(group[0])?);
     let Some(wheels) = PublishedVersion::find(manifest, distribution, &version) else { return Ok(Vec::new()) };
-    let digests =
-        group.iter().map(|plan| graph.inputs_digests(plan)).collect::<std::result::Result<Vec<_>, _>>()?.concat();
+    let digests = group
+        .iter()
+        .map(|plan| graph.inputs_digests(plan).map(|digests| wheels.counting(digests)))
+        .collect::<std::result::Result<Vec<_>, _>>()?
+        .concat();
     let (mut published, mut builders) = (Vec::new(), Vec::new());
     for plan @ CellPlan { cell, .. } in wanted {
         let wheel = wheels.wheel_for(cell, &digests);

@@ -14,9 +14,13 @@ mod failures;
 mod finishing;
 mod first_look;
 mod interruption;
+#[cfg(unix)]
+mod local_sources;
 mod locks;
 #[cfg(unix)]
 mod many_recipes;
+#[cfg(unix)]
+mod patch_dates;
 mod planning;
 #[cfg(unix)]
 mod progress;

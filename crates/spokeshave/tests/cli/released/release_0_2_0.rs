@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Release, missing_from_index};
 use crate::{
-    everyday::fixtures::{files_below, read},
+    everyday::fixtures::{files_below, read, text_in},
     support::{Shop, member, output},
 };
 
@@ -41,6 +41,12 @@ fn every_published_cell_counts_as_published_until_its_source_changes() {
     assert_eq!(missing_from_index(&shop), ["components", "tracked"]);
     shop.write("sources/cluttered/kept.txt", "changed");
     assert_eq!(missing_from_index(&shop), ["cluttered", "components", "tracked"]);
+}
+
+#[test]
+fn an_ignored_file_of_an_old_source_is_not_vendored() {
+    let run = repository().run(&format!("vendor {} --out inputs", RELEASE.wheel("cluttered")));
+    run.fails(2, &["sources/cluttered/.env", "git ignores"]);
 }
 
 #[test]
@@ -115,6 +121,20 @@ mod sandbox {
             fs::remove_dir_all(shop.root.join(folder)).unwrap();
         }
         assert_reproduces(&shop, "series", "--vendor vendor");
+    }
+
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn new_rules_mend_the_wheels_and_need_no_new_revision() {
+        let shop = repository();
+        let cells = shop.build("--recipe cluttered --recipe generated --locked");
+        let listed = text_in(&cells[0], "files.txt");
+        let names = Vec::from_iter(listed.lines().filter_map(|line| line.split(' ').next()));
+        assert_eq!(names, [".gitignore", "NAME", "kept.txt", "setup.py"]);
+        assert_eq!(text_in(&cells[1], "table.txt"), "patched\n");
+        let before = manifest(&shop);
+        shop.run("publish dist --to index").succeeds();
+        assert_eq!(manifest(&shop), before);
     }
 
     #[test]
