@@ -1,7 +1,6 @@
 //! A `path` source: chooses a folder's files, and follows its links.
 
 mod listing;
-mod path_set;
 mod products;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -10,10 +9,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, HostError, files};
 
 use self::listing::Listing;
-pub use self::path_set::PathSet;
 use crate::gitignore::Ignores;
 use crate::tree::{Destination, Node, Tree};
-use crate::{MAX_ENTRIES, SourceError, paths, walk};
+use crate::{MAX_ENTRIES, PathSet, SourceError, paths, walk};
 
 /// A folder on this machine to take a snapshot of.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -23,7 +23,7 @@ impl PathSet {
         Self(text.split(' ').map(Into::into).collect())
     }
 
-    pub(super) fn contains(&self, path: &str) -> bool {
+    pub(crate) fn contains(&self, path: &str) -> bool {
         self.0.contains(&digest(path))
     }
 }
