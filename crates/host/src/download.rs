@@ -40,7 +40,6 @@ enum Arrival {
 
 /// What a server says of a file without sending it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct RemoteFile {
     pub size: u64,
     /// Changes whenever the file does. `None` if the server has no such header.
@@ -104,11 +103,13 @@ impl Host {
     ) -> Result<(Sha256, Arrival), HostError> {
         let (runtime, client) = (runtime()?, self.client(Timeout::WhenSilent)?);
         let partial = PartialDownload::open(&self.store, url)?;
-        let (mut attempts, mut furthest) = (0, 0);
+        let (mut attempts, mut furthest, mut may_resume) = (0, 0, true);
         loop {
+            let resume_point = partial.resume_point().filter(|_| may_resume);
+            let resumed_at = resume_point.as_ref().map(|(length, _)| *length);
             let outcome = runtime.block_on(async {
                 tokio::select! {
-                    outcome = attempt(client, url, &partial, progress) => outcome,
+                    outcome = attempt(client, url, &partial, resume_point, progress) => outcome,
                     () = cancelled() => Err(Failure::Final(HostError::Cancelled)),
                 }
             });
@@ -116,8 +117,16 @@ impl Host {
             let reached = partial.resume_point().map_or(0, |(length, _)| length);
             attempts = if reached > furthest { 1 } else { attempts + 1 };
             furthest = furthest.max(reached);
+            // A server or proxy may refuse `Range` in any way, and still serve a plain request.
+            let got_nothing = resumed_at == Some(reached);
             match outcome {
                 Ok(arrival) => return Ok((partial.finish(path)?, arrival)),
+                Err(Failure::Final(HostError::Refused { .. } | HostError::Gone { .. })) if got_nothing => {
+                    may_resume = false
+                }
+                Err(Failure::Transient { .. }) if got_nothing && attempts >= self.retries.attempts => {
+                    may_resume = false
+                }
                 Err(Failure::Final(error)) => return Err(error),
                 Err(Failure::Transient { reason, .. }) if attempts >= self.retries.attempts => {
                     return Err(HostError::Network { url: redact(url.as_str()), attempts, reason });
@@ -135,10 +144,11 @@ async fn attempt(
     client: &Client,
     url: &Url,
     partial: &PartialDownload,
+    resume_point: Option<(u64, String)>,
     progress: &dyn Fn(u64, Option<u64>),
 ) -> Result<Arrival, Failure> {
     // reqwest sends the URL's credentials as basic auth, and drops them on a redirect to another host.
-    let (mut request, resume_point) = (client.get(url.clone()), partial.resume_point());
+    let mut request = client.get(url.clone());
     if let Some((length, version)) = &resume_point {
         request = request.header(RANGE, format!("bytes={length}-")).header(IF_RANGE, version);
     }

@@ -2,8 +2,6 @@ use camino::Utf8PathBuf;
 use miette::Diagnostic;
 use thiserror::Error;
 
-use crate::Sandbox;
-
 /// A failure of the file system, the network or a child process. URLs and command lines in here are already redacted.
 #[derive(Debug, Error, Diagnostic)]
 pub enum HostError {
@@ -71,15 +69,25 @@ pub enum HostError {
     #[diagnostic(code(machine::network_settings), help("correct or unset the proxy variables and `SSL_CERT_FILE`"))]
     NetworkSettings { reason: String },
 
-    #[error("the sandbox `{sandbox}` needs `{program}`, which is not on `PATH`")]
-    #[diagnostic(code(machine::sandbox), help("install it or build without a sandbox; the wheel is the same"))]
-    MissingSandbox { sandbox: Sandbox, program: &'static str },
+    #[error("no sandbox could be set up for other people's code:\n{}", reasons.join("\n"))]
+    #[diagnostic(
+        code(machine::sandbox),
+        help(
+            "allow user namespaces or Landlock (Linux 5.19 or later), or pick another `--sandbox`; \
+             `--sandbox none` runs that code with your files and the network in reach"
+        )
+    )]
+    NoSandbox { reasons: Vec<String> },
+
+    #[error("the build has put a link at `{path}`, where spokeshave reads or writes a file of its own")]
+    #[diagnostic(code(build::link), help("have the build leave a real file or folder there"))]
+    PlantedLink { path: Utf8PathBuf },
 
     #[error("cannot build at `{path}`: {reason}")]
     #[diagnostic(
         code(machine::workspace),
         help(
-            "every build uses this path, so that wheels come out the same: move away what is there, or use a sandbox"
+            "every build uses this path, so that wheels come out the same: move away what is there, or use bubblewrap"
         )
     )]
     WorkspaceTaken { path: Utf8PathBuf, reason: String },

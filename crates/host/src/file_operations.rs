@@ -99,6 +99,10 @@ fn replace(path: &Utf8Path, contents: &mut dyn Read) -> Result<(), HostError> {
 const PARTIAL_PREFIX: &str = ".spokeshave-";
 const PARTIAL_SUFFIX: &str = ".partial";
 
+pub(crate) fn is_partial(name: &str) -> bool {
+    name.starts_with(PARTIAL_PREFIX) && name.ends_with(PARTIAL_SUFFIX)
+}
+
 /// A file to write and then rename. It is locked while open, so that [`sweep_partial_files`] skips it.
 fn partial_file(folder: &Utf8Path) -> io::Result<tempfile::NamedTempFile> {
     loop {
@@ -117,8 +121,7 @@ fn partial_file(folder: &Utf8Path) -> io::Result<tempfile::NamedTempFile> {
 /// Removes what killed runs of [`write_atomic`] left in a folder. Failures are ignored.
 pub fn sweep_partial_files(folder: &Utf8Path) {
     for entry in folder.read_dir_utf8().into_iter().flatten().flatten() {
-        if entry.file_name().starts_with(PARTIAL_PREFIX)
-            && entry.file_name().ends_with(PARTIAL_SUFFIX)
+        if is_partial(entry.file_name())
             && let Ok(file) = std::fs::File::options().write(true).open(entry.path())
             && file.try_lock().is_ok()
         {
@@ -137,32 +140,46 @@ pub fn copy_tree(from: impl AsRef<Utf8Path>, to: impl AsRef<Utf8Path>) -> Result
     clone_tree(from.as_ref(), to.as_ref(), &mut copy_file)
 }
 
-/// Like [`copy_tree`], but large files, which are most of an SDK's bytes, become hard links where they can.
+/// A file of the store's that is too large to copy for each build.
+#[derive(Debug, Clone)]
+pub struct LargeFile {
+    pub(crate) stored: Utf8PathBuf,
+    pub(crate) clone: Utf8PathBuf,
+    pub(crate) size: u64,
+}
+
+/// Like [`copy_tree`], but large files, which are most of an SDK's bytes, are left to
+/// [`Workspace::supply`](crate::Workspace::supply). Give them to it before any command runs.
 ///
-/// Returns those links. Give them to [`Workspace::protect`](crate::Workspace::protect) before any command runs.
-pub fn copy_tree_linking_large_files(from: &Utf8Path, to: &Utf8Path) -> Result<Vec<Utf8PathBuf>, HostError> {
+/// Until then each is an empty file, and on Windows a hard link. On Linux a link would move the stored file's change
+/// time, and the store would hash it again for every build.
+pub fn copy_tree_but_large_files(from: &Utf8Path, to: &Utf8Path) -> Result<Vec<LargeFile>, HostError> {
     const LARGE: u64 = 4 << 20;
-    let mut linked = Vec::new();
-    clone_tree(from, to, &mut |from, to| match Utf8Path::from_path(to) {
-        Some(name) if fs_err::metadata(from)?.len() >= LARGE && std::fs::hard_link(from, to).is_ok() => {
-            linked.push(name.to_owned());
-            Ok(())
-        }
-        _ => copy_file(from, to),
+    let mut large = Vec::new();
+    clone_tree(from, to, &mut |from, to| {
+        let size = fs_err::metadata(from)?.len();
+        let Some((stored, clone)) = Utf8Path::from_path(from).zip(Utf8Path::from_path(to)).filter(|_| size >= LARGE)
+        else {
+            return copy_file(from, to);
+        };
+        large.push(LargeFile { stored: stored.to_owned(), clone: clone.to_owned(), size });
+        if cfg!(windows) { link_file(from, to) } else { fs_err::write(to, "") }
     })?;
-    Ok(linked)
+    Ok(large)
+}
+
+/// The first symlink on the way from `top` down to `top/below`, that path included.
+pub(crate) fn first_link(top: &Utf8Path, below: &Utf8Path) -> Option<Utf8PathBuf> {
+    let mut path = top.to_owned();
+    below.iter().find_map(|part| {
+        path.push(part);
+        path.is_symlink().then(|| path.clone())
+    })
 }
 
 /// Copies one file as [`copy_tree`] does.
 pub fn copy_file_with_time(from: &Utf8Path, to: &Utf8Path) -> Result<(), HostError> {
     Ok(copy_file(from.as_ref(), to.as_ref())?)
-}
-
-/// Replaces a hard link with a copy of its own.
-pub(crate) fn unshare_file(path: &Utf8Path) -> io::Result<()> {
-    let copy = path.with_file_name("copy.spokeshave");
-    copy_file(path.as_ref(), copy.as_ref())?;
-    rename(copy, path)
 }
 
 /// Makes `to` a hard link to the file that `from` leads to, or else a copy. Replaces `to`.
@@ -328,8 +345,6 @@ pub(crate) fn naming(action: &str, path: impl AsRef<Path>) -> impl FnOnce(io::Er
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
-    #[allow(deprecated)]
-    use crate::files::{sha256_bytes, sha256_file};
 
     pub(crate) fn scratch() -> (tempfile::TempDir, Utf8PathBuf) {
         let guard = tempfile::tempdir().unwrap();
@@ -351,12 +366,10 @@ pub(crate) mod tests {
     }
 
     #[test]
-    #[allow(deprecated)]
     fn sha256_matches_the_published_vector() {
         let (_guard, dir) = scratch();
         write_atomic(dir.join("f"), b"abc").unwrap();
         let expected = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
-        assert_eq!([sha256_file(dir.join("f")).unwrap(), sha256_bytes(b"abc")], [expected; 2]);
         assert_eq!(digest_file(dir.join("f")).unwrap().as_str(), expected);
     }
 

@@ -5,8 +5,7 @@ use std::sync::{Arc, OnceLock};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::files::utf8;
-use crate::hidden_home::HiddenHome;
-use crate::{Env, HostError, Retries, Store};
+use crate::{Env, HostError, Policy, Retries, Store};
 
 /// The machine as it was at start-up: environment, folders, store and network. Every side effect starts from it.
 #[derive(Clone, Debug)]
@@ -18,9 +17,9 @@ pub struct Host {
     pub cores: usize,
     pub store: Store,
     pub retries: Retries,
+    pub policy: Policy,
     /// One HTTP client for each kind of timeout, made on first use from `env` as it is then.
     pub(crate) clients: Arc<[OnceLock<reqwest::Client>; 2]>,
-    pub(crate) hidden_home: Arc<HiddenHome>,
 }
 
 impl Host {
@@ -45,7 +44,7 @@ impl Host {
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             retries: Retries::default(),
             clients: Arc::default(),
-            hidden_home: Arc::default(),
+            policy: Policy::default(),
             env,
         })
     }

@@ -2,22 +2,18 @@
 //!
 //! Everything here blocks, and is `Send + Sync`. Nothing prints.
 
-mod bubblewrap;
 mod cancel;
 mod client;
-mod compat;
-mod confinement;
+mod digests;
 mod download;
 mod env;
 mod error;
 mod file_operations;
 mod folder_lock;
-mod hidden_home;
 mod host;
 mod launch;
 mod lock;
 mod memory;
-mod mounts;
 mod partial_download;
 mod process;
 mod procfs;
@@ -27,8 +23,7 @@ mod redact;
 mod request;
 mod retries;
 mod sandbox;
-mod sandbox_probe;
-mod stat_check;
+mod seal;
 mod store;
 mod supervisor;
 mod sys;
@@ -36,6 +31,7 @@ mod temp;
 mod workspace;
 
 pub use cancel::{Pause, cancel, is_cancelled, sleep};
+pub use digests::Digests;
 pub use download::RemoteFile;
 pub use env::Env;
 pub use error::HostError;
@@ -49,9 +45,7 @@ pub use prune::{Grain, Usage};
 pub use redact::redact;
 pub use request::{Body, Reply, Request};
 pub use retries::Retries;
-pub use sandbox::Sandbox;
-pub use sandbox_probe::{detect_sandbox, probe_sandbox, sandbox_works};
-pub use spokeshave_digest::Sha256;
+pub use sandbox::{Enclosure, Policy, Sandbox, folder_state, launch_if_asked, system_state};
 pub use store::{Blob, Store};
 pub use supervisor::supervise_if_asked;
 pub use temp::TempFolder;
@@ -59,8 +53,6 @@ pub use workspace::Workspace;
 
 /// File operations that behave alike on every OS, and whose errors name the path.
 pub mod files {
-    #[allow(deprecated)]
-    pub use crate::compat::{copy_hashing, sha256_bytes, sha256_file};
     pub use crate::file_operations::*;
 }
 

@@ -32,13 +32,15 @@ pub struct Invocation {
     pub cwd: Utf8PathBuf,
     /// Positions in `args` that Windows gets unquoted.
     raw: BTreeSet<usize>,
-    pub(crate) input: Input,
-    /// Set to run it under a supervisor, which ends it and removes these paths, in order, when we die.
-    pub(crate) supervised: Option<Vec<Utf8PathBuf>>,
+    input: Input,
+    /// Set to run the command under a supervisor, which ends it and removes these paths, in order, when we die.
+    supervised: Option<Vec<Utf8PathBuf>>,
+    /// How many of the first words are a sandbox's launcher and its arguments, which messages leave out.
+    launcher_words: usize,
 }
 
 #[derive(Clone)]
-pub(crate) enum Input {
+enum Input {
     Nothing,
     Ours,
     Bytes(Vec<u8>),
@@ -61,7 +63,7 @@ pub enum Stream {
 }
 
 impl Output {
-    pub(crate) fn collect(run: impl FnOnce(OnBytes) -> Result<Option<i32>, HostError>) -> Result<Self, HostError> {
+    fn collect(run: impl FnOnce(OnBytes) -> Result<Option<i32>, HostError>) -> Result<Self, HostError> {
         let mut printed = [Vec::new(), Vec::new()];
         let code = run(&mut |stream, bytes| printed[stream as usize].extend_from_slice(bytes))?;
         let [stdout, stderr] = printed;
@@ -98,6 +100,7 @@ impl Invocation {
             raw: BTreeSet::new(),
             input: Input::Nothing,
             supervised: None,
+            launcher_words: 0,
         }
     }
 
@@ -139,22 +142,23 @@ impl Invocation {
         self
     }
 
-    /// Takes out the dynamic loader's variables, for a sandbox's launcher to set inside. Left in, `LD_PRELOAD` and its
-    /// like would load a recipe's library into the launcher, which runs outside.
-    pub(crate) fn take_loader_variables(&mut self) -> Vec<(String, String)> {
-        // The loader reads no name with other characters, and a shell cannot set one.
-        let is_word = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let of_loader = self.env.iter().filter(|(name, _)| name.starts_with("LD_") && is_word(name));
-        let taken: Vec<_> = of_loader.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        taken.iter().for_each(|(name, _)| self.env.remove(name));
-        taken
-    }
-
-    /// This command as the last arguments of a launcher, which must enter its folder.
+    /// This command as the last arguments of a launcher, which must enter its folder and set its variables. The
+    /// launcher itself gets none: it runs outside the sandbox, where a recipe's `LD_PRELOAD` must not take effect.
     pub(crate) fn through(mut self, launcher: &Utf8Path, mut args: Vec<String>) -> Self {
+        let launcher_words = args.len() + 1;
         args.push(std::mem::replace(&mut self.program, launcher.to_owned()).into_string());
         args.append(&mut self.args);
-        Self { args, cwd: "/".into(), ..self }
+        Self { args, cwd: "/".into(), env: Env::native(), launcher_words, ..self }
+    }
+
+    /// Has a supervisor end the command and remove `leftovers` when we die, while the command holds their `lock`.
+    pub(crate) fn supervised(mut self, leftovers: Vec<Utf8PathBuf>, lock: &FileLock) -> Self {
+        // A command with an input of its own is the user's shell, whose edits must outlive us.
+        if !matches!(self.input, Input::Nothing) {
+            return self;
+        }
+        self.supervised = Some(leftovers);
+        self.holding(lock)
     }
 
     /// Like [`Invocation::output`], but keeps only about the last megabyte of each stream, however much there is.
@@ -310,7 +314,7 @@ impl Invocation {
 impl fmt::Display for Invocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words = std::iter::once(self.program.as_str()).chain(self.args.iter().map(String::as_str));
-        f.write_str(&words.map(|word| quote(redact(word))).collect::<Vec<_>>().join(" "))
+        f.write_str(&words.skip(self.launcher_words).map(|word| quote(redact(word))).collect::<Vec<_>>().join(" "))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::Sha256;
 
-use crate::{FileLock, HostError, TempFolder, files, stat_check};
+use crate::{Digests, FileLock, HostError, TempFolder, cancel, files, seal};
 
 /// The folder of downloads and cached results that all runs of one user share.
 #[derive(Clone, Debug)]
@@ -22,8 +22,6 @@ pub struct Store {
 /// A downloaded file that is not yet in the store. Dropping it removes it.
 #[derive(Debug)]
 pub struct Blob {
-    /// [`Blob::digest`] as text.
-    pub sha256: String,
     digest: Sha256,
     path: Utf8PathBuf,
     _folder: TempFolder,
@@ -31,7 +29,7 @@ pub struct Blob {
 
 impl Blob {
     pub(crate) fn new(digest: Sha256, path: Utf8PathBuf, folder: TempFolder) -> Self {
-        Self { sha256: digest.to_string(), digest, path, _folder: folder }
+        Self { digest, path, _folder: folder }
     }
 
     pub fn digest(&self) -> &Sha256 {
@@ -126,37 +124,48 @@ impl Store {
         Ok(path)
     }
 
-    /// Like [`Store::entry_or_make`], but an entry that fails `is_whole` is made again, and `make` is told so.
+    /// Like [`Store::entry_or_make`], but an entry that fails `is_whole` is made again.
     pub fn checked_entry<E: From<HostError>>(
         &self,
         kind: &str,
         key: &str,
         is_whole: impl Fn(&Utf8Path) -> bool,
-        make: impl FnOnce(&Utf8Path, bool) -> Result<(), E>,
+        make: impl FnOnce(&Utf8Path) -> Result<(), E>,
     ) -> Result<Utf8PathBuf, E> {
         if let Some(whole) = self.entry(kind, key).filter(|entry| is_whole(entry)) {
             return Ok(whole);
         }
         // Without this, two runs that both saw damage could discard each other's repair.
         let _repairing = self.lock("repairs", &format!("{kind}-{key}"))?;
-        let is_damaged = self.entry(kind, key).is_some_and(|entry| !is_whole(&entry));
-        if is_damaged {
+        if self.entry(kind, key).is_some_and(|entry| !is_whole(&entry)) {
             self.discard(kind, key)?;
         }
-        self.entry_or_make(kind, key, |folder| make(folder, is_damaged))
+        self.entry_or_make(kind, key, make)
     }
 
-    /// A [`Store::checked_entry`] that counts as damaged once a file in it is added, removed, resized or touched.
-    pub fn stat_checked_entry<E: From<HostError>>(
+    /// A [`Store::checked_entry`] that counts as damaged once anything in it is added, removed or changed.
+    ///
+    /// `make` may take digests of its files through the [`Digests`], so that they are not read twice.
+    pub fn sealed_entry<E: From<HostError>>(
         &self,
         kind: &str,
         key: &str,
-        make: impl FnOnce(&Utf8Path, bool) -> Result<(), E>,
+        make: impl FnOnce(&Utf8Path, &mut Digests) -> Result<(), E>,
     ) -> Result<Utf8PathBuf, E> {
-        self.checked_entry(kind, key, stat_check::is_unchanged, |folder, was_damaged| {
-            make(folder, was_damaged)?;
-            Ok(stat_check::record(folder).map_err(HostError::from)?)
-        })
+        // An entry that cannot be read is made again, but not one whose check was interrupted.
+        let is_whole = |entry: &Utf8Path| matches!(seal::first_change(entry), Ok(None) | Err(HostError::Cancelled));
+        let entry = self.checked_entry(kind, key, is_whole, |folder| {
+            let mut digests = Digests::default();
+            make(folder, &mut digests)?;
+            Ok::<_, E>(seal::record(folder, &mut digests)?)
+        })?;
+        cancel::check()?;
+        Ok(entry)
+    }
+
+    /// The first path of a [`Store::sealed_entry`] that has changed since it was made.
+    pub fn first_change(&self, kind: &str, key: &str) -> Result<Option<Utf8PathBuf>, HostError> {
+        self.entry(kind, key).map_or(Ok(None), |entry| seal::first_change(&entry))
     }
 
     /// Removes an entry in one step. Absent is fine.
@@ -245,16 +254,15 @@ mod tests {
     }
 
     #[test]
-    #[allow(deprecated)]
     fn a_damaged_blob_is_removed_but_no_other_file() {
         let (_guard, dir) = scratch();
-        let (store, sha256) = (Store::new(&dir), files::sha256_bytes(b"good"));
-        let path = dir.join("blobs").join(&sha256);
+        let (store, sha256) = (Store::new(&dir), Sha256::of(b"good"));
+        let path = dir.join("blobs").join(sha256.as_str());
         files::write_atomic(&path, b"good").unwrap();
-        assert_eq!(store.blob(&sha256).unwrap(), Some(path.clone()));
+        assert_eq!(store.find_blob(&sha256).unwrap(), Some(path.clone()));
         files::write_atomic(&path, b"bad").unwrap();
         files::write_atomic(dir.join("other"), b"").unwrap();
-        assert_eq!([store.blob(&sha256).unwrap(), store.blob("../other").unwrap()], [None, None]);
+        assert_eq!(store.find_blob(&sha256).unwrap(), None);
         assert!(!path.exists() && dir.join("other").exists());
     }
 }

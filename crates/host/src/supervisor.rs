@@ -15,7 +15,7 @@ const MARK: &str = "--supervise-for";
 pub(crate) const PROGRAM: &str = "/proc/self/exe";
 
 /// The exit code of a supervisor whose command did not start, as in a shell.
-pub(crate) const NOT_STARTED: i32 = 126;
+const NOT_STARTED: i32 = 126;
 
 static IS_AVAILABLE: AtomicBool = AtomicBool::new(false);
 
@@ -31,13 +31,18 @@ pub fn supervise_if_asked() {
     {
         let parent = parent.to_str().and_then(|id| id.parse().ok()).unwrap_or_default();
         let remove = || drop(leftovers.iter().filter_map(|path| path.to_str()).try_for_each(files::remove_tree));
-        #[allow(clippy::print_stderr, reason = "a supervisor is a program of its own, whose output is the command's")]
-        std::process::exit(sys::supervise(parent, &remove, program, args).unwrap_or_else(|error| {
-            eprintln!("error: cannot start `{}`: {error}", program.display());
-            NOT_STARTED
-        }));
+        exit_with(program, sys::supervise(parent, &remove, program, args));
     }
     IS_AVAILABLE.store(cfg!(target_os = "linux"), Ordering::SeqCst);
+}
+
+/// Ends a supervisor or a launcher as its command has ended.
+#[allow(clippy::print_stderr, reason = "each is a program of its own, whose output is the command's")]
+pub(crate) fn exit_with(program: &std::ffi::OsStr, code: std::io::Result<i32>) -> ! {
+    std::process::exit(code.unwrap_or_else(|error| {
+        eprintln!("error: cannot start `{}`: {error}", program.display());
+        NOT_STARTED
+    }))
 }
 
 /// The arguments of [`PROGRAM`] that come before the command.

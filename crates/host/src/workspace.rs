@@ -1,50 +1,55 @@
 //! A build's folder at the build path, which is the same on every machine.
 //!
-//! With a sandbox it is a private mount. Without one it is a real folder, and a lock admits one build at a time.
+//! With a sandbox that has mounts it is a private one. Otherwise it is a real folder, and a lock admits one build at a
+//! time.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::bubblewrap::Devices;
-use crate::mounts::Mounts;
-use crate::process::Input;
-use crate::{FileLock, Host, HostError, Invocation, Sandbox, files, sys};
+use crate::files::LargeFile;
+use crate::{Enclosure, FileLock, Host, HostError, Invocation, files, sys};
 
-/// Each file that bubblewrap protects costs every command a mount. Smaller files than these many are copied.
+/// Each large file costs every command a mount. Smaller files than these many are copied.
 const MOST_MOUNTED_FILES: usize = 200;
 
 /// An empty folder that commands see at the build path. Removed on drop.
 #[derive(Debug)]
 pub struct Workspace {
+    /// What else commands see.
+    pub enclosure: Enclosure,
     canonical: Utf8PathBuf,
-    place: Place,
+    outside: Utf8PathBuf,
+    /// Held while the folder is really at the build path.
+    claim: Option<FileLock>,
+    mounted: Vec<LargeFile>,
     /// On Windows, the handles that keep files from being written.
     guards: Vec<std::fs::File>,
 }
 
-#[derive(Debug)]
-enum Place {
-    Mounted(Box<Mounts>),
-    Real(FileLock),
-}
-
 impl Workspace {
-    /// `on_wait` is called once if another run has the build path, which happens only without a sandbox.
-    pub fn open(host: &Host, sandbox: Sandbox, canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<Self, HostError> {
+    /// `on_wait` is called once if another run has the build path, which happens only without mounts.
+    pub fn open(host: &Host, canonical: &Utf8Path, on_wait: &dyn Fn()) -> Result<Self, HostError> {
         check_ours_are_outside(host, canonical)?;
-        let place = match Mounts::prepare(host, sandbox, canonical)? {
-            Some(mounts) => Place::Mounted(Box::new(mounts)),
-            None => Place::Real(claim(canonical, on_wait).map_err(|error| match error {
+        let mut enclosure = host.enclosure()?;
+        let (outside, claim) = if enclosure.sandbox().has_mounts() {
+            let folder = enclosure.temp.path().join("work");
+            fs_err::create_dir(&folder)?;
+            enclosure.mount_folder(&folder, canonical);
+            (folder, None)
+        } else {
+            let lock = claim(canonical, on_wait).map_err(|error| match error {
                 HostError::Io(error) => taken(canonical, &error.to_string()),
                 other => other,
-            })?),
+            })?;
+            enclosure.allow_writes(canonical)?;
+            (canonical.to_owned(), Some(lock))
         };
-        Ok(Self { canonical: canonical.to_owned(), place, guards: Vec::new() })
+        Ok(Self { enclosure, canonical: canonical.to_owned(), outside, claim, mounted: Vec::new(), guards: Vec::new() })
     }
 
     /// Finds what would stop [`Workspace::open`], without waiting for another build or changing anything.
-    pub fn check_path(host: &Host, sandbox: Sandbox, canonical: &Utf8Path) -> Result<(), HostError> {
+    pub fn check_path(host: &Host, canonical: &Utf8Path) -> Result<(), HostError> {
         check_ours_are_outside(host, canonical)?;
-        if sandbox != Sandbox::None {
+        if host.sandbox()?.has_mounts() {
             return Ok(());
         }
         // A running build has made the folder itself, and may be half way through removing it.
@@ -57,10 +62,7 @@ impl Workspace {
 
     /// Where we read and write the folder.
     pub fn outside(&self) -> &Utf8Path {
-        match &self.place {
-            Place::Mounted(mounts) => &mounts.folder,
-            Place::Real(_) => &self.canonical,
-        }
+        &self.outside
     }
 
     /// Where wrapped commands see the folder: the build path.
@@ -68,82 +70,70 @@ impl Workspace {
         &self.canonical
     }
 
-    /// Lets wrapped commands write to another folder, such as a compile cache. Makes it if need be.
-    pub fn allow_writes(&mut self, dir: &Utf8Path) -> Result<(), HostError> {
-        fs_err::create_dir_all(dir)?;
-        if let Place::Mounted(mounts) = &mut self.place {
-            mounts.writable.push(files::canonicalize(dir)?);
+    /// `path`, which is in [`Workspace::outside`], for reading or writing after a command has run. We are outside the
+    /// sandbox, so a link that the command left on the way would lead us to the user's files.
+    pub fn own(&self, path: Utf8PathBuf) -> Result<Utf8PathBuf, HostError> {
+        match files::first_link(&self.outside, self.below(&path)) {
+            Some(link) => Err(HostError::PlantedLink { path: self.canonical.join(self.below(&link)) }),
+            None => Ok(path),
         }
-        Ok(())
     }
 
-    /// Keeps commands from writing through these hard links in the folder, to the files that they share with the store.
+    fn below<'p>(&self, path: &'p Utf8Path) -> &'p Utf8Path {
+        path.strip_prefix(&self.outside).unwrap_or(path)
+    }
+
+    /// Gives commands the large files of the trees that were cloned into the folder, so that none can be written through.
     ///
-    /// bubblewrap mounts them read-only, Windows holds them open, and elsewhere they are replaced with copies. Files
-    /// that are gone are passed over, and those of an earlier call are protected no longer.
-    pub fn protect(&mut self, links: &[Utf8PathBuf]) -> Result<(), HostError> {
-        let size =
-            |link: &Utf8PathBuf| link.symlink_metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
-        let mut links: Vec<_> = links.iter().filter_map(|link| Some((size(link)?, link.clone()))).collect();
-        links.sort();
-        if let Place::Mounted(mounts) = &mut self.place
-            && mounts.is_bubblewrap()
-        {
-            let largest = links.split_off(links.len().saturating_sub(MOST_MOUNTED_FILES));
-            mounts.protected = largest.into_iter().map(|(_, link)| link).collect();
-        }
+    /// The largest are mounted read-only, Windows holds them open, and the others are copied. Files that were removed
+    /// or replaced are passed over, and those of an earlier call are held no longer.
+    pub fn supply(&mut self, large: &[LargeFile]) -> Result<(), HostError> {
+        let mut large = large.to_vec();
+        large.sort_by_key(|file| file.size);
+        let mounted = if self.claim.is_none() { MOST_MOUNTED_FILES } else { 0 };
+        self.mounted = large.split_off(large.len().saturating_sub(mounted));
         self.guards.clear();
-        for (_, link) in links {
+        for file in large {
             crate::cancel::check()?;
-            match sys::forbid_writes(link.as_ref()) {
+            match sys::forbid_writes(file.clone.as_ref()) {
                 Some(guard) => self.guards.push(guard),
-                None if sys::has_other_links(&link.metadata()?) => files::unshare_file(&link)?,
+                None if self.awaits(&file) => files::copy_file_with_time(&file.stored, &file.clone)?,
                 None => {}
             }
         }
         Ok(())
     }
 
-    /// Leaves wrapped commands the machine's network, for a cache that is on it.
-    pub fn allow_network(&mut self) {
-        if let Place::Mounted(mounts) = &mut self.place {
-            mounts.has_network = true;
-        }
+    /// Whether what stands for a large file is still in its place.
+    fn awaits(&self, file: &LargeFile) -> bool {
+        let found = self.own(file.clone.clone()).ok().and_then(|clone| clone.metadata().ok());
+        found.is_some_and(|found| found.is_file() && found.len() == if cfg!(windows) { file.size } else { 0 })
     }
 
-    /// Makes a command run inside; with a sandbox, it has no network. Its paths are inside paths.
+    /// Makes a command run inside. Its paths are inside paths.
     pub fn wrap(&self, command: Invocation) -> Invocation {
-        self.enter(command, Devices::Minimal)
+        self.enter(command, false)
     }
 
-    /// [`Workspace::wrap`] with the host's `/dev`, for tests that need the GPU.
-    pub fn wrap_with_devices(&self, command: Invocation) -> Invocation {
-        self.enter(command, Devices::Host)
+    /// [`Workspace::wrap`] with the machine's GPUs, for tests.
+    pub fn wrap_with_gpus(&self, command: Invocation) -> Invocation {
+        self.enter(command, true)
     }
 
-    fn enter(&self, mut command: Invocation, devices: Devices) -> Invocation {
-        // Both sandboxes set it, and a build must see the same environment without them.
-        if cfg!(unix) {
-            command.env.set("PWD", command.cwd.as_str());
-        }
-        let (mut command, lock, leftovers) = match &self.place {
-            Place::Mounted(mounts) => (mounts.wrap(command, devices), &mounts.temp.lock, mounts.temp.paths()),
-            Place::Real(lock) => (command, lock, vec![self.canonical.clone()]),
-        };
-        // A command with an input of its own is the user's shell, whose edits must outlive us.
-        if !matches!(command.input, Input::Nothing) {
-            return command;
-        }
-        command.supervised = Some(leftovers);
+    fn enter(&self, command: Invocation, has_gpus: bool) -> Invocation {
+        let awaited = self.mounted.iter().filter(|file| self.awaits(file));
+        let files = awaited.map(|file| (file.stored.clone(), self.canonical.join(self.below(&file.clone))));
+        let command = self.enclosure.enter(command, &Vec::from_iter(files), has_gpus);
+        let (temp, real) = (&self.enclosure.temp, self.claim.as_ref().map(|_| self.canonical.clone()));
         // If we are killed, the next run must not delete the folder while our children still use it.
-        command.holding(lock)
+        command.supervised(real.into_iter().chain(temp.paths()).collect(), self.claim.as_ref().unwrap_or(&temp.lock))
     }
 }
 
 impl Drop for Workspace {
     fn drop(&mut self) {
         self.guards.clear();
-        if matches!(self.place, Place::Real(_)) {
+        if self.claim.is_some() {
             // If removal fails, the next run tries again or reports the folder.
             if files::remove_tree(&self.canonical).is_ok()
                 && let Some(marker) = sys::marker(&self.canonical)
@@ -198,15 +188,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nothing_is_written_through_a_protected_link() {
+    fn nothing_is_written_through_a_large_file() {
         let (_guard, dir) = files::tests::scratch();
         let (stored, bytes) = (dir.join("stored"), vec![1; 4 << 20]);
         files::write_atomic(stored.join("large"), &bytes).unwrap();
-        let host = Host { store: crate::Store::new(dir.join("store")), ..Host::capture().unwrap() };
-        let mut workspace = Workspace::open(&host, Sandbox::None, &dir.join("build"), &|| {}).unwrap();
-        let links = files::copy_tree_linking_large_files(&stored, workspace.outside()).unwrap();
-        workspace.protect(&links).unwrap();
-        assert_eq!(fs_err::write(&links[0], "edited").is_err(), cfg!(windows));
+        let policy = crate::Policy::new(Some(crate::Sandbox::None), Vec::new(), Vec::new());
+        let host = Host { store: crate::Store::new(dir.join("store")), policy, ..Host::capture().unwrap() };
+        let mut workspace = Workspace::open(&host, &dir.join("build"), &|| {}).unwrap();
+        let large = files::copy_tree_but_large_files(&stored, workspace.outside()).unwrap();
+        workspace.supply(&large).unwrap();
+        assert!(fs_err::read(&large[0].clone).unwrap() == bytes);
+        assert_eq!(fs_err::write(&large[0].clone, "edited").is_err(), cfg!(windows));
         assert!(fs_err::read(stored.join("large")).unwrap() == bytes);
         drop(workspace);
         assert!(!dir.join("build").exists());

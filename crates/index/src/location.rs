@@ -23,7 +23,7 @@ impl Index {
             return Ok(Self { manifest: Manifest::parse(place, &fs_err::read(&saved)?)?, top });
         }
         // People paste the address of the web page, of the manifest, or of a group's index for pip.
-        let place = place.split('#').next().unwrap_or_default().trim();
+        let place = if place.contains("://") { place.split('#').next().unwrap_or_default() } else { place }.trim();
         let place = place.trim_end_matches(Manifest::FILE).trim_end_matches("index.html");
         let is_group = |rest: &str| rest.trim_end_matches('/').matches('/').count() == 0 && !rest.is_empty();
         let place = place.rsplit_once("/simple/").filter(|(_, rest)| is_group(rest)).map_or(place, |(top, _)| top);

@@ -122,6 +122,9 @@ pub struct Conditions {
     pub build_path: String,
     pub compressor: String,
     pub sandbox: String,
+    /// Whether `--allow-read` showed the build more of the machine. Its folders are the builder's own affair.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_read: bool,
     pub fingerprint: Sha256,
     pub tools: Vec<Identity>,
     /// The digest of the wheel's members, whatever their container.

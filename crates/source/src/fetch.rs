@@ -191,7 +191,7 @@ impl Fetch<'_> {
             checked.set(fetched);
             is_whole
         };
-        let entry = self.host.store.checked_entry(KIND, key.as_str(), is_whole, |entry, _| {
+        let entry = self.host.store.checked_entry(KIND, key.as_str(), is_whole, |entry| {
             fs_err::create_dir(entry.join("objects"))?;
             Ok::<_, SourceError>(make(&entry.join("objects"))?.save(entry)?)
         })?;

@@ -40,6 +40,8 @@ struct Cli {
     /// The folder that holds `recipes/` [default: the nearest one upwards, or the current one]
     #[arg(long, global = true, value_name = "DIR")]
     root: Option<Utf8PathBuf>,
+    #[command(flatten)]
+    sandbox: options::SandboxOptions,
 }
 
 /// The commands and their options, for parsing, help, completions and the manual.
@@ -50,6 +52,7 @@ pub fn command_line() -> clap::Command {
 /// Runs the program: as a compiler when it was started under a compiler's name, and else as the command line.
 pub fn main() -> ExitCode {
     spokeshave_host::supervise_if_asked();
+    spokeshave_host::launch_if_asked();
     // Before `Host::capture`, which needs a home folder that a compile may not have.
     let exe = std::env::current_exe().ok().and_then(|exe| Utf8PathBuf::from_path_buf(exe).ok());
     if let Some(shim) = exe.as_deref().and_then(Shim::detect) {
@@ -59,15 +62,19 @@ pub fn main() -> ExitCode {
             Err(error) => failure::print(&error).into(),
         };
     }
-    let host = match Host::capture() {
+    let mut host = match Host::capture() {
         Ok(host) => host,
         Err(error) => return failure::print(&error).into(),
     };
     let parsed = Cli::from_arg_matches(&command_line().get_matches());
-    let Cli { command, json, root } = parsed.unwrap_or_else(|error| error.exit());
+    let Cli { command, json, root, sandbox } = parsed.unwrap_or_else(|error| error.exit());
     spokeshave_host::prepare_process();
-    let context = Context { catalogue: Catalogue::find(&host, root.as_deref()), host, json, command_line };
-    match signals::until_interrupted(move || command.run(context)) {
+    let run = move || {
+        let catalogue = Catalogue::find(&host, root.as_deref());
+        host.policy = sandbox.policy(&host, &catalogue.root)?;
+        command.run(Context { catalogue, host, json, command_line })
+    };
+    match signals::until_interrupted(run) {
         Ok(exit) => exit,
         Err(_) if spokeshave_host::is_cancelled() => {
             output::say("interrupted");

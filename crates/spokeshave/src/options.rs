@@ -2,9 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_build::{BuildError, Options, Vendored};
-use spokeshave_host::{Host, Sandbox};
+use spokeshave_host::{Host, Policy, Sandbox};
+use spokeshave_recipe::Problem;
 
 use crate::{amounts, context::Context};
 
@@ -46,10 +47,13 @@ impl Budget {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct SandboxChoice {
-    /// The sandbox that keeps a recipe's code off the network
-    #[arg(long, value_enum, default_value = "auto", env = "SPOKESHAVE_SANDBOX")]
+pub(crate) struct SandboxOptions {
+    /// The sandbox that other people's code runs in
+    #[arg(long, global = true, value_enum, default_value = "auto", env = "SPOKESHAVE_SANDBOX")]
     sandbox: SandboxName,
+    /// Show that code one more folder. Repeat it for several, or list them in `SPOKESHAVE_ALLOW_READ` as in `PATH`
+    #[arg(long, global = true, value_name = "DIR")]
+    allow_read: Vec<Utf8PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -57,16 +61,35 @@ enum SandboxName {
     Auto,
     Bubblewrap,
     Unshare,
+    Landlock,
     None,
 }
 
-impl SandboxChoice {
-    pub(crate) fn get(&self) -> Option<Sandbox> {
-        match self.sandbox {
+impl SandboxOptions {
+    /// `root` is the folder of the user's recipes.
+    pub(crate) fn policy(&self, host: &Host, root: &Utf8Path) -> Result<Policy, Problem> {
+        let wanted = match self.sandbox {
             SandboxName::Auto => None,
             SandboxName::Bubblewrap => Some(Sandbox::Bubblewrap),
             SandboxName::Unshare => Some(Sandbox::Unshare),
+            SandboxName::Landlock => Some(Sandbox::Landlock),
             SandboxName::None => Some(Sandbox::None),
+        };
+        let listed = std::env::split_paths(host.env.get("SPOKESHAVE_ALLOW_READ").unwrap_or_default());
+        let listed = listed.filter_map(|path| Utf8PathBuf::from_path_buf(path).ok()).filter(|path| *path != "");
+        let allowed = Vec::from_iter(self.allow_read.iter().cloned().chain(listed).map(|path| host.cwd.join(path)));
+        if let Some(absent) = allowed.iter().find(|path| !path.exists()) {
+            let help = "correct `--allow-read` or `SPOKESHAVE_ALLOW_READ`";
+            return Err(Problem::new(format!("cannot show `{absent}` to builds: it does not exist"), help));
         }
+        if let Some(top) =
+            allowed.iter().find(|path| path.canonicalize_utf8().is_ok_and(|real| real.parent().is_none()))
+        {
+            let help = "name the folders that the build needs, or use `--sandbox none`";
+            return Err(Problem::new(format!("`{top}` is the whole machine, which no sandbox can show"), help));
+        }
+        // Without recipes the root is only the current folder, which may be one of the system's.
+        let private = root.join("recipes").is_dir().then(|| root.to_owned());
+        Ok(Policy::new(wanted, allowed, private.into_iter().collect()))
     }
 }

@@ -1,7 +1,7 @@
 //! The environment that a build runs in. `python/`, `compiler/` and `sdk/` each add their part to it.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Host};
+use spokeshave_host::{Env, Host, files::LargeFile};
 use spokeshave_recipe::{CellPlan, Compiler, Layout, Os, Rules, Tool, ToolKind, Values};
 
 use crate::{error::Result, windows};
@@ -20,8 +20,8 @@ pub struct BuildEnv {
     pub notes: Vec<String>,
     /// The SDK's CUDA or HIP version, which torch must have been built with.
     pub runtime_version: Option<String>,
-    /// Hard links into the store, for [`Workspace::protect`](spokeshave_host::Workspace::protect).
-    pub links: Vec<Utf8PathBuf>,
+    /// For [`Workspace::supply`](spokeshave_host::Workspace::supply).
+    pub large_files: Vec<LargeFile>,
     use_shim: bool,
 }
 
@@ -47,7 +47,7 @@ impl BuildEnv {
             path_maps: Vec::new(),
             notes: Vec::new(),
             runtime_version: None,
-            links: Vec::new(),
+            large_files: Vec::new(),
             use_shim: plan.build.shim || plan.platform.compiler == Compiler::None,
         })
     }

@@ -9,12 +9,14 @@ mod compiler;
 mod error;
 mod gpu;
 mod listing;
+mod machine;
 mod probed;
 mod python;
 mod recorded;
 mod sdk;
 mod store_key;
 mod survey;
+mod tool_view;
 mod toolbox;
 mod windows;
 
@@ -22,6 +24,7 @@ pub use build_env::BuildEnv;
 pub use compiler::conda::CondaPrefixes;
 pub use error::ToolchainError;
 pub use gpu::{Gpu, gpus};
+pub use machine::MachineState;
 pub use probed::ProbedToolchain;
 pub use python::{
     environment::{Environment, Environments},
@@ -36,7 +39,8 @@ pub use python::{
 };
 pub use sdk::{
     driver_stub::DRIVER as CUDA_DRIVER,
-    runtime::{runtime_folders, write_driver_stub},
+    runtime::{runtime_folders, show_runtime, write_driver_stub},
 };
 pub use survey::missing_tools;
+pub use tool_view::{plain_variables, show_program};
 pub use toolbox::Toolbox;

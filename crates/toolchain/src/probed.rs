@@ -1,15 +1,18 @@
 //! A cell's toolchain in two steps: find it on the machine, then set it up in a build folder.
 
-use spokeshave_host::Host;
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Enclosure, Host, files};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Layout, Os, Problem, Rules, SdkKind, Values};
 
 use crate::{
     build_env::BuildEnv,
     compiler::{conda::Prefix, gcc::Gcc, msvc::Msvc},
     error::{Result, ToolchainError},
+    machine::MachineState,
     python::{self, interpreter::Interpreter},
     recorded,
     sdk::{cuda, rocm_system::SystemRocm, rocm_wheels},
+    tool_view,
     toolbox::Toolbox,
 };
 
@@ -19,6 +22,7 @@ pub struct ProbedToolchain {
     pub python: Interpreter,
     /// The version and digest of each tool, which provenance records.
     pub identities: Vec<Identity>,
+    pub machine: MachineState,
     gcc: Option<Gcc>,
     conda: Option<Prefix>,
     msvc: Option<Msvc>,
@@ -35,8 +39,15 @@ impl ProbedToolchain {
         rules: &Rules,
     ) -> Result<Self> {
         let (host, python) = (toolbox.uv.host(), toolbox.interpreter(plan, lock, wanted, rules)?);
-        let mut found =
-            Self { identities: vec![python.identity()], python, gcc: None, conda: None, msvc: None, rocm: None };
+        let mut found = Self {
+            identities: vec![python.identity()],
+            python,
+            machine: MachineState::default(),
+            gcc: None,
+            conda: None,
+            msvc: None,
+            rocm: None,
+        };
         found.python.check_headers(plan)?;
         let identities: &[Identity] = match (plan.cell.os, plan.platform.compiler) {
             (_, Compiler::None) => &[],
@@ -59,13 +70,44 @@ impl ProbedToolchain {
         found.identities.extend_from_slice(identities);
         if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmSystem) {
             let rocm = found.rocm.insert(SystemRocm::find(host, wanted, rules)?);
-            host.show_folder(&rocm.root);
             found.identities.extend_from_slice(&rocm.identities);
             if rules.records_device_libraries {
                 found.identities.extend(rocm.device_libraries()?);
             }
         }
+        found.machine = toolbox.machine.state(host, found.own_folders());
         Ok(found)
+    }
+
+    /// The folders of the tools that are installed apart from the system. The store checks conda's by itself.
+    fn own_folders(&self) -> Vec<Utf8PathBuf> {
+        let is_apart = |prefix: &Utf8Path| !["/", "/usr", "/usr/local"].contains(&prefix.as_str());
+        let mut folders = Vec::from_iter(self.msvc.iter().flat_map(Msvc::folders));
+        folders.extend(self.rocm.iter().map(|rocm| rocm.root.clone()).filter(|root| is_apart(root)));
+        if self.conda.is_none() && is_apart(&self.python.prefix) {
+            folders.push(self.python.include.clone());
+        }
+        for compiler in self.gcc.iter().flat_map(Gcc::programs).filter_map(|program| files::canonicalize(program).ok())
+        {
+            let prefix = compiler.ancestors().nth(2).filter(|prefix| is_apart(prefix));
+            folders.extend(
+                prefix
+                    .iter()
+                    .flat_map(|prefix| ["bin", "include", "lib/gcc", "libexec/gcc"].map(|name| prefix.join(name))),
+            );
+        }
+        folders
+    }
+
+    /// Brings the tools into a sandbox's view.
+    pub fn show_to(&self, enclosure: &mut Enclosure) {
+        self.python.show_to(enclosure);
+        for compiler in self.gcc.iter().flat_map(Gcc::programs) {
+            tool_view::show_compiler(enclosure, compiler);
+        }
+        if let Some(rocm) = &self.rocm {
+            tool_view::show_sdk(enclosure, &rocm.root);
+        }
     }
 
     /// The error for the tools of `wanted` that were not found in that version.

@@ -9,6 +9,7 @@ use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, LockedPackage, R
 use crate::{
     compiler::conda::{CondaChannel, CondaPrefixes},
     error::{Result, ToolchainError},
+    machine::MachineSurvey,
     python::{
         environment::Environments,
         interpreter::Interpreter,
@@ -34,6 +35,7 @@ pub struct Toolbox {
     pub conda: CondaPrefixes,
     conda_channel: Arc<CondaChannel>,
     locked_files: LockedFiles,
+    pub(crate) machine: MachineSurvey,
 }
 
 impl Toolbox {
@@ -49,11 +51,12 @@ impl Toolbox {
         Self {
             interpreters: Interpreters::new(&uv),
             environments: Environments::new(&uv, &locked_files),
-            conda: CondaPrefixes::new(&uv.host().store, &conda_channel),
+            conda: CondaPrefixes::new(uv.host(), &conda_channel),
             uv,
             resolver,
             conda_channel,
             locked_files,
+            machine: MachineSurvey::default(),
         }
     }
 
@@ -77,9 +80,8 @@ impl Toolbox {
     ) -> Result<Interpreter> {
         if plan.platform.compiler == Compiler::Conda {
             let prefix = self.conda.get(&lock.conda, rules)?;
-            self.uv.host().show_folder(&prefix);
             let program = prefix.join("bin/python3");
-            return Interpreter::probe(self.uv.host(), &program).ok_or_else(|| {
+            return Interpreter::probe_enclosed(self.uv.host(), &program)?.ok_or_else(|| {
                 let cure = "run it to see why; it needs x86-64 Linux with glibc 2.28 or later";
                 ToolchainError::missing(format!("conda-forge's Python at `{program}` does not run here"), cure)
             });

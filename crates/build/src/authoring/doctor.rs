@@ -55,13 +55,13 @@ pub fn machine(session: &Session) -> Vec<Check> {
         Some(ccache) => Check::passed("ccache", ccache.version.to_string()),
         None => Check::not_run("ccache", "not found; only a shared cache on a server needs it"),
     });
-    checks.push(match session.sandbox() {
+    checks.push(match host.sandbox() {
         Ok(Sandbox::None) if Os::NATIVE == Os::Linux => Check::warning(
             "sandbox",
             "none",
-            "install bubblewrap to cut builds off from the network; the bytes are the same",
+            "leave out `--sandbox none`, to keep builds from your files and the network",
         ),
-        sandbox => check("sandbox", sandbox.map(|sandbox| sandbox.to_string())),
+        sandbox => check("sandbox", sandbox.map(|sandbox| sandbox.to_string()).map_err(Into::into)),
     });
     checks
 }

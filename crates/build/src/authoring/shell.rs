@@ -88,23 +88,25 @@ impl<'a> Shell<'a> {
     }
 
     /// Runs a program with our terminal, and then keeps the edits. `program` is absolute, or on the build's PATH.
-    pub fn run(self, program: &str, args: &[String]) -> Result<Visit> {
+    pub fn run(mut self, program: &str, args: &[String]) -> Result<Visit> {
+        let mut command = self.build_dir.program(program)?.args(args).with_our_stdin();
+        // The user has named it, so it may be anywhere.
+        spokeshave_toolchain::show_program(&mut self.build_dir.workspace.enclosure, program.into());
         let Self { graph, cell, build_dir, .. } = &self;
         let host = graph.session.host;
-        let mut command = build_dir.program(program)?.args(args).with_our_stdin();
         host.env.get("TERM").into_iter().for_each(|terminal| command.env.set("TERM", terminal));
         let code = build_dir.workspace.wrap(command).passthrough()?;
 
         let (before, scratch) =
             (PatchedSource::new(host, &cell.source, &cell.pinned.patches, cell.plan())?, host.store.temp_dir()?);
-        let edits = Edits::between(&before.top, &self.source(), &scratch.path().join("git"))?;
+        let edits = Edits::between(&before.top, &build_dir.own(Layout::SOURCE)?, &scratch.path().join("git"))?;
         let waiting = edits_file(host, graph.recipe());
         if edits.files.is_empty() {
             files::remove_tree(&waiting)?;
         } else {
             write_edits(&waiting, &self.mended, &edits.patch)?;
         }
-        graph.session.toolbox.environments.check_unedited(&build_dir.python_env, &cell.pinned.lock.build)?;
+        graph.session.toolbox.environments.check_unedited(&build_dir.python_env)?;
         Ok(Visit { code, edits })
     }
 }

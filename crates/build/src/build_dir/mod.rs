@@ -56,15 +56,20 @@ impl BuildDir {
             )?;
         }
         source::set_dates(rules, &layout.outside(Layout::SOURCE), &patched)?;
-        let links = python_env.clone_linking_large_files(&layout.outside(Layout::ENV))?;
-        environments.install_wheels(&layout.outside(Layout::ENV), &inputs.wheels)?;
+        let large_files = python_env.clone_to(&layout.outside(Layout::ENV))?;
         let values = plan.values(lock.torch().as_ref());
         let mut env = toolchain.build_env(session.host, plan, lock, &layout, values, rules)?;
         if rules.supplies_git_versions {
             git_version::supply_variables(&mut env, &plan.package.version);
         }
-        workspace.protect(&[links.as_slice(), &env.links].concat())?;
+        toolchain.show_to(&mut workspace.enclosure);
+        if rules.shows_baseline_cpu {
+            workspace.enclosure.show_baseline_cpu()?;
+        }
         shim::install(session, inputs, &mut workspace, &layout, &mut env)?;
+        // After all that we write into the folder, since this runs the packages' code, which could leave links there.
+        environments.install_wheels(&layout.outside(Layout::ENV), &toolchain.python, &inputs.wheels)?;
+        workspace.supply(&[large_files.as_slice(), &env.large_files].concat())?;
         Ok(Self { layout, env, project, python_env, workspace })
     }
 
@@ -106,6 +111,11 @@ impl BuildDir {
     /// The folder with `setup.py` or `pyproject.toml`, as this process sees it.
     pub(crate) fn project_folder(&self) -> Utf8PathBuf {
         self.layout.outside(&self.project)
+    }
+
+    /// A path below the root as this process sees it, for use after a command has run. See [`Workspace::own`].
+    pub(crate) fn own(&self, relative: &str) -> Result<Utf8PathBuf> {
+        Ok(self.workspace.own(self.layout.outside(relative))?)
     }
 
     pub(crate) fn python(&self) -> Invocation {

@@ -46,7 +46,7 @@ pub(super) fn install(
     let (host, cell) = (session.host, &inputs.plan.cell);
     let (history, budget) = (history_folder(host, inputs.recipe), session.resources.budget(host)?);
     for folder in [&history, &budget.queue] {
-        workspace.allow_writes(folder)?;
+        workspace.enclosure.allow_writes(folder)?;
     }
     let is_cached = !session.options.no_cache && session.resources.is_cache_on(host);
     let caching = is_cached.then(|| caching(session, inputs, workspace, env)).transpose()?;
@@ -108,17 +108,22 @@ fn caching(session: &Session, inputs: &BuildInputs, workspace: &mut Workspace, e
     let host = session.host;
     let local = host.store.root().join("objects").join(inputs.recipe);
     let locks = session.resources.folder(host)?.join("locks");
-    workspace.allow_writes(&local)?;
-    workspace.allow_writes(&locks)?;
+    workspace.enclosure.allow_writes(&local)?;
+    workspace.enclosure.allow_writes(&locks)?;
     let shared = match &session.options.shared_cache {
         Some(SharedCache::Folder(top)) => {
             let folder = top.join(inputs.recipe);
             // A folder that we may only read still serves its objects.
-            workspace.allow_writes(&folder).or_else(|error| if top.is_dir() { Ok(()) } else { Err(error) })?;
+            workspace.enclosure.show(&folder);
+            workspace
+                .enclosure
+                .allow_writes(&folder)
+                .or_else(|error| if top.is_dir() { Ok(()) } else { Err(error) })?;
             Some(Place::Folder(folder))
         }
         Some(server @ SharedCache::Server(_)) => session.resources.ccache(host).map(|found| {
-            workspace.allow_network();
+            workspace.enclosure.allow_network();
+            spokeshave_toolchain::show_program(&mut workspace.enclosure, &found.program);
             let namespace = inputs.recipe.to_owned();
             Place::Server(Server { ccache: found.program.clone(), address: server.for_ccache(), namespace })
         }),

@@ -34,8 +34,7 @@ fn ask<T: DeserializeOwned>(
         ask.env.prepend_path("PATH", build_dir.layout.inside(Layout::SHIMS));
     }
     let output = build_dir.workspace.wrap(ask).output_end()?;
-    let answer =
-        fs_err::read(build_dir.layout.outside(&answer)).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    let answer = fs_err::read(build_dir.own(&answer)?).ok().and_then(|text| serde_json::from_slice(&text).ok());
     Ok(answer.ok_or_else(|| Excerpt::of(&output.stderr_text())))
 }
 

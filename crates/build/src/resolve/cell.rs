@@ -63,7 +63,14 @@ impl ResolvedCell {
 
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         let wheels = self.wheels.iter().map(|wheel| &wheel.statement);
-        Fingerprint::new(self.resolution.rules, self.plan(), &self.pinned, &self.toolchain.identities, wheels)
+        Fingerprint::new(
+            self.resolution.rules,
+            self.plan(),
+            &self.pinned,
+            &self.toolchain.identities,
+            &self.toolchain.machine,
+            wheels,
+        )
     }
 
     /// The digest of all that the compiled wheel depends on. That leaves out what only normalising and the checks
@@ -83,8 +90,15 @@ impl ResolvedCell {
             gpu_test: None,
         };
         let wheels = self.wheels.iter().map(|wheel| &wheel.statement);
-        Fingerprint::new(self.resolution.rules, &plan, &pinned, &self.toolchain.identities, wheels)
-            .digest(ExtraChecks::default())
+        Fingerprint::new(
+            self.resolution.rules,
+            &plan,
+            &pinned,
+            &self.toolchain.identities,
+            &self.toolchain.machine,
+            wheels,
+        )
+        .digest(ExtraChecks::default())
     }
 
     pub(crate) fn build_inputs(&self, scope: Scope) -> BuildInputs<'_> {

@@ -3,6 +3,7 @@
 use spokeshave_digest::{CacheKey, KeyInput, Sha256, ToKeyInput};
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Identity, Rules};
+use spokeshave_toolchain::MachineState;
 
 use super::pinned::PinnedInputs;
 use crate::session::Options;
@@ -29,7 +30,7 @@ impl ExtraChecks {
 
 /// The one list of all that makes a wheel stale. It gives both the store's key and the reasons for a rebuild.
 #[derive(Clone)]
-pub(crate) struct Fingerprint([KeyInput; 5]);
+pub(crate) struct Fingerprint([KeyInput; 6]);
 
 impl Fingerprint {
     /// `wheels` are the statements of the wheels of `build.wheels`.
@@ -38,6 +39,7 @@ impl Fingerprint {
         plan: &CellPlan,
         pinned: &PinnedInputs,
         tools: &[Identity],
+        machine: &MachineState,
         wheels: impl Iterator<Item = &'a Statement>,
     ) -> Self {
         let wheel = |other: &Statement| {
@@ -48,6 +50,7 @@ impl Fingerprint {
             KeyInput::text(env!("CARGO_PKG_VERSION")).versioned("spokeshave", env!("CARGO_PKG_VERSION")),
             pinned.key_input(plan).digested(),
             tools.key_input(),
+            machine.key_input(),
             KeyInput::list(wheels.map(wheel)),
         ])
     }

@@ -51,7 +51,7 @@ impl Sample {
     }
 
     fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::new(self.rules, &self.plan, &self.pinned, &self.tools, self.wheels.iter())
+        Fingerprint::new(self.rules, &self.plan, &self.pinned, &self.tools, &Default::default(), self.wheels.iter())
     }
 }
 

@@ -115,7 +115,7 @@ impl CellWork for RecipeBuild<'_> {
         let plans = || self.groups.iter().flatten();
         let shares_budget = plans().all(|plan| plan.build.shim) && !session.options.check_reproducible;
         let side_by_side =
-            plans().count() > 1 && shares_budget && session.sandbox().is_ok_and(|kind| kind != Sandbox::None);
+            plans().count() > 1 && shares_budget && session.host.sandbox().is_ok_and(Sandbox::has_mounts);
         if side_by_side { session.resources.cells_at_once(session.host) } else { 1 }
     }
 

@@ -56,10 +56,11 @@ pub fn reproduce_wheel(
     if os != Os::NATIVE {
         return Err(BuildError::missing(format!("the wheel was built on {os}"), format!("reproduce it on {os}")));
     }
-    if session.sandbox()? != Sandbox::Bubblewrap {
-        session.note("without bubblewrap, the build can read your home folder");
-    } else if session.host.hide_home().is_none() {
-        session.note("`HOME` names no folder of your own, so none is hidden from the build");
+    if session.host.sandbox()? == Sandbox::None {
+        session.note("without a sandbox, the build can read and change your files");
+    }
+    if published.statement.conditions().allow_read && session.host.policy.allowed.is_empty() {
+        session.note("the wheel was built with `--allow-read`, so its build may need a folder of its builder's");
     }
     let original = Wheel::open_untrusted(&published.wheel)?;
     let rebuilt = rebuild(session, catalogue, &published.statement, out)?;

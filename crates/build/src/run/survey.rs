@@ -1,7 +1,7 @@
 //! Looks at the machine before anything large is downloaded, and lists all that a cell lacks at once.
 
 use camino::Utf8Path;
-use spokeshave_host::{HostError, Sandbox, Workspace, is_cancelled};
+use spokeshave_host::{HostError, Workspace, is_cancelled};
 use spokeshave_recipe::{CellPlan, Origin};
 use spokeshave_toolchain::missing_tools;
 
@@ -45,14 +45,13 @@ pub(crate) fn lacks(graph: &RecipeGraph, plan: &CellPlan) -> Vec<BuildError> {
     found.extend(check_git(graph, plan).err());
 
     let (store, build_path) = (session.host.store.root(), Utf8Path::new(rules.build_path(plan.cell.os)));
-    let sandbox = session.sandbox().map_err(|error| found.push(error)).ok();
-    found.extend(
-        sandbox.and_then(|sandbox| Workspace::check_path(session.host, sandbox, build_path).err()).map(Into::into),
-    );
+    let sandbox = session.host.sandbox().map_err(|error| found.push(error.into())).ok();
+    found.extend(sandbox.and_then(|_| Workspace::check_path(session.host, build_path).err()).map(Into::into));
     // A cell that was built before may only need delivering. If it compiles again, the preflight checks the disk.
     if plan.compiles_kernels() && LastBuild::read(session.host, &graph.recipe().recipe.name, &plan.cell.id).is_none() {
-        // With a sandbox, the build's folder is in the store.
-        let mut folders = [store].into_iter().chain((sandbox == Some(Sandbox::None)).then_some(build_path));
+        // With mounts, the build's folder is in the store.
+        let mut folders =
+            [store].into_iter().chain(sandbox.is_some_and(|sandbox| !sandbox.has_mounts()).then_some(build_path));
         found.extend(folders.find_map(|folder| room::check_disk(folder).err()));
     }
     for (other, theirs) in graph.dependencies_of(plan).unwrap_or_default() {

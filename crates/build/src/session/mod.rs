@@ -15,10 +15,8 @@ use std::{
 
 use camino::Utf8Path;
 use spokeshave_digest::{Sha256, key_list};
-use spokeshave_host::{FileLock, Host, Sandbox, Workspace, detect_sandbox, probe_sandbox};
-use spokeshave_recipe::{
-    CellLock, CellPlan, Check, Identity, Layout, LockedPackage, Os, Problem, PythonVersion, Rules,
-};
+use spokeshave_host::{FileLock, Host, Workspace};
+use spokeshave_recipe::{CellLock, CellPlan, Check, Identity, Layout, LockedPackage, Problem, PythonVersion, Rules};
 use spokeshave_source::Fetch;
 use spokeshave_toolchain::{Environment, Interpreter, ProbedToolchain, Request, Toolbox};
 
@@ -42,7 +40,6 @@ pub struct Session<'a> {
     pub(crate) resources: Resources,
     /// The fingerprints of the wheels that this run has built, which even `--no-cache` may use again.
     built: Mutex<BTreeSet<Sha256>>,
-    sandbox: Mutex<Option<Sandbox>>,
     toolchains: Mutex<BTreeMap<Sha256, ProbedToolchain>>,
     /// The toolchains, each with its targets, that have passed the preflight in this run.
     pub(crate) tried_toolchains: Mutex<BTreeSet<Sha256>>,
@@ -58,7 +55,6 @@ impl<'a> Session<'a> {
             reporter,
             resources,
             built: Mutex::default(),
-            sandbox: Mutex::default(),
             toolchains: Mutex::default(),
             tried_toolchains: Mutex::default(),
         }
@@ -119,21 +115,6 @@ impl<'a> Session<'a> {
         Self::new(self.host, Options { read_only: true, ..self.options.clone() }, self.reporter)
     }
 
-    pub(crate) fn sandbox(&self) -> Result<Sandbox> {
-        let mut known = self.sandbox.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = *known {
-            return Ok(known);
-        }
-        let sandbox = match self.options.sandbox {
-            Some(chosen) => probe_sandbox(self.host, chosen).map(|()| chosen)?,
-            None => detect_sandbox(self.host),
-        };
-        if self.options.sandbox.is_none() && sandbox == Sandbox::None && Os::NATIVE == Os::Linux {
-            self.note("neither bubblewrap nor `unshare` works here, so builds run without a sandbox");
-        }
-        Ok(*known.insert(sandbox))
-    }
-
     /// Finds a cell's tools, preferring those in `wanted`. Cells with the same needs share one probe.
     pub(crate) fn toolchain(
         &self,
@@ -157,11 +138,11 @@ impl<'a> Session<'a> {
         Ok(found)
     }
 
-    /// An empty folder at the rules' build path. Without a sandbox there is only one, so never hold two.
+    /// An empty folder at the rules' build path. Without mounts there is only one, so never hold two.
     pub(crate) fn workspace(&self, rules: &Rules, plan: &CellPlan) -> Result<(Workspace, Layout)> {
         let root = Utf8Path::new(rules.build_path(plan.cell.os));
         let waiting = || self.stage(&plan.cell.id, &format!("waiting for another build to leave `{root}`"));
-        let workspace = Workspace::open(self.host, self.sandbox()?, root, &waiting)?;
+        let workspace = Workspace::open(self.host, root, &waiting)?;
         let layout = Layout { os: plan.cell.os, inside: root.to_owned(), outside: workspace.outside().to_owned() };
         Ok((workspace, layout))
     }

@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use spokeshave_host::Sandbox;
 use spokeshave_provenance::PrivateKey;
 use spokeshave_recipe::CellPlan;
 use spokeshave_shim::protocol::{Shard, SharedCache};
@@ -36,8 +35,6 @@ pub struct Options {
     pub signing_key: Option<PrivateKey>,
     /// When to stop building.
     pub deadline: Option<Instant>,
-    /// `None` takes the best one that works here.
-    pub sandbox: Option<Sandbox>,
 }
 
 impl Options {

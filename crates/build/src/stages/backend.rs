@@ -47,7 +47,7 @@ pub(super) fn command(cell: &ResolvedCell, build_dir: &BuildDir) -> Result<Invoc
 /// Returns the file's path as the build sees it.
 fn scratch_file(build_dir: &BuildDir, name: &str, text: &str) -> Result<Utf8PathBuf> {
     let file = format!("{}/{name}", Layout::SCRATCH);
-    fs_err::write(build_dir.layout.outside(&file), text)?;
+    fs_err::write(build_dir.own(&file)?, text)?;
     Ok(build_dir.layout.inside(&file))
 }
 
@@ -81,8 +81,8 @@ fn check_python(cell: &ResolvedCell, allowed: Option<&VersionSpecifiers>) -> Res
     }
 }
 
-/// The wheels that a backend or a step has left in a folder.
-pub(super) fn wheels_in(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
-    let files = folder.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
-    Ok(files.filter(|path| path.extension() == Some("whl")).collect())
+/// The wheels that a backend or a step has left in a folder below the build's root.
+pub(super) fn wheels_in(build_dir: &BuildDir, folder: &str) -> Result<Vec<Utf8PathBuf>> {
+    let files = build_dir.own(folder)?.read_dir_utf8()?.flatten().map(camino::Utf8DirEntry::into_path);
+    files.filter(|path| path.extension() == Some("whl")).map(|wheel| Ok(build_dir.workspace.own(wheel)?)).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    io::Write,
     sync::{Mutex, PoisonError, mpsc},
     thread,
     time::{Duration, Instant},
@@ -112,7 +113,7 @@ impl<'a> Compilation<'a> {
         self.preflight()?;
         let built = self.run_all();
         // A build that failed may have edited the environment too.
-        self.session.toolbox.environments.check_unedited(&build_dir.python_env, &cell.pinned.lock.build)?;
+        self.session.toolbox.environments.check_unedited(&build_dir.python_env)?;
         // The preflight did not compile HIP's headers, so the fault may still be the machine's.
         let is_hip_on_linux = cell.plan().backend() == Backend::Rocm && cell.plan().cell.os == Os::Linux;
         if matches!(built, Err(BuildError::Failed { .. })) && is_hip_on_linux && cell.plan().compiles_kernels() {
@@ -138,7 +139,7 @@ impl<'a> Compilation<'a> {
         if edited.is_err() && files::copy_atomic(raw, &kept).is_ok() {
             session.note(&format!("{}: the backend's own wheel is kept as `{kept}`", cell.id()));
         }
-        session.toolbox.environments.check_unedited(&build_dir.python_env, &cell.pinned.lock.build)?;
+        session.toolbox.environments.check_unedited(&build_dir.python_env)?;
         edited
     }
 
@@ -160,11 +161,12 @@ impl<'a> Compilation<'a> {
 
     /// An error is ignored, since the count only feeds the next build's progress.
     fn remember_count(&self, count: usize) {
-        let _ = fs_err::write(count_file(self.session, self.cell), count.to_string());
+        // The build can write to that folder, and a rename replaces a link that it has left there.
+        let _ = files::write_unsynced(&count_file(self.session, self.cell), &mut |file| write!(file, "{count}"));
     }
 
     fn only_wheel(&self) -> Result<Utf8PathBuf> {
-        match backend::wheels_in(&self.build_dir.layout.outside(Layout::OUTPUT))?.as_slice() {
+        match backend::wheels_in(self.build_dir, Layout::OUTPUT)?.as_slice() {
             [wheel] => backend::check_wheel(self.cell, wheel).map(|()| wheel.clone()),
             wheels => Err(BuildError::failed(
                 format!("the build made {} wheels, not one", wheels.len()),

@@ -44,14 +44,14 @@ impl CompiledWheel {
         started: SystemTime,
         compiles: &[CompileReport],
     ) -> Result<Self> {
-        let (top, subdir) = (build_dir.layout.outside(Layout::SOURCE), cell.plan().source.subdir.as_deref());
+        let (top, subdir) = (build_dir.own(Layout::SOURCE)?, cell.plan().source.subdir.as_deref());
         let licences = licences::inventory(&top, subdir, cell.source.submodules.keys())?;
         Ok(Self {
             path,
             licences,
             started,
             compiles: compiles.to_vec(),
-            sandbox: session.sandbox()?.to_string(),
+            sandbox: session.host.sandbox()?.to_string(),
             had_network: matches!(session.options.shared_cache, Some(SharedCache::Server(_))),
             had_failures: false,
         })

@@ -1,10 +1,15 @@
 //! A wheel that is installed for its checks, and the Python process that imports and tests it.
 
+use std::io::Write;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
-use spokeshave_host::{Env, Invocation, Output, TempFolder, Workspace};
+use spokeshave_host::files::{self, LargeFile};
+use spokeshave_host::{Enclosure, Env, Invocation, Output, Workspace};
 use spokeshave_recipe::{CellPlan, Layout, Os, Rules};
-use spokeshave_toolchain::{Environment, runtime_folders, write_driver_stub};
+use spokeshave_toolchain::{
+    Environment, Interpreter, plain_variables, runtime_folders, show_program, show_runtime, write_driver_stub,
+};
 use spokeshave_wheel::Wheel;
 
 use crate::{
@@ -15,6 +20,9 @@ use crate::{
 /// The user's variables that the checks get: those that Windows itself needs, and those that select a GPU.
 const INHERITED: &str = "SystemRoot SystemDrive WINDIR COMSPEC PATHEXT NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE \
     CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HSA_OVERRIDE_GFX_VERSION";
+
+/// The user's own torch may need these to find an SDK that is installed on the machine.
+const OF_AN_INSTALLED_SDK: &str = "LD_LIBRARY_PATH ROCM_PATH HIP_PATH CUDA_HOME CUDA_PATH";
 
 /// Where the wheel is installed, and how to start Python there.
 pub(super) struct Installation {
@@ -29,9 +37,17 @@ pub(super) struct Installation {
 
 enum Place {
     /// A clone of a stored environment at the build path, with the files that it shares with the store.
-    Clone { workspace: Workspace, layout: Layout, links: Vec<Utf8PathBuf> },
+    Clone { workspace: Box<Workspace>, layout: Layout, base: Interpreter, large_files: Vec<LargeFile> },
     /// A folder that the user's own interpreter imports from.
-    Unpacked(TempFolder),
+    Unpacked { enclosure: Enclosure, folder: Utf8PathBuf },
+}
+
+/// Where the user's own interpreter takes its code from.
+#[derive(Deserialize)]
+struct UserPython {
+    executable: Utf8PathBuf,
+    prefixes: Vec<Utf8PathBuf>,
+    path: Vec<Utf8PathBuf>,
 }
 
 /// What the Python process is to do.
@@ -57,39 +73,52 @@ pub(super) struct Answer {
 }
 
 impl Installation {
-    /// A clone of `environment` that has no wheel yet.
-    pub(super) fn cloned(session: &Session, rules: &Rules, plan: &CellPlan, environment: &Environment) -> Result<Self> {
+    /// A clone of `environment`, whose interpreter is `base`, that has no wheel yet.
+    pub(super) fn cloned(
+        session: &Session,
+        rules: &Rules,
+        plan: &CellPlan,
+        environment: &Environment,
+        base: &Interpreter,
+    ) -> Result<Self> {
         let (mut workspace, layout) = session.workspace(rules, plan)?;
-        let links = environment.clone_linking_large_files(&layout.outside(Layout::ENV))?;
-        workspace.protect(&links)?;
+        let large_files = environment.clone_to(&layout.outside(Layout::ENV))?;
+        workspace.supply(&large_files)?;
+        base.show_to(&mut workspace.enclosure);
+        show_runtime(session.host, plan, &mut workspace.enclosure);
         fs_err::create_dir_all(layout.outside(Layout::TEMP))?;
         let libraries = runtime_folders(session.host, plan, &layout);
         let env = clean_variables(&session.host.env, &layout, &libraries);
         let python = Invocation::new(layout.python(Layout::ENV), &env, layout.inside(Layout::TEMP));
-        Ok(Self {
-            python,
-            place: Place::Clone { workspace, layout, links },
-            path: Vec::new(),
-            libraries,
-            driver_stub: None,
-        }
-        .for_cell(plan))
+        let place = Place::Clone { workspace: workspace.into(), layout, base: base.clone(), large_files };
+        Ok(Self { python, place, path: Vec::new(), libraries, driver_stub: None }.for_cell(plan))
     }
 
-    /// The wheel beside the user's own environment, which is not changed.
+    /// The wheel beside the user's own environment, which it can read and not change.
     pub(super) fn unpacked(session: &Session, plan: &CellPlan, wheel: &Wheel, python: &Utf8Path) -> Result<Self> {
-        let folder = session.host.store.temp_dir()?;
-        let packages = folder.path().join("site");
-        wheel.unpack(&packages)?;
-        let python = Invocation::new(python, &session.host.env, folder.path());
-        Ok(Self {
-            python,
-            place: Place::Unpacked(folder),
-            path: vec![packages],
-            libraries: Vec::new(),
-            driver_stub: None,
+        let (host, mut enclosure) = (session.host, session.host.enclosure()?);
+        let folder = enclosure.scratch()?;
+        let ask = Invocation::new(python, &host.env, &host.cwd).args(["-I", "-X", "utf8", "-c"]);
+        let answer = ask.arg(include_str!("show_python.py")).read()?;
+        let user: UserPython =
+            serde_json::from_str(answer.lines().last().unwrap_or_default()).map_err(std::io::Error::from)?;
+        show_program(&mut enclosure, &user.executable);
+        for prefix in &user.prefixes {
+            enclosure.show_installation(prefix);
         }
-        .for_cell(plan))
+        let mut env = plain_variables(&host.env, &folder);
+        inherit(&mut env, &host.env, &format!("{INHERITED} {OF_AN_INSTALLED_SDK}"));
+        let named = OF_AN_INSTALLED_SDK.split(' ').filter_map(|name| env.get(name)).flat_map(|list| list.split(':'));
+        for path in
+            named.map(Utf8Path::new).chain(user.path.iter().map(AsRef::as_ref)).filter(|path| path.is_absolute())
+        {
+            enclosure.show(path);
+        }
+        show_runtime(host, plan, &mut enclosure);
+        let packages = folder.join("site");
+        wheel.unpack(&packages)?;
+        let (python, place) = (Invocation::new(user.executable, &env, &folder), Place::Unpacked { enclosure, folder });
+        Ok(Self { python, place, path: vec![packages], libraries: Vec::new(), driver_stub: None }.for_cell(plan))
     }
 
     fn for_cell(mut self, plan: &CellPlan) -> Self {
@@ -109,18 +138,25 @@ impl Installation {
     pub(super) fn folder(&self) -> Utf8PathBuf {
         match &self.place {
             Place::Clone { layout, .. } => layout.outside(Layout::ENV),
-            Place::Unpacked(folder) => folder.path().to_owned(),
+            Place::Unpacked { folder, .. } => folder.clone(),
         }
+    }
+
+    /// Installs wheel files, and nothing that they require. The user's own environment gets none.
+    pub(super) fn install(&self, session: &Session, wheels: &[Utf8PathBuf]) -> Result<()> {
+        let Place::Clone { workspace, layout, base, .. } = &self.place else { return Ok(()) };
+        Ok(session.toolbox.environments.install_wheels(&workspace.own(layout.outside(Layout::ENV))?, base, wheels)?)
     }
 
     /// `damaged` are wheels that share files with those packages, and so are installed again.
     pub(super) fn uninstall(&mut self, session: &Session, names: &[&str], damaged: &[Utf8PathBuf]) -> Result<()> {
-        let Place::Clone { workspace, layout, links } = &mut self.place else { return Ok(()) };
+        let Place::Clone { workspace, layout, base, large_files } = &mut self.place else { return Ok(()) };
         // Windows removes no file that is held open.
-        workspace.protect(&[])?;
-        session.toolbox.environments.uninstall(&layout.outside(Layout::ENV), names)?;
-        session.toolbox.environments.install_wheels(&layout.outside(Layout::ENV), damaged)?;
-        Ok(workspace.protect(links)?)
+        workspace.supply(&[])?;
+        let env = workspace.own(layout.outside(Layout::ENV))?;
+        session.toolbox.environments.uninstall(&env, base, names)?;
+        session.toolbox.environments.install_wheels(&env, base, damaged)?;
+        Ok(workspace.supply(large_files)?)
     }
 
     /// `None` for the user's own environment.
@@ -144,23 +180,29 @@ impl Installation {
 
     pub(super) fn ask(&self, question: Question) -> Result<Answer> {
         let (outside, inside) = match &self.place {
-            Place::Clone { layout, .. } => (layout.outside(Layout::TEMP), layout.inside(Layout::TEMP)),
-            Place::Unpacked(folder) => (folder.path().to_owned(), folder.path().to_owned()),
+            Place::Clone { workspace, layout, .. } => {
+                (workspace.own(layout.outside(Layout::TEMP))?, layout.inside(Layout::TEMP))
+            }
+            Place::Unpacked { folder, .. } => (folder.clone(), folder.clone()),
         };
-        question.test.iter().try_for_each(|script| fs_err::write(outside.join("gpu_test.py"), script))?;
+        // The wheel's code has run in that folder, and a rename replaces a link that it has left there.
+        let write =
+            |name, text: &str| files::write_unsynced(&outside.join(name), &mut |file| file.write_all(text.as_bytes()));
+        question.test.iter().try_for_each(|script| write("gpu_test.py", script))?;
         let test = question.test.map(|_| inside.join("gpu_test.py"));
         let request = serde_json::json!({
             "imports": question.imports, "test": test, "path": self.path, "libraries": self.libraries,
             "driver_stub": self.driver_stub, "lists_gpus": question.lists_gpus,
         });
         // In a file, since a wheel may have more modules than a command line has room for.
-        fs_err::write(outside.join("request.json"), request.to_string())?;
+        write("request.json", &request.to_string())?;
         let python = self.python.clone().args(["-I", "-X", "utf8", "-c", include_str!("runtime_checks.py")]);
         let python = python.arg(inside.join("request.json"));
         let output = match &self.place {
-            Place::Clone { workspace, .. } if question.sees_gpus => workspace.wrap_with_devices(python),
+            Place::Clone { workspace, .. } if question.sees_gpus => workspace.wrap_with_gpus(python),
             Place::Clone { workspace, .. } => workspace.wrap(python),
-            Place::Unpacked(_) => python,
+            Place::Unpacked { enclosure, .. } if question.sees_gpus => enclosure.wrap_with_gpus(python),
+            Place::Unpacked { enclosure, .. } => enclosure.wrap(python),
         }
         .output_end()?;
         let stdout = output.stdout_text();
@@ -174,12 +216,15 @@ impl Installation {
     }
 }
 
+fn inherit(env: &mut Env, user: &Env, names: &str) {
+    for (name, value) in names.split_whitespace().filter_map(|name| Some((name, user.get(name)?))) {
+        env.set(name, value);
+    }
+}
+
 fn clean_variables(host: &Env, layout: &Layout, libraries: &[Utf8PathBuf]) -> Env {
     let mut env = Env::native();
-    INHERITED
-        .split_whitespace()
-        .filter_map(|name| Some((name, host.get(name)?)))
-        .for_each(|(name, value)| env.set(name, value));
+    inherit(&mut env, host, INHERITED);
     for name in ["HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"] {
         env.set(name, layout.inside(Layout::TEMP));
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::files;
 use spokeshave_recipe::{CellPlan, Check, Layout, Rules, Template};
 use spokeshave_source::{Fetched, Patch};
 
@@ -41,6 +42,8 @@ impl<'a> OwnTests<'a> {
             return Ok(Check::not_run(TESTS, "the wheel is not installed"));
         };
         let top = layout.outside(Layout::SOURCE);
+        // The wheel's code has run in this folder, and may have left a link there.
+        files::remove_tree(&top)?;
         self.source.checkout(&top)?;
         source::set_dates(rules, &top, &source::apply(&self.patches, plan, &top)?)?;
 

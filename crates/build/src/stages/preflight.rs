@@ -57,6 +57,7 @@ pub(crate) fn check_compiler(plan: &CellPlan, build_dir: &BuildDir, log: &mut Lo
     }
     let (layout, targets) = (&build_dir.layout, &plan.cell.targets);
     let folder = format!("{}/preflight", Layout::TEMP);
+    files::remove_tree(build_dir.own(&folder)?)?;
     fs_err::create_dir_all(layout.outside(&folder))?;
     FILES.iter().try_for_each(|(name, text)| fs_err::write(layout.outside(&folder).join(name), text))?;
     let trials = Trials { plan, build_dir, folder: layout.inside(&folder) };
@@ -89,7 +90,7 @@ pub(crate) fn check_compiler(plan: &CellPlan, build_dir: &BuildDir, log: &mut Lo
             }
         }
     }
-    files::remove_tree(layout.outside(&folder))?;
+    files::remove_tree(build_dir.own(&folder)?)?;
     Ok(if targets.is_empty() { "compiles and links".to_owned() } else { format!("compiles and links for {targets}") })
 }
 

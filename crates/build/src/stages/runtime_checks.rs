@@ -69,10 +69,10 @@ impl RuntimeChecks<'_> {
         others: &[Utf8PathBuf],
         tests: Option<&OwnTests>,
     ) -> Result<Vec<Check>> {
-        let (session, plan, environments) = (self.session, self.plan, &self.session.toolbox.environments);
+        let (session, plan) = (self.session, self.plan);
         let held_back = session.options.skips_runtime_checks(plan);
         let environment = environment(session, self.rules, plan, lock, python)?;
-        let mut installation = Installation::cloned(session, self.rules, plan, &environment)?;
+        let mut installation = Installation::cloned(session, self.rules, plan, &environment, python)?;
         if self.inspection.modules.iter().any(|module| module.linkage.needed.iter().any(|name| name == CUDA_DRIVER)) {
             installation.supply_driver_stub(plan)?;
         }
@@ -80,7 +80,7 @@ impl RuntimeChecks<'_> {
         // Two of the needed wheels may need a third.
         wheels.sort();
         wheels.dedup();
-        if let Err(refusal) = environments.install_wheels(&installation.folder(), &wheels) {
+        if let Err(refusal) = installation.install(session, &wheels) {
             let failed =
                 Check::failed(INSTALL, refusal.to_string(), "correct the wheel's metadata or layout with a patch");
             return Ok([&[failed], &not_run("the wheel did not install")[1..]].concat());

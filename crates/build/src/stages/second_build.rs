@@ -1,7 +1,6 @@
 //! `--check-reproducible`: builds a cell again under other conditions, and compares the two wheels.
 
 use camino::Utf8Path;
-use spokeshave_host::Sandbox;
 use spokeshave_recipe::Check;
 use spokeshave_wheel::{Verdict, Wheel, diff};
 
@@ -12,19 +11,12 @@ use crate::{
     session::{BuildError, Options, Result, Session},
 };
 
-/// The second build runs later, in a fresh folder, with another number of jobs, and with no cache or sandbox.
+/// The second build runs later, in a fresh folder, with another number of jobs, and with no cache.
 pub(super) fn compare(session: &Session, cell: &ResolvedCell, first: &Utf8Path, log: &mut Log) -> Result<Check> {
     let mut host = session.host.clone();
     host.cores = if host.cores > 1 { host.cores - 1 } else { 2 };
-    // A user who named a sandbox wants no build outside it.
-    let sandbox = session.options.sandbox.unwrap_or(Sandbox::None);
-    let options = Options {
-        sandbox: Some(sandbox),
-        check_reproducible: false,
-        no_cache: true,
-        read_only: true,
-        ..session.options.clone()
-    };
+    let sandbox = host.sandbox()?;
+    let options = Options { check_reproducible: false, no_cache: true, read_only: true, ..session.options.clone() };
     let second = Session::new(&host, options, session.reporter);
     second.stage(cell.id(), "building again, to compare");
     let folder = host.store.temp_dir()?;

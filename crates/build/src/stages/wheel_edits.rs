@@ -25,7 +25,7 @@ impl Editor<'_> {
     /// Returns the edited wheel. `raw` is not changed.
     pub(super) fn apply(&mut self, raw: &Utf8Path) -> Result<Utf8PathBuf> {
         let mut folder = self.folder("edited")?;
-        let mut wheel = rework(self.cell.resolution.rules, raw, &self.plan(raw)?, &self.outside(&folder))?;
+        let mut wheel = rework(self.cell.resolution.rules, raw, &self.plan(raw)?, &self.build_dir.own(&folder)?)?;
         for (position, step) in self.cell.plan().wheel.steps.iter().enumerate() {
             let (out, name) = (self.folder(&format!("step{position}"))?, wheel.file_name().unwrap_or_default());
             let (layout, mut values) = (&self.build_dir.layout, self.build_dir.env.values.clone());
@@ -35,7 +35,7 @@ impl Editor<'_> {
             if step.iter().any(|word| word.uses("wheel-out")) {
                 folder = out;
             }
-            wheel = only_wheel(&self.outside(&folder), &step[0])?;
+            wheel = only_wheel(self.build_dir, &folder, &step[0])?;
         }
         Ok(wheel)
     }
@@ -67,10 +67,10 @@ impl Editor<'_> {
         let modules = inspection.modules.iter().filter(is_for_linux).filter_map(|module| wheel.member(&module.path));
         for (number, member) in modules.filter(|member| !plan.left_out.contains(&member.name)).enumerate() {
             let copy = format!("{folder}/{number}");
-            std::io::copy(&mut wheel.reader(member)?, &mut fs_err::File::create(self.outside(&copy))?)?;
+            std::io::copy(&mut wheel.reader(member)?, &mut fs_err::File::create(self.build_dir.own(&copy)?)?)?;
             let strip = self.build_dir.program("strip")?.args(["--strip-unneeded", "--enable-deterministic-archives"]);
             (self.run)(&format!("`strip` on `{}`", member.name), strip.arg(self.build_dir.layout.inside(&copy)))?;
-            plan.replaced.insert(member.name.clone(), self.outside(&copy));
+            plan.replaced.insert(member.name.clone(), self.build_dir.own(&copy)?);
         }
         Ok(())
     }
@@ -78,18 +78,14 @@ impl Editor<'_> {
     /// Makes an empty folder, and returns its path from the build's root.
     fn folder(&self, name: &str) -> Result<String> {
         let folder = format!("{}/wheel/{name}", Layout::SCRATCH);
-        files::remove_tree(self.outside(&folder))?;
-        fs_err::create_dir_all(self.outside(&folder))?;
+        files::remove_tree(self.build_dir.own(&folder)?)?;
+        fs_err::create_dir_all(self.build_dir.own(&folder)?)?;
         Ok(folder)
-    }
-
-    fn outside(&self, path: &str) -> Utf8PathBuf {
-        self.build_dir.layout.outside(path)
     }
 }
 
-fn only_wheel(folder: &Utf8Path, program: &Template) -> Result<Utf8PathBuf> {
-    match wheels_in(folder)?.as_slice() {
+fn only_wheel(build_dir: &BuildDir, folder: &str, program: &Template) -> Result<Utf8PathBuf> {
+    match wheels_in(build_dir, folder)?.as_slice() {
         [wheel] => Ok(wheel.clone()),
         wheels => Err(BuildError::failed(
             format!("the wheel step `{program}` left {} wheels, not one", wheels.len()),

@@ -58,7 +58,7 @@ pub(crate) fn look_up(graph: &RecipeGraph, plan: &CellPlan) -> Result<Lookup> {
     if session.toolbox.conda.must_install(&lock.conda, recipe.rules) || !session.toolbox.has_python(plan)? {
         return Ok(Lookup::NotReady("its Python is not installed".to_owned()));
     }
-    let tools = session.toolchain(recipe.rules, plan, lock, &[])?.identities;
+    let toolchain = session.toolchain(recipe.rules, plan, lock, &[])?;
     let mut needs = Vec::new();
     for (position, (other, theirs)) in graph.dependencies_of(plan)?.into_iter().enumerate() {
         let digests = other.inputs_digests(theirs)?;
@@ -71,7 +71,8 @@ pub(crate) fn look_up(graph: &RecipeGraph, plan: &CellPlan) -> Result<Lookup> {
     }
     let pinned = graph.pinned_inputs(plan, lock.clone())?;
     let statements = needs.iter().map(|other| &other.wheel.statement);
-    let fingerprint = Fingerprint::new(recipe.rules, plan, &pinned, &tools, statements);
+    let fingerprint =
+        Fingerprint::new(recipe.rules, plan, &pinned, &toolchain.identities, &toolchain.machine, statements);
     Ok(match StoredWheel::find(session.host, &fingerprint, ExtraChecks::asked(&session.options), &needs) {
         Some(stored) => Lookup::Found(stored.into(), fingerprint),
         None => Lookup::Missing(fingerprint),

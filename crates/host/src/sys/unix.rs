@@ -28,6 +28,21 @@ pub(crate) fn prepare_process() {
     // If the kernel refuses, `cancel` still reaches every descendant but daemons.
     #[cfg(target_os = "linux")]
     let _ = process::set_child_subreaper(Some(process::getpid()));
+    keep_inherited_files_to_ourselves();
+}
+
+/// A file or socket that the user's shell left open would reach a build past any sandbox.
+#[allow(unsafe_code)]
+fn keep_inherited_files_to_ourselves() {
+    let open = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    for descriptor in open.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()).filter(|fd| *fd > 2) {
+        // SAFETY: this only sets a flag, and fails without harm on a descriptor that has closed.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+}
+
+pub(crate) fn is_root() -> bool {
+    process::geteuid().is_root()
 }
 
 /// Gives the child a session of its own. That marks its descendants even when they change process group, as ninja's
@@ -90,7 +105,7 @@ pub(crate) fn supervise(parent: i32, on_orphaned: &dyn Fn(), program: &OsStr, ar
     }))
 }
 
-/// Unix cannot forbid writes to a file that is open, so the caller must mount it read-only or copy it.
+/// Unix cannot forbid writes to a file that is open, so no build gets a hard link into the store.
 pub(crate) fn forbid_writes(_path: &Path) -> Option<File> {
     None
 }
@@ -108,6 +123,11 @@ pub(crate) fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
     if metadata.nlink() > 1 && !metadata.is_dir() {
         return metadata.modified().ok();
     }
+    change_time(metadata)
+}
+
+/// When a file's contents, name, mode or links last changed.
+pub(crate) fn change_time(metadata: &Metadata) -> Option<SystemTime> {
     Some(UNIX_EPOCH + Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?))
 }
 
@@ -308,8 +328,4 @@ pub(crate) fn available_memory() -> Option<u64> {
 /// Equal for all hard links to one file.
 pub(crate) fn file_id(metadata: &Metadata) -> Option<(u64, u64)> {
     Some((metadata.dev(), metadata.ino()))
-}
-
-pub(crate) fn has_other_links(metadata: &Metadata) -> bool {
-    metadata.nlink() > 1
 }

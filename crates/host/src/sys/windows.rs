@@ -142,8 +142,13 @@ pub(crate) fn forbid_writes(path: &Path) -> Option<File> {
 }
 
 /// The standard library cannot count a file's links on Windows.
-pub(crate) fn has_other_links(_metadata: &Metadata) -> bool {
-    true
+/// The standard library does not give NTFS's change time.
+pub(crate) fn change_time(_metadata: &Metadata) -> Option<SystemTime> {
+    None
+}
+
+pub(crate) fn is_root() -> bool {
+    false
 }
 
 pub(crate) fn is_still_at(_file: &File, path: &Utf8Path) -> bool {

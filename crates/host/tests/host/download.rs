@@ -4,7 +4,8 @@ use std::net::TcpListener;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use spokeshave_host::{Blob, HostError, Sha256};
+use spokeshave_digest::Sha256;
+use spokeshave_host::{Blob, HostError};
 
 use crate::Machine;
 
@@ -91,6 +92,18 @@ fn the_start_of_one_file_is_never_joined_to_the_rest_of_another() {
 }
 
 #[test]
+fn a_server_that_refuses_a_range_is_asked_for_the_whole_file() {
+    let refusal = |status: &str| format!("{status} No\r\nContent-Length: 0\r\n\r\n");
+    for (status, times) in [("403", 1), ("400", 1), ("404", 1), ("501", 3)] {
+        let refusals = vec![refusal(status); times];
+        let responses = [FIRST_HALF].into_iter().chain(refusals.iter().map(String::as_str)).chain([WHOLE]);
+        let (address, requests) = serve(&Vec::from_iter(responses));
+        assert_eq!(get(&Machine::new(), &format!("http://{address}/x")).unwrap().digest(), &Sha256::of("hello"));
+        assert!(!requests.try_iter().last().unwrap().contains("range:"), "{status}");
+    }
+}
+
+#[test]
 fn a_rest_without_a_date_is_taken_and_a_wrong_join_or_a_cut_end_is_fetched_again() {
     let dated = "200 OK\r\nLast-Modified: Thu, 01 Jan 2026 00:00:00 GMT\r\nContent-Length: 11\r\n\r\nhello";
     let undated = "206 Part\r\nContent-Range: bytes 5-10/11\r\nContent-Length: 6\r\n\r\n world";
@@ -153,6 +166,6 @@ fn reads_file_urls() {
 fn works_from_a_blocking_task() {
     let url = format!("http://{}/x", serve(&[WHOLE]).0);
     let runtime = tokio::runtime::Builder::new_multi_thread().build().unwrap();
-    let task = runtime.spawn_blocking(move || get(&Machine::new(), &url).map(|blob| blob.sha256));
-    assert_eq!(runtime.block_on(task).unwrap().unwrap(), Sha256::of("hello").as_str());
+    let task = runtime.spawn_blocking(move || get(&Machine::new(), &url).map(|blob| blob.digest().clone()));
+    assert_eq!(runtime.block_on(task).unwrap().unwrap(), Sha256::of("hello"));
 }

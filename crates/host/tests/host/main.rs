@@ -4,13 +4,12 @@
 
 mod download;
 mod process;
-mod sandbox;
 mod workspace;
 
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Host, Invocation, Retries, files};
+use spokeshave_host::{Env, Host, Invocation, Policy, Retries, Sandbox, files};
 
 /// A host with its own store, and none of the user's settings but `PATH`.
 struct Machine {
@@ -28,6 +27,8 @@ impl Machine {
         env.set("SPOKESHAVE_HOME", dir.join("home"));
         let mut host = Host::with_env(env).unwrap();
         host.retries = Retries { attempts: 4, pause: Duration::from_millis(1), ..Retries::default() };
+        // The sandboxes need the real program as their launcher, and are tested through it.
+        host.policy = Policy::new(Some(Sandbox::None), Vec::new(), Vec::new());
         Self { host, dir, _guard: guard }
     }
 

@@ -15,7 +15,7 @@ use crate::{
     cell_report, compile_report,
     context::Context,
     failure::{self, Exit, Result},
-    options::{Budget, InputOptions, SandboxChoice},
+    options::{Budget, InputOptions},
     output,
     progress::Progress,
     selection::ManyRecipes,
@@ -73,8 +73,6 @@ pub(crate) struct Args {
     /// Sign each wheel's provenance with this private key
     #[arg(long, value_name = "FILE")]
     sign_key: Option<Utf8PathBuf>,
-    #[command(flatten)]
-    sandbox: SandboxChoice,
 }
 
 /// What came of one recipe.
@@ -96,8 +94,7 @@ pub(super) fn run(mut args: Args, mut context: Context) -> Result {
     let signing_key = args.sign_key.as_deref().map(signing::private_key).transpose()?;
     let (options, _vendored) = args.inputs.options(&mut context)?;
     let Args { locked, no_cache, all_checks, check_reproducible, .. } = *args;
-    let sandbox = args.sandbox.get();
-    let options = Options { locked, no_cache, all_checks, check_reproducible, memory, deadline, sandbox, ..options };
+    let options = Options { locked, no_cache, all_checks, check_reproducible, memory, deadline, ..options };
     let shared_cache = args.shared_cache.as_deref().filter(|place| !place.is_empty() && !no_cache);
     let shared_cache = shared_cache.map(|place| SharedCache::new(&context.host.cwd, place));
     let options = Options { shared_cache, shard: args.compile_shard, signing_key, ..options };

@@ -6,7 +6,6 @@ use spokeshave_recipe::Check;
 use crate::{
     context::Context,
     failure::{Exit, Result},
-    options::SandboxChoice,
     output,
     progress::Progress,
     selection::Selection,
@@ -20,13 +19,11 @@ pub(crate) struct Args {
     /// Only cells whose id matches
     #[arg(long, value_name = "GLOB", requires = "recipe")]
     only: Vec<Pattern>,
-    #[command(flatten)]
-    sandbox: SandboxChoice,
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
     let progress = Progress::new(&context.host, 1);
-    let options = Options { sandbox: args.sandbox.get(), read_only: true, no_cache: true, ..Options::default() };
+    let options = Options { read_only: true, no_cache: true, ..Options::default() };
     let session = Session::new(&context.host, options, &progress);
     let mut sections = vec![("this machine".to_owned(), doctor::machine(&session))];
     if let Some(recipe) = &args.recipe {

@@ -10,7 +10,6 @@ use spokeshave_recipe::{Move, Problem, Version};
 use crate::{
     context::Context,
     failure::{self, Exit, Failure, Result},
-    options::SandboxChoice,
     output,
     progress::{Progress, Silence},
     selection::ManyRecipes,
@@ -36,8 +35,6 @@ pub(crate) struct Args {
     /// Use no network
     #[arg(long)]
     offline: bool,
-    #[command(flatten)]
-    sandbox: SandboxChoice,
 }
 
 const LATEST: &str = "latest";
@@ -145,7 +142,7 @@ fn toward_latest(args: &Args, context: &Context, name: &str) -> Result<Step> {
 }
 
 fn options(args: &Args) -> Options {
-    Options { locked: args.locked, offline: args.offline, sandbox: args.sandbox.get(), ..Options::default() }
+    Options { locked: args.locked, offline: args.offline, ..Options::default() }
 }
 
 /// Returns the recipe's version before the move, or `None` if no cell of it is picked.

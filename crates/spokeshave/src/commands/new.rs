@@ -10,7 +10,6 @@ use spokeshave_recipe::{Backend, Compiler, Os, Problem, TargetSet, TorchVersion}
 use crate::{
     context::Context,
     failure::{Exit, Result},
-    options::SandboxChoice,
     output,
     progress::Progress,
     user_machine::{NamedGpu, python_series},
@@ -49,8 +48,6 @@ pub(crate) struct Args {
     /// A target or a card's name, for one more wheel
     #[arg(long, value_name = "CARD", help_heading = "Matrix")]
     gpu: Vec<NamedGpu>,
-    #[command(flatten)]
-    sandbox: SandboxChoice,
 }
 
 #[derive(clap::Args)]
@@ -71,7 +68,7 @@ struct Source {
 }
 
 pub(super) fn run(args: Args, context: &Context) -> Result {
-    let Args { name, source, rev, subdir, toolchain, os, python, torch, mut gfx, mut sm, gpu, sandbox } = args;
+    let Args { name, source, rev, subdir, toolchain, os, python, torch, mut gfx, mut sm, gpu } = args;
     let python = python_series(&context.host, &python)?;
     for target in gpu.iter().map(|named| named.understood().target.clone()) {
         let sets = if target.backend() == Backend::Rocm { &mut gfx } else { &mut sm };
@@ -84,7 +81,7 @@ pub(super) fn run(args: Args, context: &Context) -> Result {
     let sketch = Sketch { name, address: source.address(rev, context), subdir, toolchain, os, python, torch, gfx, sm };
     let project = {
         let progress = Progress::new(&context.host, 1);
-        let session = Session::new(&context.host, Options { sandbox: sandbox.get(), ..Options::default() }, &progress);
+        let session = Session::new(&context.host, Options::default(), &progress);
         scaffold(&session, &context.catalogue, sketch)?
     };
     let (recipe, package) = (&project.recipe, &project.recipe.package);

@@ -8,7 +8,7 @@ use super::diff;
 use crate::{
     context::Context,
     failure::Result,
-    options::{Budget, InputOptions, SandboxChoice},
+    options::{Budget, InputOptions},
     output,
     progress::Progress,
 };
@@ -30,8 +30,6 @@ pub(crate) struct Args {
     budget: Budget,
     #[command(flatten)]
     inputs: InputOptions,
-    #[command(flatten)]
-    sandbox: SandboxChoice,
 }
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
@@ -43,10 +41,10 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     let scratch = host.store.temp_dir()?;
     let reproduction = {
         let progress = Progress::new(host, 1);
-        let (sandbox, any_toolchain) = (args.sandbox.get(), args.any_toolchain);
+        let any_toolchain = args.any_toolchain;
         let session = Session::new(
             host,
-            Options { no_cache: true, read_only: true, any_toolchain, memory, sandbox, ..options },
+            Options { no_cache: true, read_only: true, any_toolchain, memory, ..options },
             &progress,
         );
         reproduce_wheel(&session, &context.catalogue, &published, scratch.path())?

@@ -1,6 +1,6 @@
 use serde_json::json;
 use spokeshave_build::{
-    BuildError, Options, RecipeGraph, Session,
+    BuildError, RecipeGraph, Session,
     authoring::{Shell, Visit},
 };
 use spokeshave_host::Host;
@@ -9,7 +9,7 @@ use spokeshave_recipe::Os;
 use crate::{
     context::Context,
     failure::{Exit, Result},
-    options::{InputOptions, SandboxChoice},
+    options::InputOptions,
     output,
     progress::Progress,
     selection::Selection,
@@ -25,8 +25,6 @@ pub(crate) struct Args {
     shell: Option<Kind>,
     #[command(flatten)]
     inputs: InputOptions,
-    #[command(flatten)]
-    sandbox: SandboxChoice,
     /// A program and its arguments, to run in place of a shell. Its exit code becomes ours
     #[arg(trailing_var_arg = true)]
     command: Vec<String>,
@@ -51,7 +49,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     };
     // A live bar would draw over the shell.
     let progress = Progress::plain();
-    let session = Session::new(host, Options { sandbox: args.sandbox.get(), ..options }, &progress);
+    let session = Session::new(host, options, &progress);
     let graph = RecipeGraph::new(&session, loaded, None).with_tree_digests()?;
     let plan = session.first_with_python(&args.selection.native_cells(graph.recipe())?)?;
     let shell = Shell::open(&graph, plan)?;

@@ -9,7 +9,7 @@ use spokeshave_verify::{Refusal, signing, verify_installed};
 use crate::{
     context::Context,
     failure::{self, Exit, Result},
-    options::{InputOptions, SandboxChoice},
+    options::InputOptions,
     output,
     progress::Progress,
     selection::Selection,
@@ -43,8 +43,6 @@ pub(crate) struct Args {
     all_checks: bool,
     #[command(flatten)]
     inputs: InputOptions,
-    #[command(flatten)]
-    sandbox: SandboxChoice,
 }
 
 pub(super) fn run(args: &Args, mut context: Context) -> Result {
@@ -57,7 +55,7 @@ pub(super) fn run(args: &Args, mut context: Context) -> Result {
     } else {
         let key = args.key.as_deref().map(signing::public_key).transpose()?;
         let progress = Progress::new(host, 1);
-        let options = Options { all_checks: args.all_checks, sandbox: args.sandbox.get(), read_only: true, ..options };
+        let options = Options { all_checks: args.all_checks, read_only: true, ..options };
         let session = Session::new(host, options, &progress);
         let selection = args.recipe.as_ref().map(|recipe| Selection::narrowed(recipe, &args.only, &args.torch));
         let graph = selection

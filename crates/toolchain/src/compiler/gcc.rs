@@ -57,8 +57,11 @@ impl Gcc {
                 identities.push(banner::identity(name, &banner, None)?);
             }
         }
-        [&c].into_iter().chain(&cxx).for_each(|program| host.show_program(program));
         Ok(Self { c, cxx, identities })
+    }
+
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &Utf8PathBuf> {
+        [&self.c].into_iter().chain(&self.cxx)
     }
 
     /// Without a compiler the shim still takes these names, so that the system's is never used by accident.

@@ -1,9 +1,25 @@
-"""Imports what setuptools and torch import in a build, so that Python writes its bytecode."""
+"""Imports what setuptools and torch import in a build, so that Python writes its bytecode.
+
+The environment is read-only, so the bytecode goes to the folder that the argument names.
+"""
 
 import contextlib
 import importlib
+import importlib.machinery
 import importlib.metadata
+import sys
+from pathlib import Path
+from typing import Any
 
+
+def keep(_loader: Any, path: str, data: bytes, **_options: Any) -> None:
+    with contextlib.suppress(OSError, ValueError):
+        file = Path(sys.argv[1], Path(path).relative_to(sys.prefix))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
+
+
+importlib.machinery.SourceFileLoader.set_data = keep  # type: ignore[assignment, method-assign]
 MODULES: str = """
     setuptools.build_meta setuptools.compat.py310 setuptools.config._validate_pyproject
     setuptools._distutils.cygwinccompiler setuptools._distutils.compilers.C.msvc

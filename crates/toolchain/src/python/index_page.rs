@@ -2,9 +2,14 @@
 //!
 //! uv would download each of those whole, in silence, every time that it is asked to name their files.
 
+use std::collections::BTreeSet;
+
+use camino::Utf8PathBuf;
 use spokeshave_host::{Body, Host, Request};
 use spokeshave_recipe::{Os, PythonVersion, Version, normalize_name};
 use url::Url;
+
+use crate::listing::names_in;
 
 /// The oldest glibc that Linux cells resolve for.
 const GLIBC_MINOR: u32 = 28;
@@ -18,15 +23,31 @@ pub(super) struct Link {
 
 /// The wheels of one release that a cell could install. Empty if the page cannot be read, which leaves it to uv.
 pub(super) fn wheels(host: &Host, page: &str, release: (&str, &Version), os: Os, python: PythonVersion) -> Vec<Link> {
-    let read = || {
-        let url = Url::parse(page).ok().filter(|url| url.scheme().starts_with("http"))?;
-        let headers = vec![("accept", "text/html".to_owned())];
-        let reply = host.send(&Request { method: "GET", url: url.clone(), headers, body: Body::Bytes(&[]) }).ok()?;
-        (reply.status == 200).then(|| links(&url, &String::from_utf8_lossy(&reply.body)))
-    };
-    let mut found = read().unwrap_or_default();
+    let mut found = read(host, page).map(|(url, html)| links(&url, &html)).unwrap_or_default();
     found.retain(|link| fits(&link.file, release, os, python));
     found
+}
+
+/// The names of the packages that an index's top page lists. `None` if that page cannot be read.
+pub(super) fn names(host: &Host, index: &str) -> Option<BTreeSet<String>> {
+    let top = format!("{}/", index.trim_end_matches('/'));
+    let names = match Url::parse(&top).ok().filter(|url| url.scheme() == "file") {
+        Some(folder) => names_in(&Utf8PathBuf::from_path_buf(folder.to_file_path().ok()?).ok()?).ok()?,
+        None => {
+            let (url, html) = read(host, &top)?;
+            let last =
+                |url: &Url| Some(url.path_segments()?.rfind(|part| !["", "index.html"].contains(part))?.to_owned());
+            links(&url, &html).iter().filter_map(|link| last(&link.url)).collect()
+        }
+    };
+    Some(BTreeSet::from_iter(names.iter().map(|name| normalize_name(name)))).filter(|names| !names.is_empty())
+}
+
+fn read(host: &Host, page: &str) -> Option<(Url, String)> {
+    let url = Url::parse(page).ok().filter(|url| url.scheme().starts_with("http"))?;
+    let headers = vec![("accept", "text/html".to_owned())];
+    let reply = host.send(&Request { method: "GET", url: url.clone(), headers, body: Body::Bytes(&[]) }).ok()?;
+    (reply.status == 200).then(|| (url, String::from_utf8_lossy(&reply.body).into_owned()))
 }
 
 fn links(page: &Url, html: &str) -> Vec<Link> {

@@ -3,10 +3,10 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::ToKeyInput;
-use spokeshave_host::{Host, Invocation};
+use spokeshave_host::{Enclosure, Host, Invocation};
 use spokeshave_recipe::{CellPlan, Compiler, Identity};
 
-use crate::{error::ToolchainError, listing::names_in};
+use crate::{error::ToolchainError, listing::names_in, tool_view};
 
 /// A base CPython installation, as `probe_python.py` describes it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,6 +36,12 @@ impl Interpreter {
         Identity::new("python", &self.version, &self.build, Some(self.settings.key_input().digest()))
     }
 
+    /// Brings this Python into a sandbox's view.
+    pub fn show_to(&self, enclosure: &mut Enclosure) {
+        tool_view::show_program(enclosure, &self.executable);
+        enclosure.show_installation(&self.prefix);
+    }
+
     pub fn has_headers(&self) -> bool {
         self.include.join("Python.h").is_file()
     }
@@ -49,8 +55,20 @@ impl Interpreter {
 
     /// Runs the program. `None` unless it is a regular x86-64 CPython: not a debug or free-threaded build.
     pub(crate) fn probe(host: &Host, program: &Utf8Path) -> Option<Self> {
-        let probe =
-            Invocation::new(program, &host.env, &host.cwd).args(["-I", "-"]).stdin(include_str!("probe_python.py"));
+        Self::from_probe(Invocation::new(program, &host.env, &host.cwd))
+    }
+
+    /// [`Interpreter::probe`] for a Python that a lock has brought, whose packages are other people's code.
+    pub(crate) fn probe_enclosed(host: &Host, program: &Utf8Path) -> Result<Option<Self>, ToolchainError> {
+        let mut enclosure = host.enclosure()?;
+        enclosure.show_program(program);
+        let scratch = enclosure.scratch()?;
+        let env = tool_view::plain_variables(&host.env, &scratch);
+        Ok(Self::from_probe(enclosure.wrap(Invocation::new(program, &env, scratch))))
+    }
+
+    fn from_probe(python: Invocation) -> Option<Self> {
+        let probe = python.args(["-I", "-B", "-c", include_str!("probe_python.py")]);
         serde_json::from_str(&probe.read().ok()?).ok().filter(|found: &Self| found.usable)
     }
 }

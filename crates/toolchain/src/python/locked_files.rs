@@ -1,7 +1,7 @@
 //! Fetches the files that a lock names into the store, for vendoring and for installing without an index.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{HostError, Invocation};
+use spokeshave_host::HostError;
 use spokeshave_recipe::{CellPlan, LockedPackage};
 
 use super::{
@@ -118,12 +118,42 @@ impl LockedFiles {
         Ok(wheels)
     }
 
+    /// A requirements file for packages that uv is to fetch. It has the address of each that the vendor's index must
+    /// not be asked for.
+    pub(super) fn pins_for_index(
+        &self,
+        plan: &CellPlan,
+        packages: &[LockedPackage],
+        python: &Interpreter,
+    ) -> Result<String> {
+        let (public, own) = self.resolver.split_by_index(plan, packages)?;
+        let addresses = self.resolver.addresses(plan, &own, python).map_err(gone)?;
+        let mut pins: String = public.iter().map(|package| pin(package, None)).collect();
+        for (package, address) in own.iter().zip(addresses) {
+            pins += &pin(package, Some(&address.ok_or_else(|| has_left(package))?));
+        }
+        Ok(pins)
+    }
+
     fn is_in_uv_cache(&self, plan: &CellPlan, packages: &[LockedPackage], python: &Interpreter) -> Result<bool> {
         let folder = self.uv.folder("")?;
-        let output = install_from_index(&self.uv, plan, folder.path())?
-            .args(["--dry-run", "--offline", "--no-deps", "--no-build", "--target", "none", "--requirements", "-"])
+        let output = self
+            .uv
+            .with_vendor(VendorIndex::of(plan)?.as_ref(), folder.path())?
+            .args([
+                "pip",
+                "install",
+                "--dry-run",
+                "--offline",
+                "--no-deps",
+                "--no-build",
+                "--target",
+                "none",
+                "--requirements",
+                "-",
+            ])
             .args(["--python", python.executable.as_str()])
-            .stdin(pins(packages))
+            .stdin(packages.iter().map(|package| pin(package, None)).collect::<String>())
             .output()?;
         Ok(output.success() && !output.stderr_text().contains("Would download"))
     }
@@ -140,15 +170,15 @@ fn download(store: &PackageFiles, package: &LockedPackage, address: &str) -> Res
     }
 }
 
-/// A requirements file that admits only the locked files.
-pub(super) fn pins<'a>(packages: impl IntoIterator<Item = &'a LockedPackage>) -> String {
-    let line = |LockedPackage { name, version, sha256, .. }: &_| format!("{name}=={version} --hash=sha256:{sha256}\n");
-    packages.into_iter().map(line).collect()
+/// A line of a requirements file that admits only the locked file: at this address, or else from an index.
+pub(super) fn pin(LockedPackage { name, version, sha256, .. }: &LockedPackage, address: Option<&str>) -> String {
+    let wanted = address.map_or_else(|| format!("=={version}"), |address| format!(" @ {address}"));
+    format!("{name}{wanted} --hash=sha256:{sha256}\n")
 }
 
-/// `uv pip install`, with the cell's indexes. `folder` is from [`Uv::folder`].
-pub(super) fn install_from_index(uv: &Uv, plan: &CellPlan, folder: &Utf8Path) -> Result<Invocation> {
-    let install = VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), uv.with_index(folder)?);
-    // The digests decide, so a locked file may come from whichever index has it.
-    Ok(install.env("UV_INDEX_STRATEGY", "unsafe-first-match").args(["pip", "install"]))
+/// A file's `file:` address, in which no character of its path has a meaning for uv.
+pub(super) fn address_of(path: &Utf8Path) -> String {
+    let escape =
+        |url: url::Url| url.as_str().replace(',', "%2C").replace(';', "%3B").replace('[', "%5B").replace('$', "%24");
+    url::Url::from_file_path(path).map_or_else(|()| path.to_string(), escape)
 }

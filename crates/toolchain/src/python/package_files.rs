@@ -94,8 +94,7 @@ impl PackageFiles<'_> {
             return Err(ToolchainError::mismatch(format!("{name:?} is not a package's file name"), "check the index"));
         }
         let is_whole = |entry: &Utf8Path| files::digest_file(entry.join(name)).is_ok_and(|found| found == *sha256);
-        let entry =
-            self.host.store.checked_entry(KIND, &key(name, sha256), is_whole, |entry, _| put(&entry.join(name)));
+        let entry = self.host.store.checked_entry(KIND, &key(name, sha256), is_whole, |entry| put(&entry.join(name)));
         Ok(entry?.join(name))
     }
 }

@@ -1,9 +1,10 @@
 //! Turns requirements into files and digests, by asking uv.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
-use spokeshave_host::{Invocation, redact};
+use spokeshave_host::{Invocation, files, redact};
 use spokeshave_recipe::{
     Backend, CellLock, CellPlan, LockedPackage, Os, Problem, PythonVersion, TorchVersion, Version, requirement_name,
 };
@@ -13,6 +14,7 @@ use super::{
     interpreter::Interpreter,
     package_files::{OnDownload, PackageFiles},
     request::Request,
+    sdist_metadata::SdistMetadata,
     uv::Uv,
     vendor_index::VendorIndex,
 };
@@ -46,8 +48,8 @@ struct RemoteFile {
 
 impl RemoteFile {
     fn name(&self) -> String {
-        let address = self.url.as_ref().or(self.path.as_ref()).map_or("", String::as_str);
-        let last = address.split(['?', '#']).next().unwrap_or_default().rsplit(['/', '\\']).next().unwrap_or_default();
+        let address = self.url.as_ref().and_then(|url| url.split(['?', '#']).next()).or(self.path.as_deref());
+        let last = address.unwrap_or_default().rsplit(['/', '\\']).next().unwrap_or_default();
         percent_encoding::percent_decode_str(last).decode_utf8_lossy().into_owned()
     }
 }
@@ -64,11 +66,15 @@ struct Listing {
 #[derive(Clone)]
 pub struct Resolver {
     uv: Uv,
+    /// What sdists have said of themselves in this run. A channel's variables may change that.
+    sdists: Arc<Mutex<BTreeMap<Option<VendorIndex>, Vec<SdistMetadata>>>>,
+    /// The packages that each vendor's index lists, by its address.
+    vendors_names: Arc<Mutex<BTreeMap<String, Option<BTreeSet<String>>>>>,
 }
 
 impl Resolver {
     pub(crate) fn new(uv: &Uv) -> Self {
-        Self { uv: uv.clone() }
+        Self { uv: uv.clone(), sdists: Arc::default(), vendors_names: Arc::default() }
     }
 
     /// Locks a request's Python packages. The result's `conda` and `wheels` are empty.
@@ -101,34 +107,107 @@ impl Resolver {
         if requirements.is_empty() {
             return Ok(Vec::new());
         }
+        let vendor = request.vendor_index.as_ref();
         let folder = self.uv.folder("")?;
         let mut pins: String = fixed.iter().map(|package| format!("{}=={}\n", package.name, package.version)).collect();
-        let command = for_cell(compile(self.uv.with_index(folder.path())?, interpreter), request.os, request.python)
-            .args(["--constraints", "fixed.txt"])
-            .stdin(requirements.join("\n"));
-        let mut command = VendorIndex::apply(request.vendor_index.as_ref(), command);
+        let resolving = |vendor| {
+            let command = compile(self.uv.with_vendor(vendor, folder.path())?, interpreter);
+            Ok::<_, ToolchainError>(for_cell(command, request.os, request.python).args(["--constraints", "fixed.txt"]))
+        };
         let doing = format!("resolve the requirements for Python {} on {}", request.python, request.os);
         let help = "correct the recipe's `requires` or `torch`, or exclude this cell from the matrix";
         let ask = |command: &Invocation, pins: &str| {
             fs_err::write(folder.path().join("fixed.txt"), pins)?;
-            self.uv.ask_index(command, &doing, help)
+            self.with_sdists_explained(folder.path(), interpreter, vendor, &|| self.uv.ask_index(command, &doing, help))
         };
+        Uv::add_settings(folder.path(), &SdistMetadata::setting(&self.known_sdists(vendor)))?;
+        let store = PackageFiles { host: self.uv.host(), on_download };
+
+        // With a vendor's index, uv asks every index for every name. So what the vendor lacks is first found on the
+        // user's indexes alone, and then given by its address.
+        let (mut requirements, mut own) = (requirements.join("\n"), Vec::new());
+        if let Some(names) = self.names_of(vendor) {
+            fs_err::write(folder.path().join("vendors.txt"), Vec::from_iter(names).join("\n"))?;
+            let command = resolving(None)?.args(["--excludes", "vendors.txt"]).args(PYLOCK).stdin(requirements.clone());
+            for package in parse(&ask(&command, &pins)?)? {
+                let (locked, address) = self.pin(package, folder.path(), &store)?;
+                requirements += &format!("\n{} @ {address}", locked.name);
+                own.push(locked);
+            }
+        }
+        let mut command = resolving(vendor)?.stdin(requirements);
         // uv has one strategy for all indexes. So first learn what the vendor's gives, and then pick the rest as pip does.
-        if let Some(vendor) = request.vendor_index.as_ref().filter(|_| self.uv.indexes().has_pip_extras()) {
+        if let Some(vendor) = vendor.filter(|_| self.uv.indexes().has_pip_extras()) {
             let annotated = ask(&command.clone().args(["--no-annotate", "--emit-index-annotation"]), &pins)?;
             pins += &pins_from(&annotated, &vendor.address(&command.env));
             command = command.env("UV_INDEX_STRATEGY", "unsafe-best-match");
         }
-        let vendor =
-            request.vendor_index.as_ref().filter(|vendor| vendor.flat).map(|vendor| vendor.address(&command.env));
-        let cell = Listing { os: request.os, python: request.python, flat_page: vendor };
+        let cell = Listing { os: request.os, python: request.python, flat_page: self.flat_page(vendor) };
         let packages = match request.has_large_files() {
             true => self.list_without_downloads(&cell, &command, &|command| ask(command, &pins))?,
             false => parse(&ask(&command.clone().args(PYLOCK), &pins)?)?,
         };
         self.check_components(request, &command)?;
-        let store = PackageFiles { host: self.uv.host(), on_download };
-        packages.into_iter().map(|package| self.pin(package, folder.path(), &store)).collect()
+        let lock = |package: Resolved| match own.iter().find(|locked| locked.name == package.name) {
+            Some(locked) => Ok(locked.clone()),
+            None => Ok(self.pin(package, folder.path(), &store)?.0),
+        };
+        packages.into_iter().map(lock).collect()
+    }
+
+    fn known_sdists(&self, vendor: Option<&VendorIndex>) -> Vec<SdistMetadata> {
+        self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&vendor.cloned()).cloned().unwrap_or_default()
+    }
+
+    /// Asks again for as long as uv fails because it wants to run an sdist, which we then do for it.
+    fn with_sdists_explained(
+        &self,
+        folder: &camino::Utf8Path,
+        interpreter: &Interpreter,
+        vendor: Option<&VendorIndex>,
+        ask: &dyn Fn() -> Result<String>,
+    ) -> Result<String> {
+        let mut told = Vec::new();
+        loop {
+            let (answer, known) = (ask(), told.len());
+            for source in Uv::stopped_sdists(folder).iter().filter(|_| answer.is_err()) {
+                let metadata = SdistMetadata::ask(&self.uv, source, interpreter, vendor)?;
+                files::remove_tree(source)?;
+                told.extend(Some(metadata).filter(|metadata| !told.contains(metadata)));
+            }
+            if told.len() == known {
+                return answer;
+            }
+            Uv::add_settings(folder, &SdistMetadata::setting(&told[known..]))?;
+            let mut sdists = self.sdists.lock().unwrap_or_else(PoisonError::into_inner);
+            sdists.entry(vendor.cloned()).or_default().extend_from_slice(&told[known..]);
+        }
+    }
+
+    fn flat_page(&self, vendor: Option<&VendorIndex>) -> Option<String> {
+        let vendor = vendor.filter(|vendor| vendor.flat && !self.uv.indexes().is_off())?;
+        Some(vendor.address(&self.uv.host().env))
+    }
+
+    /// The names that the vendor's index may be asked for. `None` if that is any, as when the user has no private ones.
+    fn names_of(&self, vendor: Option<&VendorIndex>) -> Option<BTreeSet<String>> {
+        let (host, is_asked) = (self.uv.host(), |vendor: &&VendorIndex| !vendor.flat && !self.uv.is_offline());
+        let address = vendor.filter(is_asked).filter(|_| self.uv.indexes().has_own())?.address(&host.env);
+        let mut known = self.vendors_names.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(address).or_insert_with_key(|address| index_page::names(host, address)).clone()
+    }
+
+    /// The packages that the cell's vendor may be asked for, and those that only the user's indexes may.
+    pub(super) fn split_by_index(
+        &self,
+        plan: &CellPlan,
+        packages: &[LockedPackage],
+    ) -> Result<(Vec<LockedPackage>, Vec<LockedPackage>)> {
+        let names = self.names_of(VendorIndex::of(plan)?.as_ref().filter(|_| !packages.is_empty()));
+        Ok(packages
+            .iter()
+            .cloned()
+            .partition(|package| names.as_ref().is_none_or(|names| names.contains(&package.name))))
     }
 
     /// uv only warns of an extra that a package lacks, and the build would then fail for want of a header.
@@ -191,7 +270,8 @@ impl Resolver {
         Ok(packages)
     }
 
-    fn pin(&self, package: Resolved, cwd: &camino::Utf8Path, store: &PackageFiles) -> Result<LockedPackage> {
+    /// The package's best file, with its address.
+    fn pin(&self, package: Resolved, cwd: &camino::Utf8Path, store: &PackageFiles) -> Result<(LockedPackage, String)> {
         let best = package.wheels.into_iter().max_by_key(|wheel| preference(&wheel.name())).or(package.sdist);
         let (Some(file), Some(version)) = (best, package.version) else {
             let message = format!("`{}` does not come from an index, so it cannot be locked", package.name);
@@ -208,7 +288,7 @@ impl Resolver {
             }
             None => store.digest_at(&file.name(), &self.address(&file, cwd))?,
         };
-        Ok(LockedPackage { name: package.name, version, file: file.name(), sha256 })
+        Ok((LockedPackage { name: package.name, version, file: file.name(), sha256 }, self.address(&file, cwd)))
     }
 
     fn address(&self, file: &RemoteFile, cwd: &camino::Utf8Path) -> String {
@@ -223,41 +303,46 @@ impl Resolver {
         packages: &[LockedPackage],
         interpreter: &Interpreter,
     ) -> Result<Vec<Option<String>>> {
+        let (public, own) = self.split_by_index(plan, packages)?;
+        let mut found = self.files_of(plan, VendorIndex::of(plan)?.as_ref(), &public, interpreter)?;
+        found.extend(self.files_of(plan, None, &own, interpreter)?);
+        Ok(packages.iter().map(|package| found.get(&package.file).cloned()).collect())
+    }
+
+    /// The address of each file of these releases, by its name.
+    fn files_of(
+        &self,
+        plan: &CellPlan,
+        vendor: Option<&VendorIndex>,
+        packages: &[LockedPackage],
+        interpreter: &Interpreter,
+    ) -> Result<BTreeMap<String, String>> {
         if packages.is_empty() {
-            return Ok(Vec::new());
+            return Ok(BTreeMap::new());
         }
         let folder = self.uv.folder(
             &packages.iter().map(|package| stated_metadata(&package.name, Some(&package.version))).collect::<String>(),
         )?;
         let pins: String = packages.iter().map(|package| format!("{}=={}\n", package.name, package.version)).collect();
         let command =
-            for_cell(compile(self.uv.with_index(folder.path())?, interpreter), plan.cell.os, plan.cell.python)
+            for_cell(compile(self.uv.with_vendor(vendor, folder.path())?, interpreter), plan.cell.os, plan.cell.python)
                 .arg("--no-deps")
                 .stdin(pins);
-        let vendor = VendorIndex::of(plan)?;
-        let command = VendorIndex::apply(vendor.as_ref(), command).env("UV_INDEX_STRATEGY", "unsafe-first-match");
-        let flat_page = vendor.filter(|vendor| vendor.flat).map(|vendor| vendor.address(&command.env));
-        let cell = Listing { os: plan.cell.os, python: plan.cell.python, flat_page };
+        let cell = Listing { os: plan.cell.os, python: plan.cell.python, flat_page: self.flat_page(vendor) };
         let ask = |command: &Invocation| {
             self.uv.ask_index(command, "find the locked files", "check that the index can be reached")
         };
-        let listed: Vec<RemoteFile> = self
-            .list_without_downloads(&cell, &command, &ask)?
-            .into_iter()
-            .flat_map(|package| package.wheels.into_iter().chain(package.sdist))
-            .collect();
-        let address = |package: &LockedPackage| {
-            listed.iter().find(|file| file.name() == package.file).map(|file| self.address(file, folder.path()))
-        };
-        Ok(packages.iter().map(address).collect())
+        let releases = self.list_without_downloads(&cell, &command, &ask)?.into_iter();
+        let files = releases.flat_map(|package| package.wheels.into_iter().chain(package.sdist));
+        Ok(files.rev().map(|file| (file.name(), self.address(&file, folder.path()))).collect())
     }
 
     /// Whether the cell's channel or the user's index has a release that meets `requirement`. Only pages are read.
     pub fn lists(&self, plan: &CellPlan, requirement: &str, interpreter: &Interpreter) -> Result<bool> {
         let folder = self.uv.folder(&stated_metadata(&requirement_name(requirement), None))?;
+        let uv = self.uv.with_vendor(VendorIndex::of(plan)?.as_ref(), folder.path())?;
         let command =
-            for_cell(compile(self.uv.with_index(folder.path())?, interpreter), plan.cell.os, plan.cell.python);
-        let command = VendorIndex::apply(VendorIndex::of(plan)?.as_ref(), command.arg("--no-deps").stdin(requirement));
+            for_cell(compile(uv, interpreter), plan.cell.os, plan.cell.python).arg("--no-deps").stdin(requirement);
         match self.uv.ask_index(&command, &format!("look for {requirement}"), "") {
             Err(ToolchainError::Input(_)) => Ok(false),
             answer => answer.map(|_| true),
@@ -276,7 +361,7 @@ impl Resolver {
     ) -> Result<(Version, String)> {
         let folder = self.uv.folder(&stated_metadata(name, version))?;
         let wanted = version.map_or(name.to_owned(), |version| format!("{name}=={version}"));
-        let command = compile(self.uv.with_index(folder.path())?, interpreter)
+        let command = compile(self.uv.with_vendor(None, folder.path())?, interpreter)
             .args(PYLOCK)
             .args(["--no-deps", "--no-binary", ":all:", "--python-version", &newest.to_string()])
             .stdin(wanted.clone());

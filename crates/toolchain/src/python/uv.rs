@@ -4,17 +4,19 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::Sha256;
-use spokeshave_host::{Env, Host, Invocation, TempFolder, files};
+use spokeshave_host::{Enclosure, Host, Invocation, TempFolder, files};
 use spokeshave_recipe::{LockedPackage, Os, Problem, Version};
 
-use super::{index::Indexes, pip, uv_settings};
+use super::{index::Indexes, pip, uv_settings, vendor_index::VendorIndex};
 use crate::{
     error::{Result, ToolchainError},
-    windows,
+    tool_view,
 };
 
 const PIN: &str = include_str!("../../../../toolchains/uv.txt");
 const SETTINGS: &str = "spokeshave-uv.toml";
+/// The folder, beside the settings, that holds `refuse_builds.py` and gets the sdists that uv wanted to run.
+const GUARD: &str = "guard";
 const REFUSED_CURE: &str = "the index or a proxy refuses this machine: check its credentials and its index settings";
 /// An older uv on PATH lacks options that we use, and is ignored.
 const OLDEST: [u64; 2] = [0, 11];
@@ -64,20 +66,21 @@ impl Uv {
         self.0.offline
     }
 
+    /// Whether uv's cache is the user's own, which their other environments are linked to.
+    pub(super) fn shares_cache(&self) -> bool {
+        self.host().env.get("UV_CACHE_DIR").is_some()
+    }
+
     pub fn version(&self) -> Result<String> {
         Ok(self.local(&self.host().cwd)?.arg("--version").read()?)
     }
 
     /// `uv pip install` into an environment that has no pip, from the user's index.
     pub fn installer_for(&self, python: &Utf8Path) -> Result<Invocation> {
-        Ok(self.with_index(&self.host().cwd)?.args([
-            "pip",
-            "install",
-            "--link-mode",
-            "copy",
-            "--python",
-            python.as_str(),
-        ]))
+        let mut uv = self.local(&self.host().cwd)?;
+        self.indexes().apply(&mut uv.env);
+        let install = uv.args(["pip", "install", "--link-mode", "copy", "--python", python.as_str()]);
+        Ok(install.args(self.indexes().is_off().then_some("--no-index")))
     }
 
     pub(super) fn indexes(&self) -> &Indexes {
@@ -87,7 +90,7 @@ impl Uv {
     }
 
     fn settings(&self) -> Result<toml::Table> {
-        let read = self.0.settings.get_or_init(|| uv_settings::from_files(&self.host().env)).clone();
+        let read = self.0.settings.get_or_init(|| uv_settings::from_files(self.host())).clone();
         read.map_err(|reason| {
             ToolchainError::missing(format!("uv's settings cannot be read: {reason}"), "correct that file")
         })
@@ -101,9 +104,25 @@ impl Uv {
         Ok(folder)
     }
 
+    /// Adds tables to the settings of a [`Uv::folder`].
+    pub(super) fn add_settings(folder: &Utf8Path, more: &str) -> Result<()> {
+        let file = folder.join(SETTINGS);
+        Ok(fs_err::write(&file, format!("{}\n{more}", fs_err::read_to_string(&file)?))?)
+    }
+
+    /// The unpacked sdists whose code uv was kept from running in a [`Uv::folder`]. The caller removes them.
+    pub(super) fn stopped_sdists(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+        let entries = folder.join(GUARD).read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
+        entries
+            .filter(|path| {
+                path.file_name().is_some_and(|name| name.starts_with("sdist-")) && path.extension().is_none()
+            })
+            .collect()
+    }
+
     /// uv, for work that needs no index. In a folder that is not from [`Uv::folder`], it reads the user's settings.
     pub(super) fn local(&self, cwd: &Utf8Path) -> Result<Invocation> {
-        let mut env = uv_settings::variables(&self.host().env);
+        let mut env = uv_settings::variables(self.host());
         let own = Some(cwd.join(SETTINGS)).filter(|file| file.is_file()).map(Utf8PathBuf::into_string);
         own.as_deref()
             .or(self.host().env.get("UV_CONFIG_FILE"))
@@ -124,22 +143,35 @@ impl Uv {
         Ok(Invocation::new(self.program()?, &env, cwd))
     }
 
-    /// uv, for work that runs a package's code: it gets none of the user's variables, and so no credentials.
-    pub(super) fn without_secrets(&self, cwd: &Utf8Path) -> Result<Invocation> {
-        let mut command = self.local(cwd)?;
-        let mut env = if Os::NATIVE == Os::Windows { windows::system_env(&command.env) } else { Env::native() };
-        let harmless = "PATH HOME TMPDIR TEMP TMP USERPROFILE LOCALAPPDATA APPDATA LANG LD_LIBRARY_PATH \
-            UV_CACHE_DIR UV_NO_PROGRESS UV_NO_WRAP NO_COLOR";
-        windows::inherit(&mut env, &command.env, &harmless.split(' ').collect::<Vec<_>>());
-        command.env = env;
-        Ok(command.env("UV_OFFLINE", "1").env("UV_NO_CONFIG", "1"))
+    /// uv, for work that runs a package's code, to be wrapped by the enclosure. It has no index, settings or cache.
+    pub(super) fn enclosed(&self, enclosure: &mut Enclosure) -> Result<Invocation> {
+        let (program, scratch) = (self.program()?, enclosure.scratch()?);
+        // uv is one file. The folder that it is in, such as `~/.local/bin`, is the user's.
+        enclosure.show(&program);
+        let mut env = tool_view::plain_variables(&self.host().env, &scratch);
+        for name in ["UV_OFFLINE", "UV_NO_CONFIG", "UV_NO_CACHE", "UV_NO_PROGRESS", "UV_NO_WRAP", "NO_COLOR"] {
+            env.set(name, "1");
+        }
+        Ok(Invocation::new(program, &env, scratch))
     }
 
-    /// uv, for work that needs the user's index.
-    pub(super) fn with_index(&self, cwd: &Utf8Path) -> Result<Invocation> {
-        let mut command = self.local(cwd)?;
-        self.indexes().apply(&mut command.env);
-        Ok(command)
+    /// uv in a [`Uv::folder`], for work that needs the user's indexes, and before them the vendor's if there is one.
+    /// It cannot run an sdist's code: see [`Uv::stopped_sdists`].
+    pub(super) fn with_vendor(&self, vendor: Option<&VendorIndex>, folder: &Utf8Path) -> Result<Invocation> {
+        let (mut command, indexes) = (self.local(folder)?, self.indexes());
+        indexes.apply(&mut command.env);
+        fs_err::create_dir_all(folder.join(GUARD))?;
+        fs_err::write(folder.join(GUARD).join("sitecustomize.py"), include_str!("refuse_builds.py"))?;
+        command.env.set("PYTHONPATH", folder.join(GUARD));
+        command.env.set("UV_NO_BUILD_ISOLATION", "1");
+        if indexes.is_off() {
+            let (file, key) = (folder.join(SETTINGS), "no-index");
+            let mut settings: toml::Table = fs_err::read_to_string(&file)?.parse().map_err(std::io::Error::other)?;
+            settings.insert(key.to_owned(), true.into());
+            fs_err::write(file, settings.to_string())?;
+            return Ok(command);
+        }
+        Ok(VendorIndex::apply(vendor, command))
     }
 
     /// [`run`] for a command that asks the user's index, which is blamed if it wants a login.
@@ -165,7 +197,6 @@ impl Uv {
             Some(program) => program,
             None => self.install()?,
         };
-        self.host().show_program(&program);
         Ok(known.insert(program).clone())
     }
 
@@ -179,7 +210,7 @@ impl Uv {
         const CURE: &str = "put uv 0.11 or later on PATH, or install Python with pip so that it can be fetched";
         let name = Os::NATIVE.exe("uv");
         let key = Sha256::of(PIN);
-        let folder = self.host().store.stat_checked_entry("uv", key.short(16), |folder, _| {
+        let folder = self.host().store.sealed_entry("uv", key.short(16), |folder, _| {
             if let Some(wheel) = self.host().store.find_blob(&pinned(Os::NATIVE)?.sha256)? {
                 return unpack_program(&wheel, &folder.join(&name));
             }

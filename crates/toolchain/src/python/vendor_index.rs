@@ -10,7 +10,7 @@ use spokeshave_recipe::{CellPlan, Problem};
 use super::index::SDK_MIRROR;
 
 /// A channel with its placeholders filled in for one cell.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(super) struct VendorIndex {
     pub(super) url: String,
     pub(super) flat: bool,
@@ -47,9 +47,9 @@ impl VendorIndex {
         let url = index.address(&command.env);
         let variable = if index.flat { "UV_FIND_LINKS" } else { "UV_INDEX" };
         let others = command.env.get(variable).map(|others| format!("{}{others}", if index.flat { "," } else { " " }));
-        let command = Self::with_variables(Some(index), command);
+        let command = command.env(variable, url + &others.unwrap_or_default());
         // Vendors mirror a few common packages in old versions, so the user's index must be searched too.
-        command.env(variable, url + &others.unwrap_or_default()).env("UV_INDEX_STRATEGY", "unsafe-first-match")
+        if index.flat { command } else { command.env("UV_INDEX_STRATEGY", "unsafe-first-match") }
     }
 }
 

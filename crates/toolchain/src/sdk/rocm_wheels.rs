@@ -53,7 +53,7 @@ pub(crate) fn expand(env: &Utf8Path, os: Os, python: Invocation) -> Result<()> {
     }
     check_complete(&root, os)?;
     let expanded = serde_json::to_vec(&Expanded { folder, notes }).map_err(std::io::Error::from)?;
-    Ok(fs_err::write(env.join(EXPANDED), expanded)?)
+    Ok(files::write_atomic(env.join(EXPANDED), &expanded)?)
 }
 
 fn has_clang_headers(package: &Utf8Path) -> bool {

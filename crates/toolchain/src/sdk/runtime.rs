@@ -1,11 +1,11 @@
 //! Where a toolchain's run-time libraries are, for importing a wheel that was built with it.
 
 use camino::Utf8PathBuf;
-use spokeshave_host::Host;
+use spokeshave_host::{Enclosure, Host};
 use spokeshave_recipe::{CellPlan, Layout, Os, SdkKind};
 
 use super::{conda_cuda, driver_stub, rocm_system::SystemRocm};
-use crate::{error::Result, listing::names_in};
+use crate::{error::Result, listing::names_in, tool_view};
 
 /// The folders that hold the SDK's shared libraries. The cell's Python environment must be in `layout` already.
 pub fn runtime_folders(host: &Host, plan: &CellPlan, layout: &Layout) -> Vec<Utf8PathBuf> {
@@ -26,6 +26,15 @@ pub fn runtime_folders(host: &Host, plan: &CellPlan, layout: &Layout) -> Vec<Utf
             folders.iter().map(|folder| layout.inside(&format!("{parent}/{sdk}/{folder}"))).collect::<Vec<_>>()
         })
         .collect()
+}
+
+/// Brings the installed SDKs of [`runtime_folders`] into a sandbox's view.
+pub fn show_runtime(host: &Host, plan: &CellPlan, enclosure: &mut Enclosure) {
+    if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmSystem) {
+        for root in SystemRocm::roots(host) {
+            tool_view::show_sdk(enclosure, &root);
+        }
+    }
 }
 
 /// Writes a stub of NVIDIA's driver, with which a module loads on a machine that has none. Returns its path in the

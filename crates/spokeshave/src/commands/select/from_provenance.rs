@@ -29,7 +29,7 @@ impl Chooser<'_> {
         let out =
             self.args.out.as_ref().map_or_else(|| self.context.catalogue.root.join("dist"), |out| host.cwd.join(out));
         let progress = Progress::new(host, count);
-        let options = Options { memory, sandbox: self.args.sandbox.get(), ..Options::default() };
+        let options = Options { memory, ..Options::default() };
         let session = Session::new(host, options, &progress);
         let mut planned = Vec::new();
         for (name, one) in self.args.names.iter().zip(chosen) {

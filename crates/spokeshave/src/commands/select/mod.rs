@@ -14,7 +14,7 @@ use spokeshave_verify::signing;
 use crate::{
     context::Context,
     failure::{self, Exit, Result},
-    options::{Budget, SandboxChoice},
+    options::Budget,
     output::{self, say},
     user_machine::{self, InstallOptions, NamedGpu},
 };
@@ -53,8 +53,6 @@ pub(crate) struct Args {
     out: Option<Utf8PathBuf>,
     #[command(flatten, next_help_heading = "Building")]
     budget: Budget,
-    #[command(flatten)]
-    sandbox: SandboxChoice,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::ToKeyInput;
-use spokeshave_host::{Env, Invocation, Store, files};
+use spokeshave_host::{Env, Host, Invocation, files};
 use spokeshave_recipe::{CellLock, CondaPackage, CondaRole, Layout, Os, Problem, Rules};
 
 use super::{
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Part of every key. Raise it when the prefixes in users' stores must be made again.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 const KIND: &str = "conda";
 /// Folders that are deleted after installing: no build reads them, and every build would have to clone them.
 const UNUSED: [&str; 4] = ["share/terminfo", "share/man", "share/info", "lib/terminfo"];
@@ -26,7 +26,7 @@ const UNUSED_IN_SYSROOT: [&str; 3] = ["usr/share", "usr/lib/locale", "usr/lib64/
 
 /// The store's conda prefixes. Each holds one lock's packages, and is installed on first use.
 pub struct CondaPrefixes {
-    store: Store,
+    host: Host,
     channel: Arc<CondaChannel>,
 }
 
@@ -36,19 +36,19 @@ fn key(packages: &[CondaPackage], epoch: u64, build_path: &str) -> String {
 }
 
 impl CondaPrefixes {
-    pub(crate) fn new(store: &Store, channel: &Arc<CondaChannel>) -> Self {
-        Self { store: store.clone(), channel: Arc::clone(channel) }
+    pub(crate) fn new(host: &Host, channel: &Arc<CondaChannel>) -> Self {
+        Self { host: host.clone(), channel: Arc::clone(channel) }
     }
 
     /// Whether there are conda packages yet to be installed, which takes long enough to tell the user.
     pub fn must_install(&self, packages: &[CondaPackage], rules: &Rules) -> bool {
         !packages.is_empty()
-            && self.store.entry(KIND, &key(packages, rules.epoch, rules.build_path(Os::Linux))).is_none()
+            && self.host.store.entry(KIND, &key(packages, rules.epoch, rules.build_path(Os::Linux))).is_none()
     }
 
     /// The error for an absent micromamba, if one is needed to lock the cell or to fetch its packages.
     pub(crate) fn missing_micromamba(&self, lock: Option<&CellLock>, rules: &Rules) -> Option<ToolchainError> {
-        let is_absent = |package: &CondaPackage| matches!(self.store.find_blob(&package.sha256), Ok(None));
+        let is_absent = |package: &CondaPackage| matches!(self.host.store.find_blob(&package.sha256), Ok(None));
         let must_fetch = |lock: &CellLock| self.must_install(&lock.conda, rules) && lock.conda.iter().any(is_absent);
         self.channel.program().err().filter(|_| lock.is_none_or(|lock| lock.conda.is_empty() || must_fetch(lock)))
     }
@@ -59,20 +59,24 @@ impl CondaPrefixes {
             let what = format!("the locked conda package {:?} has a malformed name or file", bad.name);
             return Err(Problem::new(what, "restore the lock, or fetch the provenance again").into());
         }
-        let make = |folder: &Utf8Path, _| self.install(packages, &folder.join("p"), rules);
+        let make = |folder: &Utf8Path, _: &mut _| self.install(packages, &folder.join("p"), rules);
         Ok(self
+            .host
             .store
-            .stat_checked_entry(KIND, &key(packages, rules.epoch, rules.build_path(Os::Linux)), make)?
+            .sealed_entry(KIND, &key(packages, rules.epoch, rules.build_path(Os::Linux)), make)?
             .join("p"))
     }
 
     fn install(&self, packages: &[CondaPackage], prefix: &Utf8Path, rules: &Rules) -> Result<()> {
         let (installer, gcc) = (locked(packages, "micromamba")?, prefix.join(gcc_folder(packages)?));
-        let scratch = self.store.temp_dir()?;
-        let scratch = scratch.path();
+        // micromamba runs packages' scripts. It links their files into the prefix, so one folder must hold both.
+        let (mut enclosure, scratch) = (self.host.enclosure()?, &prefix.with_file_name("scratch"));
+        enclosure.allow_writes(prefix.parent().unwrap_or(prefix))?;
         let named = |package: &CondaPackage| scratch.join("linux-64").join(&package.file);
         for (package, file) in packages.iter().zip(self.channel.files(packages)?) {
-            files::link_or_copy(file, named(package))?;
+            enclosure.show(&file);
+            fs_err::create_dir_all(scratch.join("linux-64"))?;
+            files::symlink(file, named(package))?;
         }
         let micromamba = scratch.join("micromamba");
         unpack_installer(&named(installer), &micromamba)?;
@@ -91,10 +95,10 @@ impl CondaPrefixes {
                 continue;
             }
             fs_err::write(scratch.join("explicit.txt"), format!("@EXPLICIT\n{lines}"))?;
-            let output = Invocation::new(&micromamba, &env, scratch)
+            let create = Invocation::new(&micromamba, &env, scratch)
                 .args(["create", "--yes", "--quiet", "--offline", "--no-rc", "--no-pyc", "--file", "explicit.txt"])
-                .args(["--prefix", folder.as_str(), "--relocate-prefix", seen_at.as_str()])
-                .output()?;
+                .args(["--prefix", folder.as_str(), "--relocate-prefix", seen_at.as_str()]);
+            let output = enclosure.wrap(create).output()?;
             if !output.success() {
                 let what = format!("could not install the locked conda packages:\n{}", output.stderr_end());
                 return Err(ToolchainError::missing(what, "check that `SPOKESHAVE_HOME` has 2 GB free"));
@@ -103,6 +107,7 @@ impl CondaPrefixes {
         set_up_gcc(prefix, &gcc, &seen_at)?;
         link_against(&old.join("lib"), prefix, &gcc)?;
         set_up_python(prefix)?;
+        files::remove_tree(scratch)?;
         let sysroot = prefix.join(TRIPLE).join("sysroot");
         let unused =
             UNUSED.iter().map(|name| prefix.join(name)).chain(UNUSED_IN_SYSROOT.map(|name| sysroot.join(name)));

@@ -38,7 +38,7 @@ impl Prefix {
 
     /// Clones the prefix into the build folder. gcc would resolve a symlink, and record the store's path.
     pub(crate) fn activate(&self, build: &mut BuildEnv, layout: &Layout) -> Result<()> {
-        build.links.extend(files::copy_tree_linking_large_files(&self.stored, &layout.outside(Layout::PYTHON))?);
+        build.large_files.extend(files::copy_tree_but_large_files(&self.stored, &layout.outside(Layout::PYTHON))?);
         let prefix = layout.inside(Layout::PYTHON);
         let (programs, sysroot) = (prefix.join(TRIPLE).join("bin"), prefix.join(TRIPLE).join("sysroot"));
         // This also puts binutils on PATH, under their plain names.

@@ -62,6 +62,12 @@ impl Msvc {
         missing
     }
 
+    /// The folders of the toolset's and the Windows SDK's headers and libraries.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        let lists = ["INCLUDE", "LIB"].into_iter().filter_map(|name| self.variables.get(name));
+        lists.flat_map(|list| list.split(';')).filter(|folder| !folder.is_empty()).map(Into::into)
+    }
+
     pub(crate) fn find(host: &Host, plan: &CellPlan, lock: &CellLock, wanted: &[Identity]) -> Result<Self> {
         let clean = clean_env(host);
         let sdk_kind = plan.sdk.as_ref().map(|sdk| sdk.kind);

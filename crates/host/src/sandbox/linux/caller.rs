@@ -1,0 +1,100 @@
+//! A system call that seccomp has stopped, and the process that waits for the broker's answer to it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use libc::c_long;
+
+/// What becomes of a stopped call.
+pub(super) enum Answer {
+    /// The kernel runs it, under Landlock.
+    Proceed,
+    /// The broker has done what it asks for.
+    Done,
+    /// It returns this file, and whether that closes on `exec`.
+    Opened(OwnedFd, bool),
+}
+
+pub(super) struct Caller<'a> {
+    listener: &'a OwnedFd,
+    notice: libc::seccomp_notif,
+}
+
+#[allow(unsafe_code)]
+fn request<T>(listener: &OwnedFd, code: libc::Ioctl, argument: &mut T) -> io::Result<()> {
+    // SAFETY: each caller passes the structure that its request reads or fills, and that outlives the call.
+    match unsafe { libc::ioctl(listener.as_raw_fd(), code, std::ptr::from_mut(argument)) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+impl<'a> Caller<'a> {
+    /// Has the kernel run the broker on the caller's core, which makes each call much quicker. Linux 6.6 can.
+    #[allow(unsafe_code)]
+    pub(super) fn prefer_same_core(listener: &OwnedFd) {
+        // SAFETY: this request takes its flags by value.
+        unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, 1_u64) };
+    }
+
+    /// Waits for the next call.
+    pub(super) fn next(listener: &'a OwnedFd) -> io::Result<Self> {
+        let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
+        let mut notice = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
+        request(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice)?;
+        Ok(Self { listener, notice })
+    }
+
+    pub(super) fn thread(&self) -> u32 {
+        self.notice.pid
+    }
+
+    pub(super) fn call(&self) -> (c_long, [u64; 6]) {
+        (self.notice.data.nr.into(), self.notice.data.args)
+    }
+
+    /// Up to `length` bytes of the caller's memory. There are fewer where its mapping ends.
+    pub(super) fn bytes(&self, address: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        let length = File::open(format!("/proc/{}/mem", self.thread()))?.read_at(&mut bytes, address)?;
+        bytes.truncate(length);
+        Ok(bytes)
+    }
+
+    pub(super) fn path(&self, address: u64) -> io::Result<PathBuf> {
+        let mut bytes = self.bytes(address, libc::PATH_MAX as usize)?;
+        bytes.truncate(bytes.iter().position(|byte| *byte == 0).ok_or(rustix::io::Errno::NAMETOOLONG)?);
+        Ok(OsString::from_vec(bytes).into())
+    }
+
+    /// A failure to answer means that the caller is gone.
+    pub(super) fn answer(self, answer: io::Result<Answer>) {
+        let id = self.notice.id;
+        let answer = answer.and_then(|answer| {
+            if let Answer::Opened(file, closes_on_exec) = &answer {
+                let mut handover = libc::seccomp_notif_addfd {
+                    id,
+                    flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+                    srcfd: file.as_raw_fd().cast_unsigned(),
+                    newfd: 0,
+                    newfd_flags: if *closes_on_exec { libc::O_CLOEXEC.cast_unsigned() } else { 0 },
+                };
+                request(self.listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut handover)?;
+            }
+            Ok(answer)
+        });
+        let (error, flags) = match answer {
+            Ok(Answer::Opened(..)) => return,
+            Ok(Answer::Proceed) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Ok(Answer::Done) => (0, 0),
+            Err(error) => (-error.raw_os_error().unwrap_or(libc::EACCES), 0),
+        };
+        let mut response = libc::seccomp_notif_resp { id, val: 0, error, flags };
+        let _ = request(self.listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
+    }
+}

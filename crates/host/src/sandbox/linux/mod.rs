@@ -1,0 +1,18 @@
+//! The inside of a launcher: the system calls that turn a view into a sandbox.
+
+mod broker;
+mod caller;
+mod filter;
+mod landlock;
+mod namespaces;
+mod privileges;
+
+use std::io;
+use std::process::Command;
+
+use super::{kind::Sandbox, view::View};
+
+/// Runs the command in the view, and returns its exit code. This process must have one thread.
+pub(super) fn enter(sandbox: Sandbox, view: &View, command: &mut Command) -> io::Result<i32> {
+    if sandbox == Sandbox::Unshare { namespaces::run(view, command) } else { landlock::run(view, command) }
+}

@@ -1,0 +1,44 @@
+"""Prints a PEP 517 backend's answer as JSON. Arguments: requires|metadata PACKAGES BACKEND [BACKEND_PATH ...]"""
+
+import email
+import functools
+import importlib
+import json
+import os
+import site
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+question, packages, backend, *backend_path = sys.argv[1:]
+sys.path[:0] = [os.path.abspath(folder) for folder in backend_path]
+site.addsitedir(packages)
+# A backend may start Python again.
+os.environ["PYTHONPATH"] = packages
+module, _, attributes = backend.partition(":")
+hooks: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
+
+
+def metadata() -> bytes:
+    folder = tempfile.mkdtemp()
+    if hasattr(hooks, "prepare_metadata_for_build_wheel"):
+        return Path(folder, hooks.prepare_metadata_for_build_wheel(folder), "METADATA").read_bytes()
+    with zipfile.ZipFile(Path(folder, hooks.build_wheel(folder))) as wheel:
+        return next(wheel.read(name) for name in wheel.namelist() if name.partition("/")[2] == "METADATA")
+
+
+answer: Any
+if question == "requires":
+    answer = getattr(hooks, "get_requires_for_build_wheel", list)()
+else:
+    fields = email.message_from_string(metadata().decode())
+    answer = {
+        "name": fields["Name"],
+        "version": fields["Version"],
+        "requires-python": fields["Requires-Python"],
+        "requires-dist": fields.get_all("Requires-Dist", []),
+        "provides-extra": fields.get_all("Provides-Extra", []),
+    }
+print("\n" + json.dumps(answer))

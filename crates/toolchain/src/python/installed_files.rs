@@ -1,0 +1,113 @@
+//! Holds a new environment to the bytes of its locked wheels.
+//!
+//! uv checks a wheel's digest when it unpacks the wheel into its cache, and never again. An edit in any environment
+//! that is linked to that cache then reaches every later one. So each installed file is compared with its RECORD, and
+//! those that differ are taken from the wheel itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Digests, files};
+use spokeshave_recipe::normalize_name;
+
+use crate::{error::Result, listing::names_in};
+
+/// The files that `uv venv` puts among the packages.
+const OF_THE_ENVIRONMENT: [&str; 2] = ["_virtualenv.pth", "_virtualenv.py"];
+
+/// The files of an environment that no RECORD vouches for.
+pub(super) struct Doubts {
+    folder: Utf8PathBuf,
+    /// Paths as RECORD spells them.
+    paths: BTreeSet<String>,
+    /// The packages whose wheels may have those files.
+    pub(super) owners: BTreeSet<String>,
+}
+
+impl Doubts {
+    /// `folder` is the environment's site-packages.
+    pub(super) fn find(folder: &Utf8Path, digests: &mut Digests) -> Result<Self> {
+        // Several packages may have a file at one path, such as a namespace's `__init__.py`.
+        let mut listed = BTreeMap::<String, Vec<(String, String)>>::new();
+        let mut packages = BTreeSet::new();
+        for dist_info in names_in(folder)?.iter().filter(|name| name.ends_with(".dist-info")) {
+            let package = normalize_name(dist_info.split('-').next().unwrap_or_default());
+            let record = fs_err::read(folder.join(dist_info).join("RECORD")).unwrap_or_default();
+            for row in
+                csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(&*record).records().flatten()
+            {
+                let (path, digest) = (row.get(0).unwrap_or_default(), row.get(1).unwrap_or_default());
+                listed.entry(path.replace('\\', "/")).or_default().push((package.clone(), digest.to_owned()));
+            }
+            packages.insert(package);
+        }
+        let (present, absent): (Vec<&String>, Vec<&String>) =
+            listed.keys().partition(|path| folder.join(path).is_file());
+        let found = digests.of(&Vec::from_iter(present.iter().map(|path| folder.join(path))))?;
+        let changed = present.into_iter().zip(found).filter(|(path, found)| {
+            let found = BASE64_URL_SAFE_NO_PAD.encode(hex::decode(found.as_str()).unwrap_or_default());
+            let vouches =
+                |(_, digest): &(_, String)| digest.trim_end_matches('=').strip_prefix("sha256=") == Some(&found);
+            !path.ends_with(".dist-info/RECORD") && !listed[*path].iter().any(vouches)
+        });
+        let mut paths: BTreeSet<String> = changed.map(|(path, _)| path).chain(absent).cloned().collect();
+        let owners_of = |path: &String| listed[path].iter().map(|(package, _)| package.clone());
+        let mut owners: BTreeSet<String> = paths.iter().flat_map(owners_of).collect();
+
+        for entry in walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| !entry.file_type().is_dir()) {
+            let path = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_string_lossy().replace('\\', "/");
+            if !listed.contains_key(&path) && !OF_THE_ENVIRONMENT.contains(&path.as_str()) {
+                let top = format!("{}/", path.split('/').next().unwrap_or_default());
+                let neighbours = listed.range(top.clone()..).map(|(other, _)| other);
+                let sharing =
+                    BTreeSet::from_iter(neighbours.take_while(|other| other.starts_with(&top)).flat_map(owners_of));
+                owners.extend(if sharing.is_empty() { packages.clone() } else { sharing });
+                paths.insert(path);
+            }
+        }
+        Ok(Self { folder: folder.to_owned(), paths, owners })
+    }
+
+    /// Replaces each doubtful file with that of the owners' `wheels`, or removes it if they have none.
+    pub(super) fn mend(self, wheels: &[Utf8PathBuf]) -> Result<()> {
+        let open = |wheel| Ok(zip::ZipArchive::new(fs_err::File::open(wheel)?).map_err(std::io::Error::from)?);
+        let mut archives = wheels.iter().map(open).collect::<Result<Vec<_>>>()?;
+        // A RECORD may name any path, and only those in the environment are ours to change.
+        let top = self.folder.ancestors().find(|folder| folder.join("pyvenv.cfg").exists()).unwrap_or(&self.folder);
+        let most_steps_up = self.folder.strip_prefix(top).map_or(0, |below| below.iter().count());
+        for path in &self.paths {
+            let below = path.trim_start_matches("../");
+            let is_plain =
+                Utf8Path::new(below).components().all(|part| matches!(part, camino::Utf8Component::Normal(_)));
+            if !is_plain || (path.len() - below.len()) / "../".len() > most_steps_up {
+                continue;
+            }
+            let (file, is_among_packages) = (self.folder.join(path), below == path);
+            let member = archives.iter_mut().find_map(|archive| Some((position_of(archive, below)?, archive)));
+            if let Some((position, archive)) = member {
+                let mut member = archive.by_index(position).map_err(std::io::Error::from)?;
+                fs_err::create_dir_all(file.parent().unwrap_or(top))?;
+                // A new file, since the old one is a hard link into uv's cache.
+                files::write_unsynced(&file, &mut |to| std::io::copy(&mut member, to).map(drop))?;
+                if member.unix_mode().is_some_and(|mode| mode & 0o100 != 0) {
+                    files::make_executable(&file)?;
+                }
+            } else if is_among_packages && !file.is_dir() {
+                files::remove_tree(&file)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The member that an installer puts at `path`: the one of that name, or one of the wheel's `.data`.
+fn position_of(archive: &zip::ZipArchive<fs_err::File>, path: &str) -> Option<usize> {
+    let lands_there = |name: &str| {
+        let mut parts = name.splitn(3, '/');
+        parts.next().is_some_and(|top| top.ends_with(".data"))
+            && parts.nth(1).is_some_and(|below| Utf8Path::new(path).ends_with(below))
+    };
+    let in_data = || archive.file_names().position(|name| name.is_ok_and(|name| lands_there(&name)));
+    archive.index_for_name(path).or_else(in_data)
+}
