@@ -54,7 +54,8 @@ pub struct Rules {
     pub edits_librarian: bool,
     /// A sandbox shows the build a fixed `/proc/cpuinfo`, of a processor with only x86-64's first instructions.
     pub shows_baseline_cpu: bool,
-    /// The machine's compilers reach the shim under all of their names, such as `gcc-12`.
+    /// The machine's compilers reach the shim under all of their names, such as `gcc-12`. gcc and clang also drop
+    /// [`Rules::dropped_flags`] themselves, for the calls that pass the shim by.
     pub shims_every_compiler_name: bool,
     /// A file that a patch changes is dated after [`Rules::epoch`], so that what is generated from it is made again.
     pub dates_patched_files_later: bool,

@@ -19,8 +19,6 @@ pub(crate) struct Compiler {
     pub(crate) kind: ToolKind,
     /// The program, with no arguments yet.
     pub(crate) command: Invocation,
-    /// Whether it is one of the toolchain's, and not one that CMake found for itself.
-    pub(crate) is_of_toolchain: bool,
     /// Whether the project's call had a response file.
     pub(crate) had_response_file: bool,
 }
@@ -28,8 +26,7 @@ pub(crate) struct Compiler {
 impl Compiler {
     pub(crate) fn new(settings: &Settings, launch: &Launch, kind: ToolKind, program: &Utf8Path) -> Self {
         let command = Invocation::new(program, &env_for_real(settings, &launch.env), &launch.cwd).with_our_stdin();
-        let is_of_toolchain = settings.tools.iter().any(|tool| tool.real.as_deref() == Some(program));
-        Self { kind, command, is_of_toolchain, had_response_file: false }
+        Self { kind, command, had_response_file: false }
     }
 
     /// Some of the arguments go into response files when the system would refuse the line.

@@ -2,17 +2,18 @@
 
 use std::sync::atomic::AtomicBool;
 
+use spokeshave_digest::key_list;
 use spokeshave_host::raw_text;
-use spokeshave_recipe::ToolKind;
+use spokeshave_recipe::{Os, ToolKind};
 
 use crate::{
-    cache::{Cacheable, CallKey, ListingStyle, Lookups, SearchPath, Uncached},
+    cache::{AssemblyCheck, Cacheable, CallKey, ListingStyle, Lookups, Programs, SearchPath, Uncached},
     compiler::Compiler,
     error::Result,
     job::{Ending, Job, Made, Product, Task},
     printed::Printed,
     protocol::{CompileReport, Entry, Journal, Settings},
-    rewrite::Call,
+    rewrite::{Call, arguments},
     shard,
     split::{self, DriverPlan},
 };
@@ -76,18 +77,29 @@ fn whole(task: &Task, cacheable: Result<&Cacheable, &Uncached>, plan: Option<&Dr
     if cacheable.is_ok() && !task.includes(0, 1) {
         return Ok(Ending::NotRun);
     }
-    let product = cacheable.as_ref().ok().map(|cacheable| Product {
-        path: compiler.command.cwd.join(&cacheable.object),
-        source: &cacheable.source,
-        front_end: 0,
-        listing: listing_style(compiler, call),
-        search_path: SearchPath::Ask(&cacheable.args),
+    let programs =
+        cacheable.clone().and_then(|cacheable| Programs::of(settings, compiler, &cacheable.source, &cacheable.args));
+    let product = cacheable.as_ref().ok().map(|cacheable| {
+        // With link-time optimisation the assembler may not run, and the object would record our flag.
+        let is_listed = programs.as_ref().is_ok_and(|programs| programs.is_gnu)
+            && !cacheable.args.iter().any(|word| word.contains("-flto"));
+        Product {
+            path: compiler.command.cwd.join(&cacheable.object),
+            source: &cacheable.source,
+            front_end: 0,
+            listing: listing_style(compiler, call, is_listed),
+            search_path: SearchPath::Ask(&cacheable.args),
+            assembly: if is_listed { AssemblyCheck::NotNeeded } else { assembly_check(task, &cacheable.args) },
+        }
     });
     let args = cacheable.as_ref().map_or(&call.args, |cacheable| &cacheable.args);
     let key = cacheable.and_then(|cacheable| {
         let bitcode = plan.into_iter().flat_map(DriverPlan::bitcode);
         let flags: Vec<String> = cacheable.deciding.iter().chain(bitcode).cloned().collect();
-        CallKey::new(settings, compiler, &cacheable.source, &flags)
+        let planned = plan.into_iter().flat_map(DriverPlan::programs).map(|name| split::program_named(task, name));
+        let planned = Programs::exactly(settings, &compiler.command, planned.filter(|program| program.is_file()))?;
+        let key = CallKey::new(settings, compiler, &programs?, &cacheable.source, &flags)?;
+        Ok(key.with("its GPU compiler", key_list![planned.digest]))
     });
     let targets = if call.has_gpu_code() { settings.targets.to_string() } else { String::new() };
     let job =
@@ -100,13 +112,33 @@ fn whole(task: &Task, cacheable: Result<&Cacheable, &Uncached>, plan: Option<&Dr
     Ok(ending)
 }
 
-fn listing_style(compiler: &Compiler, call: &Call) -> ListingStyle {
+/// For a call whose assembler lists no files.
+fn assembly_check(task: &Task, args: &[String]) -> AssemblyCheck {
+    let Task { settings, compiler, .. } = *task;
+    let preprocessing: Vec<String> = match compiler.kind {
+        // Microsoft's compiler has no inline assembly for x86-64.
+        ToolKind::Cl | ToolKind::Link => return AssemblyCheck::NotNeeded,
+        ToolKind::Nvcc if settings.os == Os::Windows => return AssemblyCheck::NotNeeded,
+        // `nvcc -E` gives the text for a GPU, and not the host's.
+        ToolKind::Nvcc => return AssemblyCheck::Impossible,
+        ToolKind::ClangCl => ["/EP".to_owned()].into_iter().chain(args.iter().cloned()).collect(),
+        ToolKind::Gcc | ToolKind::Hipcc => {
+            let mut arguments = arguments::parse(compiler.kind, args.iter().cloned());
+            arguments.retain(|argument| argument.output().is_none());
+            [arguments::words(&arguments), ["-E", "-P", "-w"].map(Into::into).into()].concat()
+        }
+    };
+    compiler.with_arguments(settings, &preprocessing).map_or(AssemblyCheck::Impossible, AssemblyCheck::Preprocess)
+}
+
+fn listing_style(compiler: &Compiler, call: &Call, asks_assembler: bool) -> ListingStyle {
     let is_clang = compiler.command.program.file_name().is_some_and(|name| name.contains("clang"));
     match compiler.kind {
         ToolKind::Cl => ListingStyle::ShowIncludes {
             is_asked_for: call.args.iter().any(|word| word.get(1..) == Some("showIncludes")),
         },
-        ToolKind::Gcc | ToolKind::Nvcc if !is_clang => ListingStyle::Depfile,
+        ToolKind::Nvcc => ListingStyle::Depfile { to_assembler: asks_assembler.then_some("-Xcompiler=-Xassembler,") },
+        ToolKind::Gcc if !is_clang => ListingStyle::Depfile { to_assembler: asks_assembler.then_some("-Wa,") },
         _ => ListingStyle::ClangDriver,
     }
 }

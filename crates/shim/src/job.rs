@@ -11,7 +11,10 @@ use spokeshave_host::{Invocation, Stream};
 
 use crate::{
     budget::{self, Work},
-    cache::{CallKey, History, LastCompile, Listing, ListingStyle, Lookups, SearchPath, Slot, Stored, Uncached},
+    cache::{
+        AssemblyCheck, CallKey, History, LastCompile, Listing, ListingStyle, Lookups, SearchPath, Slot, Stored,
+        Uncached,
+    },
     compiler::Compiler,
     error::Result,
     printed::Printed,
@@ -58,6 +61,7 @@ pub(crate) struct Product<'a> {
     pub(crate) front_end: usize,
     pub(crate) listing: ListingStyle,
     pub(crate) search_path: SearchPath<'a>,
+    pub(crate) assembly: AssemblyCheck,
 }
 
 pub(crate) enum Ending {
@@ -123,9 +127,14 @@ impl Job<'_> {
             return Ok(Ending::Failed(done.code.unwrap_or(137)));
         }
 
-        let listed = product.as_ref().zip(listing).map(|(product, listing)| listing?.files(product.source));
-        let stored = slot.as_ref().map_err(Clone::clone).and_then(|slot| match product.as_ref().zip(listed.clone()) {
-            Some((product, files)) => slot.store(&product.path, printed, files?, &product.search_path),
+        let listing = product.as_ref().zip(listing);
+        let listed =
+            listing.as_ref().map(|(product, listing)| listing.as_ref().map_err(Clone::clone)?.files(product.source));
+        let stored = slot.as_ref().map_err(Clone::clone).and_then(|slot| match listing.zip(listed.clone()) {
+            Some(((product, listing), files)) => {
+                let files = listing?.with_assemblers_files(&task.compiler.command.cwd, files?)?;
+                slot.store(&product.path, printed, files, &product.search_path, &product.assembly)
+            }
             None => Uncached::because("it has no object"),
         });
         let miss = reason_for_miss(task.settings, stored.as_ref().map(|stored| &stored.key), earlier.as_ref());

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use camino::Utf8Path;
 use spokeshave_digest::key_list;
 use spokeshave_host::{FileLock, Invocation, Launch, raw_text};
-use spokeshave_recipe::{Tool, ToolKind};
+use spokeshave_recipe::{Os, Tool, ToolKind};
 
 use crate::{
     cache,
@@ -73,7 +73,12 @@ impl Shim {
             Journal::new(&self.settings.root).write(&Entry::NoCompiler { name: name.clone() })?;
             return Err(ShimError::NoCompiler { name });
         };
-        let compiler = Compiler::new(&self.settings, launch, tool.kind, real);
+        // A clang on PATH compiles HIP too.
+        let kind = match tool.kind == ToolKind::Gcc && self.settings.os == Os::Linux && tool.at.contains("clang") {
+            true => launched::kind_of(&self.settings, &tool.at, args).unwrap_or(tool.kind),
+            false => tool.kind,
+        };
+        let compiler = Compiler::new(&self.settings, launch, kind, real);
         let is_librarian =
             real.file_stem() == Some("lib") || args.first().is_some_and(|first| msvc::named(first, "lib"));
         if tool.kind == ToolKind::Link && is_librarian && self.settings.rules.edits_librarian {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_digest::{KeyInput, Sha256, key_list};
+use spokeshave_digest::{KeyInput, Sha256};
 use spokeshave_host::{FileLock, HostError, files};
 
 use crate::protocol::Settings;
@@ -48,12 +48,6 @@ pub(crate) fn remembered(
     // An answer that cannot be kept is worked out again.
     let _ = files::write_unsynced(&file, &mut |file| file.write_all(&answer));
     Ok(answer)
-}
-
-/// A compiler is large, so it is read once for each build.
-pub(crate) fn program_digest(settings: &Settings, program: &Utf8Path) -> Result<String, HostError> {
-    let digest = || Ok(files::digest_file(program)?.to_string().into_bytes());
-    Ok(String::from_utf8_lossy(&remembered(settings, &key_list!["program", program.as_str()], digest)?).into_owned())
 }
 
 /// Notes a call, and returns how many other calls of the build had these file `names` before it first came.

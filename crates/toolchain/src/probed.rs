@@ -6,7 +6,7 @@ use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Layout, Os, Prob
 
 use crate::{
     build_env::BuildEnv,
-    compiler::{conda::Prefix, gcc::Gcc, msvc::Msvc},
+    compiler::{conda::Prefix, gcc::Gcc, msvc::Msvc, names, native_tuning},
     error::{Result, ToolchainError},
     machine::MachineState,
     python::{self, interpreter::Interpreter},
@@ -130,7 +130,7 @@ impl ProbedToolchain {
         let mut build = BuildEnv::new(host, plan, layout, values, rules)?;
         python::set_up::activate(&self.python, &mut build, layout, rules)?;
         match (layout.os, &self.conda) {
-            (Os::Linux, Some(prefix)) => prefix.activate(&mut build, layout)?,
+            (Os::Linux, Some(prefix)) => prefix.activate(&mut build, layout, rules)?,
             (Os::Linux, None) => Gcc::activate(self.gcc.as_ref(), &mut build, layout),
             (Os::Windows, _) => Msvc::activate(self.msvc.as_ref(), &mut build, layout, rules)?,
         }
@@ -146,6 +146,11 @@ impl ProbedToolchain {
         build.env.prepend_path("PATH", layout.inside(Layout::SHIMS));
         for (name, template) in plan.platform.env.iter().chain(&plan.build.env) {
             build.env.set(name, template.expand(&build.values)?);
+        }
+        if rules.shims_every_compiler_name && layout.os == Os::Linux {
+            let compilers = names::on_builds_path(&build, layout);
+            names::put_behind_shim(&compilers, plan.platform.compiler != Compiler::None, &mut build, layout);
+            native_tuning::turn_off(&compilers, &mut build, layout, rules)?;
         }
         Ok(build)
     }

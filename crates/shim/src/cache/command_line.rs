@@ -63,6 +63,16 @@ impl CommandLine {
         self.values(FORCED_INCLUDE_OPTIONS).filter(|value| !value.starts_with('-')).flat_map(|value| value.split(','))
     }
 
+    /// What the last `-x` names.
+    pub(super) fn language(&self) -> Option<&str> {
+        self.values("x").last()
+    }
+
+    /// nvcc's host compiler, or its folder.
+    pub(super) fn host_compiler(&self) -> Option<&str> {
+        self.values("ccbin -compiler-bindir").last()
+    }
+
     /// The `-D` flags, as the text of a header.
     pub(super) fn macros(&self) -> String {
         self.values(MACRO_OPTIONS).map(|value| format!("#define {}\n", value.replacen('=', " ", 1))).collect()

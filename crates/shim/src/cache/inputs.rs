@@ -11,7 +11,13 @@ use spokeshave_digest::{CacheKey, KeyInput, Sha256, key_list};
 use spokeshave_host::{Invocation, files};
 use spokeshave_recipe::{Layout, Os};
 
-use super::{Uncached, command_line::CommandLine, macros::Asked, scan::Scan};
+use super::{
+    Uncached,
+    assembly::AssemblyCheck,
+    command_line::CommandLine,
+    macros::{Asked, is_made_of},
+    scan::Scan,
+};
 use crate::{paths, protocol::Settings};
 
 /// A file is scanned in memory.
@@ -20,6 +26,11 @@ const LARGEST_FILE: usize = 32 << 20;
 const FEW_NAMES: usize = 24;
 /// Where `NAME.gch` lies, gcc reads that in place of `NAME`, and lists neither it nor the headers inside.
 const PRECOMPILED: [&str; 2] = [".gch", ".pch"];
+const RECORDING_TIMES: [&str; 5] = ["-lineinfo", "--generate-line-info", "-G", "--device-debug", "-src-in-ptx"];
+/// The search for pasted names gives up after this many paths, as it must in a loop of links.
+const MOST_PASTED_NAMES: usize = 10_000;
+/// A pasted name is followed through this many `..`.
+const MOST_STEPS_UP: usize = 4;
 
 /// Paths are as the compiler spelt them, and relative ones start from the call's folder.
 ///
@@ -33,6 +44,11 @@ pub(super) struct Inputs {
     names: BTreeSet<String>,
     /// A macro names some header, so any end of a file's path may have been that name.
     has_computed_include: bool,
+    /// Macros put some header's name together from these words. gcc does not list such a header if it skips it as a
+    /// `#pragma once` copy, and may list it by a link's target, so every file that the words can name counts.
+    pieces: BTreeSet<String>,
+    /// Whether the object holds its files' times, as nvcc's line information does.
+    records_times: bool,
 }
 
 impl Inputs {
@@ -43,10 +59,11 @@ impl Inputs {
         files: Vec<String>,
         search_path: BTreeSet<String>,
         line: &CommandLine,
+        assembly: &AssemblyCheck,
         survey: &mut Survey,
     ) -> Result<(Self, BTreeSet<Asked>), Uncached> {
-        let mut scan = Scan::new(survey.command.env.non_empty("SOURCE_DATE_EPOCH").is_none());
-        scan.read(line.macros().as_bytes()).map_err(|what| Uncached(format!("a `-D` flag has {what}")))?;
+        let mut scan = Scan::new(survey.command.env.non_empty("SOURCE_DATE_EPOCH").is_none(), assembly);
+        scan.read(line.macros().as_bytes(), true).map_err(|what| Uncached(format!("a `-D` flag has {what}")))?;
         for file in &files {
             let (path, name) = (survey.whole(file), survey.name_of(file));
             if !survey.is_file(&path)
@@ -58,10 +75,14 @@ impl Inputs {
             if bytes.len() > LARGEST_FILE {
                 return Uncached::because(format!("`{name}` is too large to scan"));
             }
-            scan.read(&bytes).map_err(|what| Uncached(format!("`{name}` has {what}")))?;
+            scan.read(&bytes, survey.settings.is_projects(survey.plain(file).as_ref()))
+                .map_err(|what| Uncached(format!("`{name}` has {what}")))?;
             survey.digests.insert(path, Some(Sha256::of(bytes)));
         }
         scan.finish()?;
+        if scan.may_hide_directive() {
+            assembly.run()?;
+        }
         let (names, has_computed_include) = (scan.names, !scan.computed_includes.is_empty());
         let spelt = names.iter().map(String::as_str).chain(line.forced_includes());
         let mut names: BTreeSet<String> = spelt.map(|name| survey.folded(name)).collect();
@@ -75,7 +96,9 @@ impl Inputs {
         }
         let mut search_path = search_path;
         search_path.extend(line.forced_includes().next().map(|_| ".".to_owned()));
-        Ok((Self { files, search_path, names, has_computed_include }, scan.asked))
+        let pieces = scan.pieces.iter().map(|piece| survey.folded(piece)).collect();
+        let records_times = line.words().any(|word| RECORDING_TIMES.contains(&word));
+        Ok((Self { files, search_path, names, has_computed_include, pieces, records_times }, scan.asked))
     }
 
     pub(super) fn digest(&self) -> Sha256 {
@@ -83,7 +106,9 @@ impl Inputs {
             &self.files,
             KeyInput::list(&self.search_path),
             KeyInput::list(&self.names),
-            self.has_computed_include
+            self.has_computed_include,
+            KeyInput::list(&self.pieces),
+            self.records_times
         ]
         .digest()
     }
@@ -122,6 +147,12 @@ impl<'a> Survey<'a> {
             };
             parts.entry(part).or_default().push(key_list![self.as_recorded(path), &digest]);
             copies.entry(digest).or_default().push(path);
+            if let Some(time) = inputs.records_times.then(|| self.patch_time(path)).flatten() {
+                parts
+                    .entry("the times of its patched files".to_owned())
+                    .or_default()
+                    .push(key_list![path, time.to_string()]);
+            }
         }
         let sizes: BTreeSet<u64> = read.iter().filter_map(|path| self.sizes.get(path).copied()).collect();
         let present = self.present(inputs)?;
@@ -166,8 +197,15 @@ impl<'a> Survey<'a> {
         let mut candidates: BTreeSet<String> =
             by_start.remove("").into_iter().flatten().map(|name| self.whole(name)).collect();
         let [searched, beside] = self.folders(inputs);
+        let has_pieces = !inputs.pieces.is_empty();
+        if has_pieces {
+            self.add_pasted(&inputs.pieces, "", &self.starts_in(""), &mut candidates)?;
+        }
         for folder in searched.union(&beside) {
-            let listed = (by_start.len() > FEW_NAMES).then(|| self.starts_in(folder));
+            let listed = (has_pieces || by_start.len() > FEW_NAMES).then(|| self.starts_in(folder));
+            if let Some(listed) = listed.as_ref().filter(|_| has_pieces) {
+                self.add_pasted(&inputs.pieces, folder, listed, &mut candidates)?;
+            }
             let names: Vec<&BTreeSet<&str>> = match &listed {
                 Some(listed) => listed.iter().filter_map(|start| by_start.get(start.as_str())).collect(),
                 None => by_start.values().collect(),
@@ -183,6 +221,40 @@ impl<'a> Survey<'a> {
         }
         candidates.retain(|path| self.is_file(path));
         Ok(candidates)
+    }
+
+    /// Adds the paths below `folder`, whose names are `listed`, that can be put together from `pieces`.
+    fn add_pasted(
+        &self,
+        pieces: &BTreeSet<String>,
+        folder: &str,
+        listed: &[String],
+        found: &mut BTreeSet<String>,
+    ) -> Result<(), Uncached> {
+        let fitting = |folder: &str, names: &[String]| -> Vec<String> {
+            let fits = |name: &&String| match name.as_str() {
+                "." => false,
+                ".." => pieces.contains("..") && !folder.is_empty() && folder.matches("/..").count() < MOST_STEPS_UP,
+                name => is_made_of(name, pieces),
+            };
+            names.iter().filter(fits).map(|name| format!("{folder}/{name}")).collect()
+        };
+        let mut pending = fitting(folder, listed);
+        for _ in 0..MOST_PASTED_NAMES {
+            let Some(path) = pending.pop() else { return Ok(()) };
+            if Utf8Path::new(&path).is_dir() {
+                pending.extend(fitting(&path, &self.starts_in(&path)));
+            } else {
+                found.insert(self.whole(&path));
+            }
+        }
+        Uncached::because("a header's name is pasted together from words that fit too many files")
+    }
+
+    /// The time of a file that a patch has changed. A file that the build wrote has no fixed time.
+    fn patch_time(&self, path: &str) -> Option<u64> {
+        let rules = self.settings.rules;
+        mtime(path).filter(|time| (rules.patch_time(1)..rules.patch_time(u16::MAX.into())).contains(time))
     }
 
     /// What a name may start with, to find something in this folder.
@@ -247,13 +319,17 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// In seconds since 1970.
+fn mtime(path: &str) -> Option<u64> {
+    Some(std::fs::metadata(path).ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs())
+}
+
 /// gcc takes files with the same text for one `#pragma once` header only if they have the same mtime, to the second.
 ///
 /// Gives each file the position of the first with its time, or `None` if they are all one header or have no such pragma.
 fn which_share_a_time(copies: &[&str]) -> Option<KeyInput> {
     let [first, _, ..] = copies else { return None };
-    let time = |path| Some(std::fs::metadata(path).ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs());
-    let times: Vec<Option<u64>> = copies.iter().map(time).collect();
+    let times: Vec<Option<u64>> = copies.iter().map(|path| mtime(path)).collect();
     let has_pragma = || {
         files::read_up_to(first, LARGEST_FILE)
             .map_or(true, |text| text.len() > LARGEST_FILE || memchr::memmem::find(&text, b"once").is_some())

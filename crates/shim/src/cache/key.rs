@@ -7,12 +7,11 @@ use spokeshave_digest::{CacheKey, KeyInput, key_list};
 use spokeshave_host::{Invocation, files};
 use spokeshave_recipe::{Layout, Os, ToolKind};
 
-use super::{Uncached, command_line::CommandLine};
+use super::{Programs, Uncached, command_line::CommandLine};
 use crate::{
     compiler::Compiler,
     paths,
     protocol::{Caching, Settings},
-    scratch,
 };
 
 /// Variables that no compiler reads, and that differ between runs, Pythons or GPU cells. All others are in the key.
@@ -39,13 +38,14 @@ impl CallKey {
     pub(crate) fn new(
         settings: &Settings,
         compiler: &Compiler,
+        programs: &Programs,
         source: &str,
         flags: &[String],
     ) -> Result<Self, Uncached> {
         let (Invocation { cwd, env, program, .. }, made_at) = (&compiler.command, SystemTime::now());
         let (caching, line) = (Uncached::if_off(settings)?, CommandLine::new(flags, env));
         let mut parts = caching.common_key.clone();
-        parts.add("its compiler", key_list![program.file_name(), digest_of_other_compiler(settings, compiler)?]);
+        parts.add("its compiler", key_list![program.file_name(), &programs.digest]);
 
         // A prefix map names this machine's Python or SDK folder only to hide it.
         let is_map =
@@ -81,15 +81,6 @@ impl CallKey {
         self.parts.add(name, input);
         self
     }
-}
-
-/// `None` for a compiler that the toolchain's identity covers.
-fn digest_of_other_compiler(settings: &Settings, compiler: &Compiler) -> Result<Option<String>, Uncached> {
-    let program = &compiler.command.program;
-    if [Layout::SOURCE, Layout::TEMP].iter().any(|folder| program.starts_with(settings.path(folder))) {
-        return Uncached::because("the project brings its own compiler");
-    }
-    Ok((!compiler.is_of_toolchain).then(|| scratch::program_digest(settings, program)).transpose()?)
 }
 
 /// Debug information has the folder, and so has the code that gcc keeps for link-time optimisation.
@@ -138,7 +129,7 @@ fn without_compiler_folders(settings: &Settings, path: &str) -> KeyInput {
 
 /// Device bitcode, lists for a sanitizer and the like.
 fn named_files(settings: &Settings, line: &CommandLine, command: &Invocation, source: &str) -> Vec<Utf8PathBuf> {
-    // nvcc's host compiler is the shim, and the toolchain's identity covers the one behind it.
+    // nvcc's host compiler is the shim, and `Programs` covers the one behind it.
     let is_shim = |path: &Utf8PathBuf| settings.tool_at(path).is_some();
     let (mut named, mut previous) = (Vec::new(), "");
     for word in line.words() {

@@ -16,8 +16,9 @@ const LONGEST_NOTE: usize = 64 << 10;
 /// How a compiler is asked for its files.
 #[derive(Clone, Copy)]
 pub(crate) enum ListingStyle {
-    /// Make's dependency file, from gcc and nvcc.
-    Depfile,
+    /// Make's dependency file, from gcc and nvcc. With this flag before it, `--MD` reaches the GNU assembler, which then
+    /// writes one too.
+    Depfile { to_assembler: Option<&'static str> },
     /// clang's list. Unlike its dependency file, that covers the GPU passes too.
     ClangDriver,
     /// The same list, from clang's front end.
@@ -31,6 +32,7 @@ pub(crate) struct Listing {
     style: ListingStyle,
     /// Removed when this is dropped.
     file: tempfile::TempPath,
+    assemblers_file: tempfile::TempPath,
     /// What cl's notes start with, in its language and code page.
     prefix: Vec<u8>,
     unfinished_lines: [Vec<u8>; 2],
@@ -46,10 +48,14 @@ impl Listing {
         command: &mut Invocation,
     ) -> Result<Self, Uncached> {
         // The file does not exist yet, so a compiler that ignores the request shows by leaving none.
-        let file = tempfile::Builder::new().rand_bytes(16).make_in(settings.scratch(), |_| Ok(()))?.into_temp_path();
+        let reserve = || tempfile::Builder::new().rand_bytes(16).make_in(settings.scratch(), |_| Ok(()));
+        let (file, assemblers_file) = (reserve()?.into_temp_path(), reserve()?.into_temp_path());
         let (path, mut prefix) = (spokeshave_host::files::utf8(file.to_path_buf())?, Vec::new());
         match style {
-            ListingStyle::Depfile => command.args.extend(["-MD", "-MF", path.as_str()].map(Into::into)),
+            ListingStyle::Depfile { to_assembler } => {
+                command.args.extend(["-MD", "-MF", path.as_str()].map(Into::into));
+                command.args.extend(to_assembler.map(|flag| format!("{flag}--MD={}", assemblers_file.display())));
+            }
             ListingStyle::ClangDriver => {
                 command.env.set("CC_PRINT_HEADERS", "1");
                 command.env.set("CC_PRINT_HEADERS_FILE", path.as_str());
@@ -62,7 +68,7 @@ impl Listing {
                 command.args.splice(..0, (!is_asked_for).then(|| "/showIncludes".to_owned()));
             }
         }
-        Ok(Self { style, file, prefix, unfinished_lines: Default::default(), noted: Vec::new() })
+        Ok(Self { style, file, assemblers_file, prefix, unfinished_lines: Default::default(), noted: Vec::new() })
     }
 
     /// Passes a compiler's output on, less the notes that only we asked for. Empty `bytes` end a stream.
@@ -83,19 +89,42 @@ impl Listing {
     }
 
     /// Each file once, with the source first.
-    pub(crate) fn files(self, source: &str) -> Result<Vec<String>, Uncached> {
+    pub(crate) fn files(&self, source: &str) -> Result<Vec<String>, Uncached> {
         let read = || {
             fs_err::read(&self.file)
                 .map(|bytes| raw_text::from_bytes(&bytes))
                 .or_else(|_| Uncached::because("the compiler listed no files"))
         };
         let listed = match self.style {
-            ListingStyle::Depfile => depfile::parse(&read()?),
+            ListingStyle::Depfile { .. } => depfile::parse(&read()?),
             ListingStyle::ClangDriver | ListingStyle::ClangFrontEnd => depfile::parse_clang_list(&read()?),
             ListingStyle::ShowIncludes { .. } => self.noted.clone(),
         };
         let mut seen = BTreeSet::new();
         Ok([source.to_owned()].into_iter().chain(listed).filter(|file| seen.insert(file.clone())).collect())
+    }
+
+    /// Fails if inline assembly read a file. The assembler's search for it is not followed, so the object is not cached.
+    pub(crate) fn with_assemblers_files(
+        &self,
+        cwd: &Utf8Path,
+        mut files: Vec<String>,
+    ) -> Result<Vec<String>, Uncached> {
+        let ListingStyle::Depfile { to_assembler: Some(_) } = self.style else { return Ok(files) };
+        let Ok(text) = fs_err::read(&self.assemblers_file) else {
+            return Uncached::because("the assembler listed no files");
+        };
+        let source = Utf8Path::new(&files[0]).to_owned();
+        // The compiler's temporary files are listed too, and are gone by now.
+        let is_there = |file: &String| std::path::Path::new(&raw_text::to_os(cwd.join(file))).exists();
+        for file in depfile::parse(&raw_text::from_bytes(&text)).into_iter().filter(is_there) {
+            // `.file` gives the source's name without its folder, and another file may have that name here.
+            match source.file_name() == Some(&file) {
+                true => files.extend((cwd.join(&file) != cwd.join(&source)).then_some(file)),
+                false => return Uncached::because(format!("its inline assembly reads `{file}`")),
+            }
+        }
+        Ok(files)
     }
 }
 
@@ -130,9 +159,10 @@ mod tests {
             b"probe.c\r\nRemarque\xff: inclusion du fichier\xff:  c:\\r\\probe.h\r\n",
             r"C:\r\probe.h".into(),
         );
-        let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        let [file, assemblers_file] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap().into_temp_path());
         let (style, unfinished_lines) = (ListingStyle::ShowIncludes { is_asked_for: false }, Default::default());
-        let mut listing = Listing { style, file, prefix: prefix.unwrap(), unfinished_lines, noted: Vec::new() };
+        let mut listing =
+            Listing { style, file, assemblers_file, prefix: prefix.unwrap(), unfinished_lines, noted: Vec::new() };
         let mut passed = Vec::new();
         for bytes in [&b"a.c\r\nRemarque\xff: inclusion"[..], b" du fichier\xff:    C:\\a b.h\r\nwarning", b""] {
             listing.filter(Stream::Stdout, bytes, &mut |bytes| passed.extend_from_slice(bytes));

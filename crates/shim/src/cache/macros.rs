@@ -1,4 +1,4 @@
-//! Finds the header names that `__has_include` is asked about, also through macros.
+//! Follows macros to the header names that `#include` and `__has_include` may be given.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -85,15 +85,55 @@ impl Macros {
 
     /// The header names that are written in these texts, or in any macro that they lead to.
     pub(super) fn names_behind<'a>(&'a self, texts: &'a [String]) -> Vec<&'a str> {
-        let (mut pending, mut seen): (Vec<&str>, _) = (texts.iter().map(String::as_str).collect(), BTreeSet::new());
-        let mut names = Vec::new();
+        let texts = || texts.iter().map(String::as_str);
+        let names = |text: &'a str| text.match_indices(['<', '"']).filter_map(|(at, _)| header_name(&text[at..]));
+        texts().chain(self.bodies_behind(texts())).flat_map(names).collect()
+    }
+
+    /// The bodies of the macros that these texts name, and of those that the bodies name in turn.
+    pub(super) fn bodies_behind<'a>(&'a self, texts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+        self.definitions_behind(texts).into_iter().map(|definition| definition.body.as_str()).collect()
+    }
+
+    fn definitions_behind<'a>(&'a self, texts: impl Iterator<Item = &'a str>) -> Vec<&'a Definition> {
+        let (mut pending, mut seen, mut found) = (Vec::from_iter(texts), BTreeSet::new(), Vec::new());
         while let Some(text) = pending.pop() {
-            names.extend(text.match_indices(['<', '"']).filter_map(|(at, _)| header_name(&text[at..])));
-            let definitions =
-                words(text).filter(|(_, word)| seen.insert(*word)).filter_map(|(_, word)| self.definitions.get(word));
-            pending.extend(definitions.flatten().map(|definition| definition.body.as_str()));
+            for (_, word) in words(text).filter(|(_, word)| seen.insert(*word)) {
+                for definition in self.definitions.get(word).into_iter().flatten() {
+                    pending.push(&definition.body);
+                    found.push(definition);
+                }
+            }
         }
-        names
+        found
+    }
+
+    /// For those of these `#include`s whose name is written nowhere, every word that it can be put together from, and
+    /// `..` if it can lead upwards.
+    pub(super) fn pieces_behind(&self, includes: &[String]) -> BTreeSet<String> {
+        let pasted =
+            includes.iter().map(|text| text.trim()).filter(|text| self.resolve(text, &[], LONGEST_CHAIN).is_none());
+        let (pasted, mut pasted_macros) = (Vec::from_iter(pasted), Vec::new());
+        loop {
+            let definitions = self.definitions_behind(pasted.iter().chain(&pasted_macros).copied());
+            let texts = pasted.iter().map(|text| (*text, &[][..]));
+            let (mut pieces, mut has_pasting) = (BTreeSet::new(), false);
+            for (text, parameters) in
+                texts.chain(definitions.iter().map(|one| (one.body.as_str(), &one.parameters[..])))
+            {
+                let own = words(text).map(|(_, word)| word).filter(|word| parameters.iter().all(|name| name != word));
+                pieces.extend(own.chain(text.contains("..").then_some("..")).map(String::from));
+                has_pasting |= text.contains("##");
+            }
+            // A macro's own name may be pasted together too, and then its words count.
+            let names =
+                self.definitions.keys().filter(|name| has_pasting && !name.is_empty() && is_made_of(name, &pieces));
+            let names = Vec::from_iter(names.map(String::as_str));
+            if names.len() == pasted_macros.len() {
+                return pieces;
+            }
+            pasted_macros = names;
+        }
     }
 
     /// The names that `text` can stand for.
@@ -128,8 +168,22 @@ pub(super) fn split_word(text: &str) -> (&str, &str) {
     text.split_at(text.find(|letter| !is_word_letter(letter)).unwrap_or(text.len()))
 }
 
+/// Whether each identifier in `text` is a row of these pieces and of digits, which built-in macros supply.
+pub(super) fn is_made_of(text: &str, pieces: &BTreeSet<String>) -> bool {
+    words(text).all(|(_, word)| {
+        let mut ends = vec![0];
+        for end in (1..=word.len()).filter(|end| word.is_char_boundary(*end)) {
+            let is_piece = |part: &str| pieces.contains(part) || part.bytes().all(|byte| byte.is_ascii_digit());
+            if ends.iter().any(|start| is_piece(&word[*start..end])) {
+                ends.push(end);
+            }
+        }
+        ends.last() == Some(&word.len())
+    })
+}
+
 /// Each identifier, with its position.
-fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let starts =
         text.char_indices().filter(|(at, letter)| is_word_letter(*letter) && !text[..*at].ends_with(is_word_letter));
     starts.map(|(at, _)| (at, split_word(&text[at..]).0))

@@ -3,6 +3,7 @@
 //! An object is found in two steps. The call's [`key`] names a list of [`inputs`]: the files that earlier runs of that
 //! call read, and the headers that they looked for. What is at those paths now names the object.
 
+mod assembly;
 mod cacheable;
 mod ccache;
 mod command_line;
@@ -15,17 +16,21 @@ mod listing;
 mod lookups;
 mod macros;
 mod place;
+mod programs;
 mod scan;
 mod search_path;
 mod slot;
+mod text;
 mod watch;
 
+pub(crate) use assembly::AssemblyCheck;
 pub(crate) use cacheable::Cacheable;
 pub(crate) use ccache::run_as_stub_compiler;
 pub(crate) use history::{History, LastCompile};
 pub(crate) use key::CallKey;
 pub(crate) use listing::{Listing, ListingStyle};
 pub(crate) use lookups::Lookups;
+pub(crate) use programs::Programs;
 pub(crate) use search_path::SearchPath;
 pub(crate) use slot::{Slot, Stored};
 

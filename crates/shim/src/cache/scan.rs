@@ -4,11 +4,13 @@
 
 use std::collections::BTreeSet;
 
-use memchr::{memchr, memchr_iter, memchr3, memmem};
+use memchr::{memchr_iter, memmem};
 
 use super::{
     Uncached,
-    macros::{Asked, Macros, header_name, is_word_letter, split_word},
+    assembly::{AssemblyCheck, Suspicion, refuse_directives},
+    macros::{Asked, Macros, header_name, split_word},
+    text::{join_lines, without_comments},
 };
 
 /// What the files of one compile look for.
@@ -20,18 +22,23 @@ pub(super) struct Scan {
     pub(super) asked: BTreeSet<Asked>,
     /// What follows each `#include` that takes its name from a macro.
     pub(super) computed_includes: Vec<String>,
+    /// The words that a pasted name in one of those is made of.
+    pub(super) pieces: BTreeSet<String>,
+    /// `None` where the assembler lists its own files.
+    suspicion: Option<Suspicion>,
     /// Whether `__DATE__` and `__TIME__` are the real ones.
     has_live_clock: bool,
     macros: Macros,
 }
 
 impl Scan {
-    pub(super) fn new(has_live_clock: bool) -> Self {
-        Self { has_live_clock, ..Self::default() }
+    pub(super) fn new(has_live_clock: bool, check: &AssemblyCheck) -> Self {
+        let suspicion = (!matches!(check, AssemblyCheck::NotNeeded)).then(Suspicion::default);
+        Self { has_live_clock, suspicion, ..Self::default() }
     }
 
     /// Fails with what the file has that cannot be followed.
-    pub(super) fn read(&mut self, bytes: &[u8]) -> Result<(), &'static str> {
+    pub(super) fn read(&mut self, bytes: &[u8], is_projects: bool) -> Result<(), &'static str> {
         // A byte-order mark switches this to UTF-16, which cl reads.
         let text = encoding_rs::UTF_8.decode(bytes).0;
         let (code, strings) = without_comments(&join_lines(&text));
@@ -46,7 +53,10 @@ impl Scan {
         if has("??/\n") || (["%:", "??="].iter().any(|mark| has(mark)) && code.lines().any(is_respelt_directive)) {
             return Err("a digraph or trigraph in a directive");
         }
-        [&code, &strings].into_iter().try_for_each(|text| refuse_assembler_inputs(&text.to_ascii_lowercase()))?;
+        [&code, &strings].into_iter().try_for_each(|text| refuse_directives(&text.to_ascii_lowercase()))?;
+        if let Some(suspicion) = &mut self.suspicion {
+            suspicion.read(&code, &strings, is_projects);
+        }
         for at in memchr_iter(b'#', code.as_bytes()) {
             if code[..at]
                 .trim_end_matches([' ', '\t', '\x0b', '\x0c'])
@@ -79,6 +89,7 @@ impl Scan {
     /// Adds the names that only macros tell. Call it after the last file.
     pub(super) fn finish(&mut self) -> Result<(), Uncached> {
         self.names.extend(self.macros.names_behind(&self.computed_includes).into_iter().map(Into::into));
+        self.pieces = self.macros.pieces_behind(&self.computed_includes);
         match self.macros.names_asked_about() {
             Ok(asked) => self.asked = asked,
             Err(question) => return Uncached::because(format!("the header in `{question}` cannot be told")),
@@ -86,118 +97,15 @@ impl Scan {
         self.names.extend(self.asked.iter().map(|asked| asked.name.clone()));
         Ok(())
     }
+
+    /// Whether macros could put an assembler's directive together. Call it after the last file.
+    pub(super) fn may_hide_directive(&self) -> bool {
+        self.suspicion.as_ref().is_some_and(|suspicion| suspicion.is_raised(&self.macros))
+    }
 }
 
 fn is_respelt_directive(line: &str) -> bool {
     ["%:", "??="].iter().any(|mark| line.trim_start().starts_with(mark))
-}
-
-/// A backslash at the end of a line joins the next one to it.
-fn join_lines(text: &str) -> String {
-    let (mut joined, mut from) = (String::with_capacity(text.len()), 0);
-    for at in memchr_iter(b'\\', text.as_bytes()) {
-        if let Some(next) = text[at + 1..].trim_start_matches([' ', '\t', '\r']).strip_prefix('\n') {
-            joined.push_str(&text[from..at]);
-            from = text.len() - next.len();
-        }
-    }
-    joined + &text[from..]
-}
-
-/// The text with a space for each comment, and its strings' contents as the compiler would join them.
-fn without_comments(text: &str) -> (String, String) {
-    let (mut code, mut strings, mut rest) = (String::with_capacity(text.len()), String::new(), text);
-    let mut end_of_string = 0;
-    while let Some(at) = memchr3(b'/', b'"', b'\'', rest.as_bytes()) {
-        code.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let end_of = |mark: &str, from: usize| {
-            memmem::find(&rest.as_bytes()[from..], mark.as_bytes()).map_or(rest.len(), |at| from + at + mark.len())
-        };
-        let line = &rest[..memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
-        let length = match rest.as_bytes() {
-            [b'/', kind @ (b'/' | b'*'), ..] if !is_in_header_name(&code) && !is_in_message(&code) => {
-                rest = &rest[if *kind == b'/' { line.len() } else { end_of("*/", 2) }..];
-                code.push(' ');
-                continue;
-            }
-            [b'"', ..] => {
-                let length = match line.split_once('(').filter(|_| starts_raw_string(&code)) {
-                    Some((delimiter, _)) => end_of(&format!("){}\"", &delimiter[1..]), delimiter.len()),
-                    None => quoted_length(line).unwrap_or(line.len()),
-                };
-                if !code[end_of_string..].trim_start().is_empty() {
-                    strings.push(';');
-                }
-                strings.push_str(rest[1..length].strip_suffix('"').unwrap_or_default());
-                end_of_string = code.len() + length;
-                length
-            }
-            [b'\'', ..] if last_word(&code).starts_with(|letter: char| letter.is_ascii_digit()) => {
-                // It separates digits, and the next group may start with a letter.
-                line[1..].find(|letter| !is_word_letter(letter) && letter != '\'').map_or(line.len(), |end| end + 1)
-            }
-            [b'\'', ..] => quoted_length(line).unwrap_or(line.len()),
-            _ => 1,
-        };
-        code.push_str(&rest[..length]);
-        rest = &rest[length..];
-    }
-    (code + rest, strings)
-}
-
-/// As after `#include <sys`, where `//` starts no comment.
-fn is_in_header_name(code: &str) -> bool {
-    let word = code.rsplit(|letter: char| letter.is_ascii_whitespace()).next().unwrap_or_default();
-    let line = || code.rsplit('\n').next().unwrap_or_default();
-    word.rsplit_once('<')
-        .is_some_and(|(_, name)| !name.contains('>') && line().contains('#') && line().contains("include"))
-}
-
-/// clang takes the rest of such a line as it is, and gcc finds comments in it. Leaving a comment in hides nothing.
-fn is_in_message(code: &str) -> bool {
-    let line = &code[memchr::memrchr(b'\n', code.as_bytes()).map_or(0, |end| end + 1)..];
-    line.trim_start()
-        .strip_prefix('#')
-        .is_some_and(|rest| ["error", "warning"].contains(&split_word(rest.trim_start()).0))
-}
-
-fn starts_raw_string(code: &str) -> bool {
-    ["R", "LR", "uR", "UR", "u8R"].contains(&last_word(code))
-}
-
-fn last_word(code: &str) -> &str {
-    code.rsplit(|letter| !is_word_letter(letter)).next().unwrap_or_default()
-}
-
-/// The length of the string or character that `line` starts with.
-fn quoted_length(line: &str) -> Option<usize> {
-    let mut bytes = line.bytes().enumerate();
-    let (_, quote) = bytes.next()?;
-    while let Some((at, byte)) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            _ if byte == quote => return Some(at + 1),
-            _ => {}
-        }
-    }
-    None
-}
-
-/// The files of inline assembly are read by the assembler, which no dependency list covers.
-fn refuse_assembler_inputs(text: &str) -> Result<(), &'static str> {
-    if memmem::find(text.as_bytes(), b"incbin").is_some() {
-        return Err("`.incbin`");
-    }
-    let is_directive = |at: usize| {
-        let (before, after) = (&text[..at], &text[at + ".include".len()..]);
-        let follows_name = before.ends_with(|letter| is_word_letter(letter) || ")]".contains(letter))
-            && !before.ends_with("\\n")
-            && !before.ends_with("\\t");
-        let starts_file = |letter: char| "\"\\#;%".contains(letter) || is_word_letter(letter);
-        !follows_name && !after.starts_with(is_word_letter) && after.trim_start().chars().next().is_none_or(starts_file)
-    };
-    if memmem::find_iter(text.as_bytes(), b".include").any(is_directive) { Err("`.include`") } else { Ok(()) }
 }
 
 #[cfg(test)]
@@ -206,7 +114,7 @@ mod tests {
 
     fn names(text: &str) -> Result<String, String> {
         let mut scan = Scan::default();
-        scan.read(text.as_bytes())?;
+        scan.read(text.as_bytes(), true)?;
         scan.finish().map_err(|Uncached(reason)| reason)?;
         Ok(Vec::from_iter(scan.names).join(" ") + if scan.computed_includes.is_empty() { "" } else { " ?" })
     }
@@ -225,6 +133,36 @@ mod tests {
         ];
         for (text, expected) in cases {
             assert_eq!(names(text).as_deref(), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_pasted_name_is_known_by_its_pieces() {
+        let text = "#define S(x) #x\n#define CAT(x, y) x##y\n#define DIR_A sub\n#define OTHER no\n\
+                    #define PLAIN <p.h>\n#include PLAIN\n#include S(../CAT(DIR_, A)/c.h)";
+        let mut scan = Scan::default();
+        scan.read(text.as_bytes(), true).unwrap();
+        scan.finish().unwrap();
+        assert_eq!(Vec::from_iter(scan.pieces).join(" "), ".. A CAT DIR_ S c h sub");
+    }
+
+    #[test]
+    fn only_assembly_that_the_project_can_shape_raises_suspicion() {
+        let system = "#define NAME(x) #x\n#define REDIRECT(f, x) f __asm__(NAME(x))\nint g() __asm__(NAME(HOOK));";
+        let cases = [
+            ("int f() { asm volatile(\"nop\"); return NAME(a)[0]; }", false),
+            ("#define CAT(x, y) x##y\nint CAT(a, b);", false),
+            ("asm(TEXT);", true),
+            ("#define A asm", true),
+            ("int REDIRECT(f(), g);", true),
+            ("#define HOOK other", true),
+            ("#define CAT(x, y) x##y\nCAT(as, m)(TEXT);", true),
+            ("char *start = \".inc\";", true),
+        ];
+        for (text, expected) in cases {
+            let mut scan = Scan::new(false, &AssemblyCheck::Impossible);
+            scan.read(text.as_bytes(), true).and_then(|()| scan.read(system.as_bytes(), false)).unwrap();
+            assert_eq!(scan.may_hide_directive(), expected, "{text}");
         }
     }
 

@@ -10,7 +10,7 @@ use spokeshave_digest::{CacheKey, Sha256, key_list};
 use spokeshave_host::FileLock;
 
 use super::{
-    CallKey, Lookups, SearchPath, Uncached, entry,
+    AssemblyCheck, CallKey, Lookups, SearchPath, Uncached, entry,
     inputs::{Inputs, Survey},
     watch::Watch,
 };
@@ -92,10 +92,11 @@ impl<'a> Slot<'a> {
         printed: &mut Printed,
         files: Vec<String>,
         search: &SearchPath,
+        assembly: &AssemblyCheck,
     ) -> Result<Stored, Uncached> {
         let mut survey = self.survey();
         let search_path = search.folders(self.settings, self.compiler, &self.key.line)?;
-        let (inputs, asked) = Inputs::of(files, search_path, &self.key.line, &mut survey)?;
+        let (inputs, asked) = Inputs::of(files, search_path, &self.key.line, assembly, &mut survey)?;
         let stored = self.stored(&inputs, survey.state(&inputs)?);
         self.watch.check(&survey, (&inputs, &asked), &self.key.files)?;
         let mut fill = |file: &mut File| pack(file, &stored.name, object, printed);

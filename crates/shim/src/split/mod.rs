@@ -7,14 +7,14 @@ mod plan;
 use std::{sync::atomic::Ordering, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_digest::{KeyInput, key_list};
+use spokeshave_digest::KeyInput;
 use spokeshave_host::{Invocation, Stream, files, raw_text};
 use spokeshave_recipe::Os;
 
 pub(crate) use self::plan::DriverPlan;
 use self::plan::{Device, Passes};
 use crate::{
-    cache::{Cacheable, CallKey, ListingStyle, SearchPath, Uncached},
+    cache::{AssemblyCheck, Cacheable, CallKey, ListingStyle, Programs, SearchPath, Uncached},
     error::Result,
     job::{Ending, Job, Made, Product, Task},
     printed::{self, Printed},
@@ -81,8 +81,17 @@ fn can_start(task: &Task, passes: &Passes) -> bool {
 
 /// clang may name a program without its `.exe`.
 fn program_of(task: &Task, command: &[String]) -> Utf8PathBuf {
-    let name = command.first().map_or("", String::as_str);
+    program_named(task, command.first().map_or("", String::as_str))
+}
+
+pub(crate) fn program_named(task: &Task, name: &str) -> Utf8PathBuf {
     task.compiler.command.cwd.join(task.settings.os.exe(name.trim_end_matches(".exe")))
+}
+
+/// A command of clang's front end, changed to print its preprocessed text.
+fn preprocessing(mut front_end: Invocation) -> Invocation {
+    front_end.args.retain(|word| !["-emit-obj", "-emit-llvm-bc", "-emit-llvm", "-S"].contains(&word.as_str()));
+    front_end.args(["-E", "-P", "-o", "-"])
 }
 
 /// A file counts as compiled if any of its passes was.
@@ -140,10 +149,11 @@ impl Split<'_> {
                 .args(command.iter().skip(1).map(|word| self.in_folder(word)))
         };
         let (listing, search_path) = (ListingStyle::ClangFrontEnd, SearchPath::InFlags);
+        let assembly = AssemblyCheck::Preprocess(preprocessing(invocation(&commands[front_end])));
         Job {
             commands: commands.iter().map(invocation).collect(),
             targets: targets.to_owned(),
-            product: Some(Product { path, source: self.source, front_end, listing, search_path }),
+            product: Some(Product { path, source: self.source, front_end, listing, search_path, assembly }),
             key: self.key(commands),
             is_elsewhere: false,
         }
@@ -161,11 +171,9 @@ impl Split<'_> {
             None if word == self.passes.object => "<object>".to_owned(),
             None => word.clone(),
         };
-        let programs =
-            commands.iter().map(|command| scratch::program_digest(settings, &program_of(self.task, command)));
-        let programs = key_list![programs.collect::<Result<Vec<_>, _>>()?];
-        Ok(CallKey::new(settings, compiler, self.source, &words.map(masked).collect::<Vec<_>>())?
-            .with("clang", programs))
+        let programs = commands.iter().map(|command| program_of(self.task, command));
+        let programs = Programs::exactly(settings, &compiler.command, programs)?;
+        CallKey::new(settings, compiler, &programs, self.source, &words.map(masked).collect::<Vec<_>>())
     }
 
     fn object(&self) -> Utf8PathBuf {

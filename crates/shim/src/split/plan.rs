@@ -51,6 +51,11 @@ impl DriverPlan {
         is_sound.then(|| Self { commands: commands.into_iter().map(response::split_gnu).collect(), warnings })
     }
 
+    /// The program of each command.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &str> {
+        self.commands.iter().filter_map(|command| Some(command.first()?.as_str()))
+    }
+
     /// The device libraries that the driver has chosen.
     pub(crate) fn bitcode(&self) -> impl Iterator<Item = &String> {
         let pairs = self.commands.iter().flat_map(|command| command.windows(2));

@@ -1,9 +1,10 @@
 //! The system's C and C++ compilers on Linux.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Host, Invocation, files};
+use spokeshave_host::{Env, Host, Invocation};
 use spokeshave_recipe::{CellPlan, Identity, Layout, ToolKind};
 
+use super::names::is_compiler;
 use crate::{
     banner,
     build_env::BuildEnv,
@@ -105,11 +106,9 @@ fn recorded_on_path(env: &Env, programs: [&str; 2], wanted: &Identity) -> Option
     recorded::closest(wanted, on_path(env, &[programs[0], programs[1], &numbered]).into_iter().filter_map(identify))
 }
 
-/// Every program of these names on PATH, except links to ccache, which would hide the real compiler.
+/// Every program of these names on PATH.
 fn on_path(env: &Env, names: &[&str]) -> Vec<Utf8PathBuf> {
     let folders = || env.get("PATH").unwrap_or_default().split(':').filter(|folder| folder.starts_with('/'));
     let candidates = names.iter().flat_map(|name| folders().map(move |folder| Utf8Path::new(folder).join(name)));
-    candidates
-        .filter(|path| files::canonicalize(path).is_ok_and(|real| real.is_file() && !real.as_str().ends_with("ccache")))
-        .collect()
+    candidates.filter(|path| is_compiler(path)).collect()
 }

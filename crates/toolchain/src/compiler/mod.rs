@@ -3,3 +3,5 @@
 pub(crate) mod conda;
 pub(crate) mod gcc;
 pub(crate) mod msvc;
+pub(crate) mod names;
+pub(crate) mod native_tuning;

@@ -1,6 +1,7 @@
 //! Long builds: objects that are shared and kept, one budget of cores and memory, and runs that are cut short.
 
 mod budget;
+mod compilers;
 mod cuda;
 mod hip;
 mod objects;
@@ -12,12 +13,13 @@ mod soundness;
 mod split;
 mod windows;
 
-use std::fs;
+use std::{fs, process::Command, sync::LazyLock};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
-use spokeshave_host::{Host, files};
+use spokeshave_host::{Host, HostError, Store, files};
 
-use crate::support::{Shop, UV_FOLDER};
+use crate::support::{SHARED, Shop, UV_FOLDER, output, repository};
 
 pub(crate) const MANY: &str = r#"
 package = { name = "many", version = "1.0" }
@@ -28,18 +30,33 @@ method = "setup.py"
 requires = ["setuptools"]
 "#;
 
+/// A program that runs the script of its own name with `.sh` added.
+static LAUNCHER: LazyLock<Utf8PathBuf> = LazyLock::new(|| {
+    let source = repository().join("crates/spokeshave/tests/cli/cache/launcher.c");
+    let compile = |folder: &Utf8Path| {
+        output(Command::new("gcc").args([source.as_str(), "-o", folder.join("launcher").as_str()]));
+        Ok::<_, HostError>(())
+    };
+    let key = files::digest_file(&source).unwrap();
+    Store::new(SHARED.join("tools")).entry_or_make("launcher", key.short(16), compile).unwrap().join("launcher")
+});
+/// The shim would not cache a wrapper's objects, so the script claims to be gcc's driver itself.
+const AS_THE_DRIVER: &str =
+    r#"[ "$1" != '-###' ] || { $REAL "$@" 2>&1 | sed "s|^COLLECT_GCC=.*|COLLECT_GCC=${0%.sh}|" >&2; exit; }"#;
+
 /// Project `many`. Its gcc is the real one behind a script that first runs what [`hook`] gave it.
 pub(crate) fn shop(recipe: &str) -> Shop {
     let (shop, env) = (Shop::new(), Host::capture().unwrap().env);
     shop.project("many").recipe("many", recipe);
-    let (script, hook) = (shop.top.join("bin/gcc"), shop.top.join("hook"));
+    let (script, hook) = (shop.top.join("bin/gcc.sh"), shop.top.join("hook"));
     // It finds its hook through the folder that it is in, so that every shop's compiler has one identity.
     let text = format!(
-        "#!/bin/sh\nTOP=${{0%/bin/gcc}}\nREAL={}\n. \"$TOP/hook\"\nexec $REAL \"$@\"\n",
+        "#!/bin/sh\nTOP=${{0%/bin/gcc.sh}}\nREAL={}\n{AS_THE_DRIVER}\n. \"$TOP/hook\"\nexec $REAL \"$@\"\n",
         env.which("gcc").unwrap()
     );
     files::write_atomic(&script, text.as_bytes()).unwrap();
     files::make_executable(&script).unwrap();
+    fs::copy(&*LAUNCHER, script.with_extension("")).unwrap();
     fs::write(hook, "").unwrap();
     let path = format!("{}/bin:{}:{}", shop.top, *UV_FOLDER, env.get("PATH").unwrap());
     shop.env("PATH", path).env("UV_PYTHON_DOWNLOADS", "automatic")

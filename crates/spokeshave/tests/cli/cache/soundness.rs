@@ -71,6 +71,26 @@ const CASES: &[Case] = &[
         ],
     ),
     case(
+        "pasted-copy",
+        [
+            "#include \"a.h\"\n#define S(x) #x\n#define H(x) S(s/x##y.h)\n#include H(b)\n#ifndef V\n#define V 1\n#endif",
+            "",
+            "put '#pragma once' a.h; mkdir s; cp -a a.h s/by.h",
+            "v 2 s/by.h",
+            "",
+        ],
+    ),
+    case(
+        "pasted-link",
+        [
+            "#define H(x) <x##y.h>\n#include H(b)",
+            "-isystem $PWD/long-name",
+            "v 1 1.h; v 2 2.h; mkdir long-name; ln -s ../1.h long-name/by.h",
+            "ln -sf ../2.h long-name/by.h",
+            "",
+        ],
+    ),
+    case(
         "copy-times",
         [
             "#include \"a.h\"\n#include \"b.h\"",
@@ -121,10 +141,13 @@ const CASES: &[Case] = &[
             "",
             "put 1 t",
             "put 2 t",
-            "not cached: `incbin/k.c` has `.incbin`",
+            "not cached: its inline assembly reads `t`",
         ],
     ),
-    case("include", ["#define V 1\nasm(\".include \\\"t\\\"\");", "", "put x=1 t", "put x=2 t", "has `.include`"]),
+    case(
+        "include",
+        ["#define V 1\nasm(\".include \\\"t\\\"\");", "", "put x=1 t", "put x=2 t", "inline assembly reads `t`"],
+    ),
     case(
         "precompiled",
         [

@@ -9,7 +9,11 @@ use super::{
     install::CondaPrefixes,
     packages::{GCC, TRIPLE, gcc_folder, locked},
 };
-use crate::{build_env::BuildEnv, compiler::gcc::Gcc, error::Result};
+use crate::{
+    build_env::BuildEnv,
+    compiler::{gcc::Gcc, native_tuning},
+    error::Result,
+};
 
 /// Each identity's name, and the package that supplies it.
 const TOOLS: [(&str, &str); 4] =
@@ -37,8 +41,11 @@ impl Prefix {
     }
 
     /// Clones the prefix into the build folder. gcc would resolve a symlink, and record the store's path.
-    pub(crate) fn activate(&self, build: &mut BuildEnv, layout: &Layout) -> Result<()> {
+    pub(crate) fn activate(&self, build: &mut BuildEnv, layout: &Layout, rules: &Rules) -> Result<()> {
         build.large_files.extend(files::copy_tree_but_large_files(&self.stored, &layout.outside(Layout::PYTHON))?);
+        if rules.shims_every_compiler_name {
+            native_tuning::add_to_specs(&layout.outside(Layout::PYTHON).join(&self.gcc_folder).join("specs"), rules)?;
+        }
         let prefix = layout.inside(Layout::PYTHON);
         let (programs, sysroot) = (prefix.join(TRIPLE).join("bin"), prefix.join(TRIPLE).join("sysroot"));
         // This also puts binutils on PATH, under their plain names.

@@ -1,0 +1,68 @@
+//! Makes gcc and clang themselves drop `-march=native`, for the calls that do not pass through the shim.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_host::{Env, Invocation, files};
+use spokeshave_recipe::{Layout, Rules};
+
+use super::names;
+use crate::{build_env::BuildEnv, error::Result};
+
+/// Below the build's root. gcc looks for a file named `specs` in each folder of `LIBRARY_PATH`.
+const SPECS: &str = "obj/specs";
+
+/// `programs` are the compilers on the build's PATH. Call it after the recipe's variables are set.
+pub(crate) fn turn_off(
+    programs: &BTreeMap<String, Utf8PathBuf>,
+    build: &mut BuildEnv,
+    layout: &Layout,
+    rules: &Rules,
+) -> Result<()> {
+    let is_machines_gcc = |name: &str, path: &Utf8Path| {
+        let is_for_linux = name.starts_with("gcc") || name == "cc" || name.contains("-linux-");
+        matches!(names::driver_in(name), Some("gcc" | "cc")) && is_for_linux && !path.starts_with(&layout.inside)
+    };
+    let gccs = programs.iter().filter(|(name, path)| is_machines_gcc(name, path));
+    // A wrapper may need its own name, so the link is run, and not the file that it leads to.
+    let mut seen = BTreeSet::new();
+    for (_, gcc) in gccs.filter(|(_, path)| files::canonicalize(path).is_ok_and(|real| seen.insert(real))) {
+        if let Some((file, specs)) = specs_of(gcc, &layout.outside(SPECS)) {
+            fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
+            fs_err::write(file, with_rule(&specs, rules))?;
+        }
+    }
+    let folders = build.env.non_empty("LIBRARY_PATH").map_or(String::new(), |own| format!("{own}:"));
+    build.env.set("LIBRARY_PATH", folders + layout.inside(SPECS).as_str());
+    // For clang, `#` silences the report of these edits, and `x` deletes an argument.
+    let edits = build.env.non_empty("CCC_OVERRIDE_OPTIONS").unwrap_or("#").to_owned();
+    build.env.set("CCC_OVERRIDE_OPTIONS", rules.dropped_flags.iter().fold(edits, |edits, flag| edits + " x" + flag));
+    Ok(())
+}
+
+/// For a gcc in the build's folder, which reads its own `specs` file first.
+pub(super) fn add_to_specs(file: &Utf8Path, rules: &Rules) -> Result<()> {
+    Ok(files::write_atomic(file, with_rule(&fs_err::read_to_string(file)?, rules).as_bytes())?)
+}
+
+/// Where below `top` this gcc alone looks for its specs, and those that it has now. The file replaces them all.
+///
+/// `None` for a program that is no gcc, such as a clang under that name.
+fn specs_of(gcc: &Utf8Path, top: &Utf8Path) -> Option<(Utf8PathBuf, String)> {
+    let mut env = Env::case_sensitive();
+    env.set("PATH", format!("{}:/usr/bin:/bin", gcc.parent()?));
+    env.set("LIBRARY_PATH", top.as_str());
+    let ask = |question: &str| Invocation::new(gcc, &env, "/").arg(question).read().ok();
+    let answer = ask("-print-search-dirs")?;
+    let folders = answer.lines().find_map(|line| line.strip_prefix("libraries: ="))?.split(':');
+    let (ours, others): (Vec<_>, Vec<_>) =
+        folders.map(|folder| Utf8Path::new(folder).join("specs")).partition(|file| file.starts_with(top));
+    let specs = others.iter().find_map(|file| fs_err::read_to_string(file).ok()).or_else(|| ask("-dumpspecs"))?;
+    Some((ours.into_iter().next()?, specs))
+}
+
+/// gcc applies `self_spec` to its command line before all else, and `%<` deletes a flag.
+fn with_rule(specs: &str, rules: &Rules) -> String {
+    let deletions = String::from_iter(rules.dropped_flags.iter().map(|flag| flag.replacen('-', " %<", 1)));
+    format!("{}\n\n*self_spec:\n+{deletions}\n\n", specs.trim_end())
+}
