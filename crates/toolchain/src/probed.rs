@@ -105,6 +105,9 @@ impl ProbedToolchain {
         for compiler in self.gcc.iter().flat_map(Gcc::programs) {
             tool_view::show_compiler(enclosure, compiler);
         }
+        for compiler in self.gcc.iter().flat_map(Gcc::neighbours) {
+            tool_view::show_compiler(enclosure, &compiler);
+        }
         if let Some(rocm) = &self.rocm {
             tool_view::show_sdk(enclosure, &rocm.root);
         }
@@ -144,11 +147,13 @@ impl ProbedToolchain {
         }
         build.env.prepend_path("PATH", layout.inside(&format!("{}/{}", Layout::ENV, Layout::scripts(layout.os))));
         build.env.prepend_path("PATH", layout.inside(Layout::SHIMS));
+        // Some of these are run outside the sandbox, so they are looked for before a recipe can change PATH.
+        let has_all_names = rules.shims_every_compiler_name && layout.os == Os::Linux;
+        let compilers = has_all_names.then(|| names::on_builds_path(&build, layout));
         for (name, template) in plan.platform.env.iter().chain(&plan.build.env) {
             build.env.set(name, template.expand(&build.values)?);
         }
-        if rules.shims_every_compiler_name && layout.os == Os::Linux {
-            let compilers = names::on_builds_path(&build, layout);
+        if let Some(compilers) = compilers {
             names::put_behind_shim(&compilers, plan.platform.compiler != Compiler::None, &mut build, layout);
             native_tuning::turn_off(&compilers, &mut build, layout, rules)?;
         }

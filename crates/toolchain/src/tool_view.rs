@@ -37,10 +37,13 @@ pub fn show_program(enclosure: &mut Enclosure, program: &Utf8Path) {
 
 pub(crate) fn show_compiler(enclosure: &mut Enclosure, compiler: &Utf8Path) {
     show_program(enclosure, compiler);
-    let Some(real) = outside_the_system(enclosure, compiler) else { return };
-    for name in BESIDE_A_COMPILER {
-        show_program(enclosure, &compiler.with_file_name(name));
+    // A link to the system's compiler puts its own folder on PATH too.
+    if compiler.parent().is_some_and(|folder| outside_the_system(enclosure, folder).is_some()) {
+        for name in BESIDE_A_COMPILER {
+            show_program(enclosure, &compiler.with_file_name(name));
+        }
     }
+    let Some(real) = outside_the_system(enclosure, compiler) else { return };
     // A script may start a compiler anywhere, and only that compiler can say where it is.
     if interpreter_of(&real).is_some() {
         let mut env = Env::case_sensitive();

@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Env, Host, Invocation};
 use spokeshave_recipe::{CellPlan, Identity, Layout, ToolKind};
 
-use super::names::is_compiler;
+use super::names::{driver_in, is_compiler};
 use crate::{
     banner,
     build_env::BuildEnv,
@@ -65,6 +65,12 @@ impl Gcc {
         [&self.c].into_iter().chain(&self.cxx)
     }
 
+    /// The compilers in the folder that this one adds to a build's PATH.
+    pub(crate) fn neighbours(&self) -> Vec<Utf8PathBuf> {
+        let entries = own_folder(&self.c).into_iter().flat_map(Utf8Path::read_dir_utf8).flatten().flatten();
+        entries.filter(|entry| driver_in(entry.file_name()).is_some()).map(camino::Utf8DirEntry::into_path).collect()
+    }
+
     /// Without a compiler the shim still takes these names, so that the system's is never used by accident.
     pub(crate) fn activate(found: Option<&Self>, build: &mut BuildEnv, layout: &Layout) {
         let c = found.map(|found| found.c.as_path());
@@ -72,9 +78,7 @@ impl Gcc {
     }
 
     pub(crate) fn put_behind_shim(c: Option<&Utf8Path>, cxx: Option<&Utf8Path>, build: &mut BuildEnv, layout: &Layout) {
-        if let Some(folder) =
-            c.and_then(Utf8Path::parent).filter(|folder| !["/usr/bin", "/bin"].contains(&folder.as_str()))
-        {
+        if let Some(folder) = c.and_then(own_folder) {
             build.env.prepend_path("PATH", folder);
         }
         let names =
@@ -86,6 +90,11 @@ impl Gcc {
             }
         }
     }
+}
+
+/// The compiler's folder, unless every build's PATH has it.
+fn own_folder(compiler: &Utf8Path) -> Option<&Utf8Path> {
+    compiler.parent().filter(|folder| !["/usr/bin", "/bin"].contains(&folder.as_str()))
 }
 
 fn none_on_path(language: &str, [one, other]: [&str; 2]) -> ToolchainError {

@@ -116,6 +116,15 @@ fn every_name_of_a_compiler_reaches_the_shim_and_its_own_program() {
     assert_eq!(run.code, Some(2), "{}", run.stderr);
 }
 
+#[test]
+fn a_gcc_on_a_recipes_own_path_is_not_run_outside_the_build() {
+    let shop = scripted(Shop::new(), SCRIPTED, "");
+    write_script(&shop, "gcc-99", &format!("touch {}/ran", shop.top));
+    shop.recipe("scripted", &format!("{SCRIPTED}env.PATH = '{}/bin:/usr/bin:/bin'", shop.top))
+        .build("--recipe scripted");
+    assert!(!shop.top.join("ran").exists());
+}
+
 /// Also links C++ with an exception, which needs all of gcc's own specs.
 fn assert_untuned(shop: Shop, settings: &str, compilers: &str) {
     let script = format!("for c in {compilers}; do $c -march=native -mtune=native -x c++ k.c -lstdc++ -o k; ./k; done");

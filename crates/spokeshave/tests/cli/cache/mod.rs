@@ -48,10 +48,10 @@ const AS_THE_DRIVER: &str =
 pub(crate) fn shop(recipe: &str) -> Shop {
     let (shop, env) = (Shop::new(), Host::capture().unwrap().env);
     shop.project("many").recipe("many", recipe);
-    let (script, hook) = (shop.top.join("bin/gcc.sh"), shop.top.join("hook"));
+    let (script, hook) = (shop.top.join("bin/gcc.sh"), shop.top.join("bin/hook"));
     // It finds its hook through the folder that it is in, so that every shop's compiler has one identity.
     let text = format!(
-        "#!/bin/sh\nTOP=${{0%/bin/gcc.sh}}\nREAL={}\n{AS_THE_DRIVER}\n. \"$TOP/hook\"\nexec $REAL \"$@\"\n",
+        "#!/bin/sh\nTOP=${{0%/bin/gcc.sh}}\nREAL={}\n{AS_THE_DRIVER}\n. \"$TOP/bin/hook\"\nexec $REAL \"$@\"\n",
         env.which("gcc").unwrap()
     );
     files::write_atomic(&script, text.as_bytes()).unwrap();
@@ -81,7 +81,7 @@ pub(crate) fn scripted(shop: Shop, recipe: &str, script: &str) -> Shop {
 
 /// Has the compiler run a shell command before it compiles `file`. `$TOP` is the shop's top, and `$REAL` gcc.
 pub(crate) fn hook(shop: &Shop, file: &str, command: &str) {
-    fs::write(shop.top.join("hook"), format!("case \"$*\" in *\"-c {file}\"*) {command};; esac")).unwrap();
+    fs::write(shop.top.join("bin/hook"), format!("case \"$*\" in *\"-c {file}\"*) {command};; esac")).unwrap();
 }
 
 /// The files that a cell compiled, each with the reason, in name order.
