@@ -28,7 +28,7 @@ fn as_wheel(bytes: &[u8]) {
     std::fs::write(&path, bytes).expect("room for a small file");
     let Ok(wheel) = Wheel::open_untrusted(&path) else { return };
     let Ok(inspection) = wheel.inspect() else { return };
-    let secrets = Secrets { known: Vec::new(), anyones: true };
+    let secrets = Secrets { anyones: true, ..Secrets::default() };
     let expected = Expectations { recipe: None, libraries: Vec::new(), torch: Err(String::new()), secrets };
     std::hint::black_box(check(&wheel, &inspection, &expected).ok());
 }

@@ -58,10 +58,13 @@ pub struct Bundle {
 }
 
 impl PrivateKey {
-    /// A new key as unencrypted PKCS #8 in PEM, and its public half.
-    pub fn generate() -> Result<(String, PublicKey), SignatureError> {
-        let key = Self(SigningKey::try_generate().map_err(|_| SignatureError::NoRandomness)?);
-        Ok((key.0.to_pkcs8_pem(LineEnding::LF).expect(ENCODES).to_string(), key.public()))
+    pub fn generate() -> Result<Self, SignatureError> {
+        SigningKey::try_generate().map(Self).map_err(|_| SignatureError::NoRandomness)
+    }
+
+    /// As unencrypted PKCS #8.
+    pub fn to_pem(&self) -> String {
+        self.0.to_pkcs8_pem(LineEnding::LF).expect(ENCODES).to_string()
     }
 
     pub fn parse(file: &Document) -> Result<Self, Problem> {
@@ -73,7 +76,7 @@ impl PrivateKey {
         )
     }
 
-    fn public(&self) -> PublicKey {
+    pub fn public(&self) -> PublicKey {
         PublicKey(*self.0.verifying_key())
     }
 
@@ -202,7 +205,7 @@ mod tests {
         key.check(&bundle, &statement).unwrap();
         assert!(Bundle::parse(&bundle).unwrap().is_signed_by_its_named_key());
         assert!(matches!(key.check(&bundle, &file), Err(SignatureError::OtherStatement(_))));
-        let other = PrivateKey::generate().unwrap().1;
+        let other = PrivateKey::generate().unwrap().public();
         assert!(matches!(other.check(&bundle, &statement), Err(SignatureError::NotThisKey(_))));
     }
 
@@ -219,7 +222,8 @@ mod tests {
 
     #[test]
     fn a_new_key_signs_what_its_public_half_accepts() {
-        let (private, public) = PrivateKey::generate().unwrap();
+        let key = PrivateKey::generate().unwrap();
+        let (private, public) = (key.to_pem(), key.public());
         let statement = document("{}");
         let bundle = PrivateKey::parse(&document(&private)).unwrap().sign(&statement).unwrap();
         public.check(&Document::decode("bundle", &bundle).unwrap(), &statement).unwrap();

@@ -60,6 +60,14 @@ impl Fetched {
         checkout::write(&self.tree, &self.objects, dest, cfg!(windows))
     }
 
+    /// Each file's path in the source, and where the store keeps its bytes, which callers must not change.
+    pub fn files(&self) -> impl Iterator<Item = (&str, Utf8PathBuf)> {
+        self.tree.nodes.iter().filter_map(|(path, node)| match node {
+            Node::File { sha256, .. } => Some((path.as_str(), self.objects.join(sha256.as_str()))),
+            Node::Link { .. } | Node::Folder => None,
+        })
+    }
+
     /// With these, [`crate::FileChoice::Recorded`] finds the same files in any copy of a `path` source.
     pub fn paths(&self) -> PathSet {
         PathSet::of(&self.tree)

@@ -10,10 +10,14 @@ use spokeshave_recipe::Problem;
 use crate::{
     error::Result,
     published::{PublishedWheel, read_document},
+    secrets::keys,
 };
 
-pub fn private_key(path: &Utf8Path) -> Result<PrivateKey> {
-    Ok(PrivateKey::parse(&read_document(path)?)?)
+/// From now on, the key is among the secrets that must not leave this machine.
+pub fn private_key(host: &Host, path: &Utf8Path) -> Result<PrivateKey> {
+    let key = PrivateKey::parse(&read_document(path)?)?;
+    keys::remember(host, &key, path);
+    Ok(key)
 }
 
 pub fn public_key(path: &Utf8Path) -> Result<PublicKey> {
@@ -21,7 +25,7 @@ pub fn public_key(path: &Utf8Path) -> Result<PublicKey> {
 }
 
 /// Writes `NAME.key` and `NAME.pub`, and never over a key that exists.
-pub fn generate(name: &Utf8Path) -> Result<[Utf8PathBuf; 2]> {
+pub fn generate(host: &Host, name: &Utf8Path) -> Result<[Utf8PathBuf; 2]> {
     let paths = ["key", "pub"].map(|ending| Utf8PathBuf::from(format!("{name}.{ending}")));
     if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
         return Err(Problem::new(
@@ -30,14 +34,17 @@ pub fn generate(name: &Utf8Path) -> Result<[Utf8PathBuf; 2]> {
         )
         .into());
     }
-    let (private, public) = PrivateKey::generate()?;
+    let key = PrivateKey::generate()?;
+    // Readers of PEM pass over text outside the block.
+    let private = format!("{}Keep this file secret: it is the {}\n", key.to_pem(), keys::id_of(&key).label());
     let folder = name.parent().unwrap_or(name);
     fs_err::create_dir_all(folder)?;
     // A temporary file is created readable by its owner alone, so the key is never exposed.
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(private.as_bytes())?;
     file.persist_noclobber(&paths[0]).map_err(|failure| failure.error)?;
-    files::write_atomic(&paths[1], public.to_pem().as_bytes())?;
+    files::write_atomic(&paths[1], key.public().to_pem().as_bytes())?;
+    keys::remember(host, &key, &paths[0]);
     Ok(paths)
 }
 

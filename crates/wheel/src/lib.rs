@@ -19,7 +19,10 @@ mod torch_abi;
 mod wheel;
 mod zip;
 
-pub use check::{Expectations, RecipeExpectations, STABLE_CHECK, Secret, Secrets, check, check_foreign, check_stable};
+pub use check::{
+    Confidential, Expectations, KeyId, RecipeExpectations, SECRETS_CHECK, SECRETS_CURE, STABLE_CHECK, Secret, Secrets,
+    check, check_foreign, check_stable, has_token_prefix,
+};
 pub use diff::{Cause, Comparison, Difference, NativeDifference, Verdict, diff};
 pub use error::WheelError;
 pub use gpu::{Card, Code, CodeObject, Unit};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use spokeshave_host::{Host, Invocation};
 use spokeshave_recipe::{
-    Document, Os, Problem, PythonVersion, Recipe, TargetSet, TorchVersion, is_distribution_name, is_requirement,
+    Document, Os, Problem, PythonVersion, Recipe, Rules, TargetSet, TorchVersion, is_distribution_name, is_requirement,
     requirement_name,
 };
 use spokeshave_source::Fetch;
@@ -82,7 +82,8 @@ pub fn scaffold(session: &Session, catalogue: &Catalogue, mut sketch: Sketch) ->
     let graph = open(file)?;
     let metadata = Metadata::of(&graph, graph.recipe().native_or_first_plan(), &source)?;
     // A named licence without its file would fail the build.
-    let has_file = !licences::inventory(&source.top, sketch.subdir.as_deref(), [].iter())?.is_empty();
+    let has_file =
+        !licences::inventory(Rules::NEWEST, &source.top, sketch.subdir.as_deref(), [].iter())?.texts.is_empty();
     let mut file = (graph.recipe().recipe.text.own().with("package", "name", Some(&metadata.name))?)
         .with("package", "version", Some(&metadata.version.to_string()))?
         .with("package", "license", metadata.license.as_deref().filter(|_| has_file))?;

@@ -12,6 +12,7 @@ mod locker;
 mod pinned;
 mod recorded;
 mod requirements;
+pub(crate) mod secrets;
 mod source_cache;
 #[cfg(test)]
 mod tests;

@@ -8,6 +8,7 @@ use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin, Problem, PythonVersion, Rules};
 use spokeshave_source::{Fetched, FileChoice, LocalFolder, PathSet, PinnedSource};
 
+use super::secrets;
 use crate::{
     catalogue::{Catalogue, LoadedRecipe},
     session::{BuildError, Result, Session, SharedError},
@@ -163,6 +164,10 @@ impl<'a> SourceCache<'a> {
         if let Some(expected) = expected.filter(|expected| *expected != fetched.tree_digest()) {
             let message = format!("the source's tree digest is {}, but {expected} is recorded", fetched.tree_digest());
             return Err(Problem::new(message, "get the very source that the wheel was built from").into());
+        }
+        // A recorded tree is what a published wheel was built from, and its rebuild needs all of it.
+        if self.recorded_tree.is_none() {
+            secrets::refuse_keys_in_local(self.session, &self.origin, &fetched)?;
         }
         self.note_products(&fetched.left_out);
         Ok(fetched)

@@ -1,12 +1,14 @@
 //! Writes vendored inputs, for a recipe's cells or for a published wheel.
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::Sha256;
 use spokeshave_host::{TempFolder, files};
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellLock, CellPlan, Problem};
 
-use super::{graph::RecipeGraph, locker::Relock, source_cache::SourceCache};
+use super::{graph::RecipeGraph, locker::Relock, secrets, source_cache::SourceCache};
 use crate::{
     catalogue::Catalogue,
     session::{
@@ -38,7 +40,12 @@ fn write(session: &Session, out: &Utf8Path, fill: impl FnOnce(&mut Collection) -
     let parent = out.parent().unwrap_or(out);
     fs_err::create_dir_all(parent)?;
     let staging = TempFolder::staging_in(parent)?;
-    let mut collection = Collection { session, folder: staging.path().join("inputs"), manifest: Manifest::empty() };
+    let mut collection = Collection {
+        session,
+        folder: staging.path().join("inputs"),
+        manifest: Manifest::empty(),
+        scanned: BTreeSet::new(),
+    };
     fill(&mut collection)?;
     let Collection { folder, manifest, .. } = collection;
     fs_err::write(folder.join(MANIFEST), serde_json::to_vec_pretty(&manifest).map_err(std::io::Error::from)?)?;
@@ -65,6 +72,8 @@ struct Collection<'a> {
     session: &'a Session<'a>,
     folder: Utf8PathBuf,
     manifest: Manifest,
+    /// The tree digests of the sources that hold no secret.
+    scanned: BTreeSet<Sha256>,
 }
 
 impl Collection<'_> {
@@ -103,6 +112,9 @@ impl Collection<'_> {
 
     fn add_source(&mut self, source: &SourceCache) -> Result<()> {
         let fetched = source.get()?;
+        if self.scanned.insert(fetched.tree_digest().clone()) {
+            secrets::refuse_in_vendored(self.session, &source.origin, fetched)?;
+        }
         // An archive is kept as it came, because the recipe pins that file's digest.
         if let Some(archive) = source.archive()? {
             return self.add_file(&format!("{}-source", source.recipe), &archive).map(drop);

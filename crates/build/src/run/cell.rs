@@ -12,7 +12,7 @@ use super::{
 use crate::{
     build_dir::{Log, PatchedSource},
     catalogue::settings_apart_from_python,
-    resolve::{ExtraChecks, Fingerprint, RecipeGraph, Relock, ResolvedCell},
+    resolve::{ExtraChecks, Fingerprint, RecipeGraph, Relock, ResolvedCell, secrets},
     session::{Result, Session},
     stages::{self, Checkpoint},
     store::{LastBuild, StoredWheel, of_older_python},
@@ -82,6 +82,7 @@ pub(super) fn resolve_for_build(
     plan: &CellPlan,
     trace: &mut Trace,
 ) -> Result<(ResolvedCell, Vec<StoredWheel>)> {
+    secrets::refuse_in_recipe(graph.session, graph.recipe(), plan)?;
     survey::check(graph, plan)?;
     graph.source.get()?.refuse_lfs_pointers(graph.session.host, &graph.recipe().patches(plan)?)?;
     resolve_surveyed(graph, plan, trace)

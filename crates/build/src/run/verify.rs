@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_provenance::{PublicKey, Resolution, Statement};
 use spokeshave_recipe::{CellPlan, Check, Document, Os, Problem, Rules, Toolchain, normalize_name};
 use spokeshave_verify::{StaticChecks, TorchLibraries, Verification, check_provenance, check_signature, secrets};
-use spokeshave_wheel::{Inspection, Wheel, WheelName};
+use spokeshave_wheel::{Inspection, SECRETS_CHECK, SECRETS_CURE, Wheel, WheelName};
 
 use super::later_checks::own_tests;
 use crate::{
@@ -33,11 +33,19 @@ pub fn verify_wheel(
     let wheel = Wheel::open_untrusted(path)?;
     let subject = Subject { session, inspection: wheel.inspect()?, wheel, python };
     let (provenance, statement) = check_provenance(path)?;
+    let published = statement.iter().flat_map(|statement| secrets::in_statement(session.confidential(), statement));
+    let published: Vec<String> = published.collect();
     let mut verification = match (recipe, statement) {
         (Some((graph, cells)), _) => subject.against_recipe(graph, &cells)?,
         (None, Some(statement)) => subject.against_statement(&statement)?,
         (None, None) => subject.alone(catalogue)?,
     };
+    if let Some(check) = verification.checks.iter_mut().find(|check| check.name == SECRETS_CHECK)
+        && !published.is_empty()
+    {
+        let found = Vec::from_iter(check.has_failed().then(|| check.detail.clone()).into_iter().chain(published));
+        *check = Check::failed(SECRETS_CHECK, found.join("\n"), SECRETS_CURE);
+    }
     verification.checks.splice(0..0, [signature, provenance]);
     Ok(verification)
 }
@@ -154,7 +162,8 @@ impl Subject<'_> {
             Some(python) => TorchLibraries::of_python(host, python),
             None => TorchLibraries::Absent(NEEDS_AN_OPTION.to_owned()),
         };
-        let (Self { wheel, inspection, .. }, secrets) = (self, secrets::for_any_wheel(&host.env));
+        let Self { session, wheel, inspection, .. } = self;
+        let secrets = secrets::for_any_wheel(&host.env, session.confidential(), None);
         let mut checks = StaticChecks { wheel, inspection, torch, secrets }.alone(libraries)?;
         checks.extend(runtime_checks_not_run("it needs a recipe"));
         Ok(Verification { cell: None, checks })
@@ -165,7 +174,8 @@ impl Subject<'_> {
         let mut values = resolution.plan.values(None);
         values.set("hip-version", "*");
         values.set("hip-digits", "*");
-        let (session, secrets) = (self.session, secrets::for_any_wheel(&self.session.host.env));
+        let (session, origin) = (self.session, &resolution.plan.source.origin);
+        let secrets = secrets::for_any_wheel(&session.host.env, session.confidential(), Some(origin));
         Gate { session, resolution, values, gpu_test, secrets }.run(&self.wheel, &self.inspection, test_env)
     }
 }

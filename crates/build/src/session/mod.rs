@@ -10,7 +10,7 @@ pub(crate) mod vendored;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, OnceLock, PoisonError},
 };
 
 use camino::Utf8Path;
@@ -19,6 +19,8 @@ use spokeshave_host::{FileLock, Host, Workspace};
 use spokeshave_recipe::{CellLock, CellPlan, Check, Identity, Layout, LockedPackage, Problem, PythonVersion, Rules};
 use spokeshave_source::Fetch;
 use spokeshave_toolchain::{Environment, Interpreter, ProbedToolchain, Request, Toolbox};
+use spokeshave_verify::secrets;
+use spokeshave_wheel::Confidential;
 
 pub(crate) use self::error::{Result, SharedError, help_of};
 use self::resources::Resources;
@@ -40,6 +42,7 @@ pub struct Session<'a> {
     pub(crate) resources: Resources,
     /// The fingerprints of the wheels that this run has built, which even `--no-cache` may use again.
     built: Mutex<BTreeSet<Sha256>>,
+    confidential: OnceLock<Confidential>,
     toolchains: Mutex<BTreeMap<Sha256, ProbedToolchain>>,
     /// The toolchains, each with its targets, that have passed the preflight in this run.
     pub(crate) tried_toolchains: Mutex<BTreeSet<Sha256>>,
@@ -55,9 +58,15 @@ impl<'a> Session<'a> {
             reporter,
             resources,
             built: Mutex::default(),
+            confidential: OnceLock::new(),
             toolchains: Mutex::default(),
             tried_toolchains: Mutex::default(),
         }
+    }
+
+    /// This machine's tokens and signing keys.
+    pub fn confidential(&self) -> &Confidential {
+        self.confidential.get_or_init(|| secrets::confidential(self.host, self.options.signing_key.as_ref()))
     }
 
     pub(crate) fn remember_built(&self, fingerprint: &Sha256) {

@@ -10,7 +10,7 @@ use spokeshave_host::{Store, files};
 use spokeshave_recipe::Layout;
 use spokeshave_shim::protocol::{CompileReport, SharedCache};
 
-use super::licences;
+use super::licences::{self, Inventory};
 use crate::{
     build_dir::BuildDir,
     resolve::ResolvedCell,
@@ -45,7 +45,13 @@ impl CompiledWheel {
         compiles: &[CompileReport],
     ) -> Result<Self> {
         let (top, subdir) = (build_dir.own(Layout::SOURCE)?, cell.plan().source.subdir.as_deref());
-        let licences = licences::inventory(&top, subdir, cell.source.submodules.keys())?;
+        let Inventory { texts: licences, others } =
+            licences::inventory(cell.resolution.rules, &top, subdir, cell.source.submodules.keys())?;
+        if !others.is_empty() {
+            let (id, others) = (cell.id(), others.join("`, `"));
+            session
+                .note(&format!("{id}: not added to the wheel as a licence, since it is no licence's text: `{others}`"));
+        }
         Ok(Self {
             path,
             licences,

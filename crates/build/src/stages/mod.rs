@@ -6,6 +6,7 @@ mod compiled_wheel;
 mod forecast;
 mod gate;
 mod installation;
+mod licence_text;
 pub(crate) mod licences;
 mod normalise;
 mod own_tests;

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::files;
 use spokeshave_recipe::{Check, CheckStatus};
 use spokeshave_verify::Refusal;
-use spokeshave_wheel::{Normalized, Wheel};
+use spokeshave_wheel::{Normalized, SECRETS_CHECK, Wheel};
 
 use super::{
     compile::Compilation,
@@ -24,7 +24,8 @@ use crate::{
 };
 
 /// The checks whose failure may be the compile's, as when a library that the machine lacked left a module out.
-const OF_THE_COMPILE: [&str; 6] = ["members", "gpu-targets", "libraries", "platform", "library-versions", "leaks"];
+const OF_THE_COMPILE: [&str; 7] =
+    ["members", "gpu-targets", "libraries", "platform", "library-versions", "leaks", SECRETS_CHECK];
 
 /// Builds the cell once, and leaves its wheel in `folder`. With a checkpoint, it goes on from an earlier run's compile.
 pub(super) fn run(
@@ -47,7 +48,7 @@ pub(super) fn run(
         &cell.pinned.lock,
         &cell.toolchain.python,
     )?;
-    let secrets = secrets::to_look_for(&session.host.env, &build_dir.layout, &cell.plan().source.origin);
+    let secrets = secrets::to_look_for(session, &build_dir.layout, &cell.plan().source.origin);
     let may_resume = !session.options.no_cache || cell.original_checks.is_some();
     let earlier = checkpoint.filter(|_| may_resume).and_then(|checkpoint| Some((checkpoint, checkpoint.read()?)));
     let (resumed, compiled) = match earlier {

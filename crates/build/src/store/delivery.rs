@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     catalogue::settings_apart_from_python,
-    resolve::{BuiltWheel, RecipeGraph},
+    resolve::{BuiltWheel, RecipeGraph, secrets},
     session::Result,
 };
 
@@ -43,6 +43,7 @@ impl<'a> Delivery<'a> {
             let mut earlier = delivered.values().chain(statements[..position].iter().copied());
             earlier.try_for_each(|earlier| refuse_twin(earlier, new))?;
         }
+        statements.iter().try_for_each(|statement| secrets::refuse_in_statement(session, statement))?;
         let note = |text: &str| session.note(text);
         let dist = Dist::lock(self.out, &note)?;
         for (name, successor) in self.superseded(&dist, &wheels, &delivered)? {

@@ -91,7 +91,7 @@ pub(super) fn run(mut args: Args, mut context: Context) -> Result {
     let memory = args.budget.apply(&mut context.host);
     let recipes = load(args, &context)?;
     // Read first: a wrong path should not cost a build.
-    let signing_key = args.sign_key.as_deref().map(signing::private_key).transpose()?;
+    let signing_key = args.sign_key.as_deref().map(|path| signing::private_key(&context.host, path)).transpose()?;
     let (options, _vendored) = args.inputs.options(&mut context)?;
     let Args { locked, no_cache, all_checks, check_reproducible, .. } = *args;
     let options = Options { locked, no_cache, all_checks, check_reproducible, memory, deadline, ..options };

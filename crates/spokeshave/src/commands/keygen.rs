@@ -16,7 +16,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
-    let [private, public] = signing::generate(&context.host.cwd.join(&args.out))?;
+    let [private, public] = signing::generate(&context.host, &context.host.cwd.join(&args.out))?;
     if context.json {
         output::json(&json!({ "key": private, "pub": public }));
     } else {

@@ -6,8 +6,8 @@ use miette::{Diagnostic, MietteDiagnostic};
 use serde_json::json;
 use spokeshave_build::{BuildError, Options, Session, verify_wheel};
 use spokeshave_index::{Candidate, Destination, Publication, Report, Snapshot, Yank, publish};
-use spokeshave_recipe::TorchVersion;
-use spokeshave_verify::{Refusal, signing};
+use spokeshave_recipe::{Problem, TorchVersion};
+use spokeshave_verify::{Refusal, secrets, signing};
 
 use crate::{
     context::Context,
@@ -64,6 +64,10 @@ pub(super) fn run(args: &Args, context: &Context) -> Result {
     let take = if args.foreign { Snapshot::of_any_in } else { Snapshot::of_each_in };
     let snapshots = args.dist.as_ref().map(|dist| take(&host.cwd.join(dist), &destination));
     let session = Session::new(host, Options { offline: true, read_only: true, ..Options::default() }, &Silence);
+    let reason = args.reason.as_deref().unwrap_or_default();
+    if let Some(what) = secrets::in_published_file(session.confidential(), "--reason", reason.as_bytes()).pop() {
+        return Err(Problem::new(what, "give a reason without it, since installers show the reason").into());
+    }
     let verified = |snapshot: &Snapshot| -> Result<Candidate> {
         let wheel = &snapshot.copy;
         say(&format!("verifying {}", wheel.file_name().unwrap_or_default()));

@@ -19,7 +19,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Result {
-    let key = signing::private_key(&args.key)?;
+    let key = signing::private_key(&context.host, &args.key)?;
     let bundles = args
         .wheels
         .iter()

@@ -25,6 +25,7 @@ pub(super) struct Scan<'a> {
     /// The digest as RECORD spells it, or why the member cannot be read.
     hash: Result<String, String>,
     pub(super) leaks: BTreeSet<Leak>,
+    pub(super) secrets: BTreeSet<String>,
 }
 
 pub(super) fn scan<'a>(
@@ -34,28 +35,35 @@ pub(super) fn scan<'a>(
 ) -> Result<Vec<Scan<'a>>, WheelError> {
     let native: BTreeSet<&str> = inspection.modules.iter().map(|module| module.path.as_str()).collect();
     let scanner = Scanner::new(secrets);
+    let mut confidential = secrets.confidential.clone();
+    confidential.tokens.retain(|token| secrets.known.iter().all(|known| known.text != token.text));
     let results = wheel.for_each_member(|member| {
         let (mut reader, mut hasher) = (wheel.reader(member)?, Sha256::new());
         // The scanner looks at the byte before each match, so a NUL goes before the member's first byte.
-        let (mut window, mut leaks) = (vec![0], BTreeSet::new());
+        let (mut window, mut leaks, mut found) = (vec![0], BTreeSet::new(), BTreeSet::new());
         loop {
             let overlap = window.len();
             match reader.by_ref().take(CHUNK).read_to_end(&mut window) {
                 Ok(0) => {
-                    return Ok((Ok(format!("sha256={}", BASE64_URL_SAFE_NO_PAD.encode(hasher.finalize()))), leaks));
+                    return Ok((
+                        Ok(format!("sha256={}", BASE64_URL_SAFE_NO_PAD.encode(hasher.finalize()))),
+                        leaks,
+                        found,
+                    ));
                 }
                 Ok(_) => hasher.update(&window[overlap..]),
-                Err(error) => return Ok((Err(error.to_string()), leaks)),
+                Err(error) => return Ok((Err(error.to_string()), leaks, found)),
             }
             scanner.search(&window, native.contains(member.name.as_str()), &mut leaks);
-            window.drain(..window.len().saturating_sub(scanner.overlap()));
+            found.extend(confidential.search(&window));
+            window.drain(..window.len().saturating_sub(scanner.overlap().max(confidential.overlap())));
         }
     })?;
     Ok(wheel
         .members()
         .iter()
         .zip(results)
-        .map(|(member, (hash, leaks))| Scan { name: &member.name, hash, leaks })
+        .map(|(member, (hash, leaks, found))| Scan { name: &member.name, hash, leaks, secrets: found })
         .collect())
 }
 

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use memchr::memmem::Finder;
 use spokeshave_recipe::Check;
 
-use super::findings::{Findings, Maker};
+use super::{
+    confidential::{Confidential, Secret},
+    findings::{Findings, Maker},
+};
 
 /// Tokens with a known prefix: the prefix, and the least number of letters and digits that follow.
 const TOKENS: [(&str, usize, &str); 4] = [
@@ -33,20 +36,14 @@ const BUILD_ACCOUNTS: [&str; 11] = [
 ];
 const LONGEST_USER: usize = 32;
 
-/// Text that must not be in the wheel.
-#[derive(Debug, Clone)]
-pub struct Secret {
-    /// What to call it. The text itself is never shown.
-    pub description: String,
-    pub text: String,
-}
-
-/// What the `leaks` check searches for.
+/// What the checks `leaks` and `secrets` search for.
 #[derive(Debug, Clone, Default)]
 pub struct Secrets {
     pub known: Vec<Secret>,
     /// For a wheel from elsewhere: anyone's home folder in a native module, and any token in any member.
     pub anyones: bool,
+    /// For `secrets`. What `known` holds too is left to `leaks`.
+    pub confidential: Confidential,
 }
 
 /// What was found, in words that do not give a credential away.
@@ -116,6 +113,13 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// What to call a word that starts as a service's tokens do.
+pub fn has_token_prefix(word: &str) -> Option<&'static str> {
+    let fits =
+        |(start, length, _): &(&str, usize, &str)| word.strip_prefix(start).is_some_and(|rest| rest.len() >= *length);
+    TOKENS.into_iter().find(fits).map(|(.., description)| description)
+}
+
 /// Whether a path starts at `at`, rather than continuing a longer path or a URL. It may follow `-I` or `-L`. A match at
 /// the window's first byte was already judged in the previous window.
 fn starts_path(window: &[u8], at: usize) -> bool {
@@ -172,7 +176,7 @@ mod tests {
     #[test]
     fn a_home_folder_counts_only_at_the_start_of_a_path() {
         let known = vec![Secret { description: "ours".to_owned(), text: "/home/me/".to_owned() }];
-        let secrets = Secrets { known, anyones: true };
+        let secrets = Secrets { known, anyones: true, ..Secrets::default() };
         let found = |text: &str| {
             let mut leaks = BTreeSet::new();
             Scanner::new(&secrets).search(format!("\0{text}").as_bytes(), true, &mut leaks);
@@ -184,7 +188,7 @@ mod tests {
 
     #[test]
     fn a_word_that_ends_like_a_tokens_start_is_no_token() {
-        let secrets = Secrets { known: Vec::new(), anyones: true };
+        let secrets = Secrets { anyones: true, ..Secrets::default() };
         let found = ["highs_", "token:ghs_", "ghs_"].map(|start| {
             let mut leaks = BTreeSet::new();
             Scanner::new(&secrets).search(format!("\0{start}{}", "x".repeat(36)).as_bytes(), true, &mut leaks);
@@ -195,7 +199,7 @@ mod tests {
 
     #[test]
     fn conda_forges_build_folder_is_no_leak_but_the_rest_of_that_home_is() {
-        let secrets = Secrets { known: Vec::new(), anyones: true };
+        let secrets = Secrets { anyones: true, ..Secrets::default() };
         let found = |text: &str| {
             let mut leaks = BTreeSet::new();
             Scanner::new(&secrets).search(format!("\0{text}").as_bytes(), true, &mut leaks);

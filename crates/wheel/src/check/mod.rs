@@ -1,5 +1,6 @@
 //! The checks that need only the wheel's bytes.
 
+mod confidential;
 mod contents;
 mod expectations;
 mod findings;
@@ -13,8 +14,9 @@ mod python_abi;
 mod shipped;
 mod torch_symbols;
 
+pub use confidential::{Confidential, KeyId, SECRETS_CHECK, SECRETS_CURE, Secret};
 pub use expectations::{Expectations, RecipeExpectations};
-pub use leaks::{Secret, Secrets};
+pub use leaks::{Secrets, has_token_prefix};
 use spokeshave_recipe::Check;
 pub use torch_symbols::{STABLE_CHECK, check_stable};
 
@@ -59,5 +61,6 @@ fn run(
         metadata::licences(wheel, &headers, recipe, maker),
         metadata::sbom(wheel, recipe),
         leaks::judge(scans.iter().map(|scan| (scan.name, &scan.leaks)), &expected.secrets, maker),
+        confidential::judge(scans.iter().map(|scan| (scan.name, &scan.secrets))),
     ])
 }

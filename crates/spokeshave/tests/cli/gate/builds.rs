@@ -40,6 +40,7 @@ fn provenance_lists_each_check_as_passed_or_not_run() {
             "record",
             "requirements",
             "sbom",
+            "secrets",
             "stack",
             "zip"
         ]
@@ -82,7 +83,9 @@ fn a_missing_licence_is_a_warning_unless_the_recipe_names_one() {
 fn this_machines_home_and_credentials_are_refused_and_never_shown() {
     let home = spokeshave_host::Host::capture().unwrap().env.get("HOME").unwrap().to_owned();
     let shop = Shop::new().env("UPLOAD_TOKEN", "not-a-real-secret");
-    let more = format!("build.env.NOTE = '{home}/notes not-a-real-secret'");
+    // The recipe does not hold the token as it is, so only the wheel does.
+    let more =
+        format!("build.env.NOTE = '{home}/notes not-a-real-secret'").replace("real", "re\\u0061l").replace('\'', "\"");
     let run = assert_refused(&shop, &more, &["this machine's home folder", "a credential from `UPLOAD_TOKEN`"]);
     assert!(!run.stderr.contains("not-a-real-secret") && !run.stdout.contains("not-a-real-secret"));
 

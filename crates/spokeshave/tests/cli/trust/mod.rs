@@ -7,6 +7,7 @@ mod inputs;
 mod locks;
 mod memory;
 mod random_steps;
+mod secrets;
 mod wheel_sharing;
 
 use std::fs;

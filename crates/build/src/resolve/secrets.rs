@@ -1,0 +1,72 @@
+//! Refuses inputs that would take a token or a signing key off this machine.
+
+use spokeshave_provenance::Statement;
+use spokeshave_recipe::{CellPlan, Origin};
+use spokeshave_source::Fetched;
+use spokeshave_verify::secrets;
+use spokeshave_wheel::{Confidential, SECRETS_CURE};
+
+use crate::{
+    catalogue::LoadedRecipe,
+    session::{BuildError, Result, Session},
+};
+
+const MOST_SHOWN: usize = 10;
+
+/// Scans the files that the cell's provenance would hold in full.
+pub(crate) fn refuse_in_recipe(session: &Session, recipe: &LoadedRecipe, plan: &CellPlan) -> Result<()> {
+    let (gpu_test, patches) = (recipe.gpu_test(plan)?, recipe.patches(plan)?);
+    let documents = recipe.recipe.text.files().iter().chain([&recipe.toolchain.file]);
+    let documents = documents.chain(&recipe.host_file).chain(&gpu_test);
+    let files = documents.map(|file| (file.name.as_str(), file.text.as_bytes()));
+    let files = files.chain(patches.iter().map(|patch| (patch.name(), patch.text())));
+    let scan = |(name, bytes)| secrets::in_published_file(session.confidential(), name, bytes);
+    let found: Vec<String> = files.flat_map(scan).collect();
+    let found = if found.is_empty() { secrets::in_variables(plan) } else { found };
+    let cure = format!("{SECRETS_CURE}\na build has no network, so fetch what needs a token beforehand");
+    refuse("the wheel's provenance would publish a secret", &found, &cure)
+}
+
+/// A stored wheel may be older than a token, and its provenance also holds what its checks printed.
+pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement) -> Result<()> {
+    let what = format!("the provenance of `{}` would publish a secret", statement.wheel_file());
+    let cure = format!("{SECRETS_CURE}\nthen build with `--no-cache`, since the store holds that provenance");
+    refuse(&what, &secrets::in_statement(session.confidential(), statement), &cure)
+}
+
+/// A build could copy a key in a form that no scan finds, so it must never see one. A key gets into a source on
+/// the machine that has it, so a fetched source is spared the search.
+pub(super) fn refuse_keys_in_local(session: &Session, origin: &Origin, source: &Fetched) -> Result<()> {
+    let path = match origin {
+        Origin::Path { path } => path,
+        Origin::Git { url, .. } | Origin::Archive { url, .. } if !url.contains("://") || url.starts_with("file:") => {
+            url
+        }
+        _ => return Ok(()),
+    };
+    let keys = Confidential { tokens: Vec::new(), keys: session.confidential().keys.clone() };
+    let cure = "move that file out of the source, or have git ignore it; if it was ever shared, sign with a new key";
+    refuse(&format!("the source `{path}` would show a key to its build"), &in_source(&keys, origin, source)?, cure)
+}
+
+pub(super) fn refuse_in_vendored(session: &Session, origin: &Origin, source: &Fetched) -> Result<()> {
+    let mut confidential = session.confidential().clone();
+    confidential.tokens.retain(|token| !secrets::may_be_upstreams(token, origin));
+    let cure = format!("{SECRETS_CURE}\nthen build the wheel again, since its source has changed");
+    refuse("the vendored source would hand on a secret", &in_source(&confidential, origin, source)?, &cure)
+}
+
+fn in_source(confidential: &Confidential, origin: &Origin, source: &Fetched) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    for (path, contents) in source.files() {
+        found.extend(secrets::in_source_file(confidential, origin, path, &contents)?);
+    }
+    Ok(found)
+}
+
+fn refuse(what: &str, found: &[String], cure: &str) -> Result<()> {
+    match &found[..found.len().min(MOST_SHOWN)] {
+        [] => Ok(()),
+        shown => Err(BuildError::failed(format!("{what}:\n{}", shown.join("\n")), cure)),
+    }
+}

@@ -1,0 +1,200 @@
+//! No token and no signing key leaves in a wheel, its provenance, vendored inputs or an index.
+
+use std::fs;
+
+use spokeshave_digest::Sha256;
+
+use crate::{
+    authoring::sh,
+    everyday::{
+        fixtures::{PLAIN, plain_from, read, real_python, shop_with},
+        sources::archive_of,
+    },
+    gate::assert_caught,
+    support::{Run, Shop, UV_FOLDER, repository, wheel_of},
+};
+
+const TOKEN: &str = "made-up-token-51c0ffee";
+const WHEEL: &str = "dist/plain-1.0+rev.1-py3-none-any.whl";
+
+/// The plain project, for a user whose home folder is the root's `home`.
+fn user() -> Shop {
+    let shop = shop_with("plain", PLAIN);
+    let (home, python) = (shop.root.join("home"), real_python());
+    shop.env("HOME", home).env("PATH", format!("{}:{}:/usr/bin:/bin", *UV_FOLDER, python.parent().unwrap()))
+}
+
+/// A key of the same form as ours that `keygen` did not label, as release 0.2.0 and OpenSSL write them.
+fn unlabelled_key() -> String {
+    fs::read_to_string(repository().join("crates/spokeshave/tests/fixtures/release-0.2.0/test-only.key")).unwrap()
+}
+
+fn adding(file: &str, text: &str) -> String {
+    let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
+    format!("--- /dev/null\n+++ b/{file}\n@@ -0,0 +1,{} @@\n{lines}", text.lines().count())
+}
+
+/// Makes the recipe's source an archive of the project as it is now.
+fn pin_as_archive(shop: &Shop) {
+    let archive = archive_of(shop, "plain", "plain-1.0");
+    let source = format!("url = 'file://{}/plain.tar.gz'\nsha256 = '{}'", shop.root, Sha256::of(&archive));
+    shop.write("plain.tar.gz", archive).recipe("plain", &plain_from(&source));
+}
+
+#[track_caller]
+fn assert_refused(run: &Run, phrases: &[&str]) {
+    let printed = format!("{}{}", run.fails(1, phrases).stdout, run.stderr);
+    assert!(!printed.contains(TOKEN) && !printed.contains("MIGHAgEA"), "{printed}");
+}
+
+#[test]
+fn a_token_in_any_file_of_the_provenance_is_refused_before_the_build() {
+    let cases = [
+        ("recipes/plain.toml", format!("format = 1\n{PLAIN}env.NOTE = '{TOKEN}'").replace("PYTHON", "3.12"), ""),
+        ("recipes/common/base.toml", format!("# {TOKEN}"), "extends = 'common/base.toml'\n"),
+        ("toolchains/none.toml", format!("format = 1\nlinux.compiler = 'none'\n# {TOKEN}"), ""),
+        ("patches/plain/a.patch", adding("notes.md", TOKEN), "override = { when = {}, patches = 'a.patch' }\n"),
+        ("recipes/test.py", format!("login('{TOKEN}')"), "verify.gpu-test = 'test.py'\n"),
+    ];
+    for (file, text, setting) in cases {
+        let shop = user().env("HF_TOKEN", TOKEN);
+        shop.recipe("plain", &format!("{setting}{PLAIN}")).write(file, text);
+        let name = file.rsplit('/').next().unwrap();
+        assert_refused(&shop.run("build --recipe plain"), &[name, "a credential from `HF_TOKEN`"]);
+        assert!(!shop.home.join("logs").exists(), "{file}");
+    }
+}
+
+#[test]
+fn a_pasted_token_is_refused_even_if_this_machine_does_not_have_it() {
+    let shop = user();
+    shop.recipe("plain", &format!("{PLAIN}env.HF_TOKEN = '{TOKEN}'"));
+    assert_refused(&shop.run("build --recipe plain"), &["sets `HF_TOKEN` to a credential"]);
+    shop.recipe("plain", &format!("{PLAIN}# ghp_{}", "Ab3".repeat(12)));
+    assert_refused(&shop.run("build --recipe plain"), &["recipes/plain.toml` holds a GitHub token"]);
+    shop.recipe("plain", &format!("{PLAIN}env = {{ HF_TOKEN = 'none', PAD_TOKEN = '<|endoftext|>' }}"));
+    shop.build("--recipe plain");
+}
+
+#[test]
+fn a_token_from_any_usual_file_is_found_in_a_wheel_and_in_a_vendored_source() {
+    let files = [
+        (".cache/huggingface/token", "TOKEN"),
+        (".netrc", "machine packages.test login me password TOKEN"),
+        (".pypirc", "[pypi]\nusername = __token__\npassword = TOKEN"),
+        (".git-credentials", "https://me:TOKEN@packages.test"),
+        (".config/gh/hosts.yml", "packages.test:\n  oauth_token: TOKEN"),
+        (".aws/credentials", "[default]\naws_secret_access_key = TOKEN"),
+        (".config/pip/pip.conf", "[search]\nindex = https://me:TOKEN@packages.test/simple"),
+        (".config/uv/uv.toml", "publish-url = 'https://me:TOKEN@packages.test/'"),
+    ];
+    let shop = user();
+    shop.write("plain/notes.txt", TOKEN).build("--recipe plain");
+    for (file, text) in files {
+        shop.write(&format!("home/{file}"), text.replace("TOKEN", TOKEN));
+        assert_caught(&shop.run(&format!("verify --json {WHEEL}")), "secrets", file);
+        fs::remove_file(shop.root.join("home").join(file)).unwrap();
+    }
+    shop.write("home/.cache/huggingface/token", TOKEN);
+    let phrases = ["notes.txt` holds a credential from", "huggingface/token"];
+    assert_refused(&shop.run("publish dist --to site"), &phrases);
+    assert_refused(&shop.run("vendor --recipe plain --out inputs.tar"), &phrases);
+    assert_refused(&shop.run("build --recipe plain --no-cache"), &phrases);
+    pin_as_archive(&shop);
+    assert_refused(&shop.run("vendor --recipe plain --out inputs.tar"), &phrases);
+    assert!(!shop.root.join("site/manifest.json").exists() && !shop.root.join("inputs.tar").exists());
+}
+
+#[test]
+fn provenance_that_is_older_than_a_token_is_not_published_or_delivered_again() {
+    let shop = user();
+    shop.recipe("plain", &format!("{PLAIN}# {TOKEN}")).build("--recipe plain");
+    let shop = shop.env("UPLOAD_PASSWORD", TOKEN);
+    assert_refused(&shop.run("publish dist --to site"), &["the provenance's copy of `plain`", "`UPLOAD_PASSWORD`"]);
+    // A comment is no input, so the stored wheel is still current, and its provenance still has the comment.
+    shop.recipe("plain", PLAIN);
+    assert_refused(&shop.run("build --recipe plain --out again"), &["`UPLOAD_PASSWORD`", "--no-cache"]);
+    shop.build("--recipe plain --no-cache");
+    shop.run("publish dist --to site").succeeds();
+    shop.run(&format!("publish --to site --yank * --reason {TOKEN}")).fails(2, &["`--reason` holds a credential"]);
+}
+
+#[test]
+fn a_signing_key_in_a_folder_is_shown_to_no_build_whatever_its_name() {
+    let shop = user();
+    shop.run("keygen --out ../acme").succeeds();
+    let labelled = read(&shop, "../acme.key");
+    let in_code = format!("KEY = {:?}", labelled.split_inclusive('\n').take(5).collect::<String>());
+    let refuses = |shop: &Shop, file: &str, text: &str, phrase: &str| {
+        shop.write(&format!("plain/{file}"), text);
+        for command in ["build --recipe plain", "shell --recipe plain -- true", "vendor --recipe plain"] {
+            assert_refused(&shop.run(command), &[file, phrase]);
+        }
+        fs::remove_file(shop.root.join("plain").join(file)).unwrap();
+    };
+    refuses(&shop, "tests/keys.py", &in_code, "acme.key");
+    refuses(&shop, "backup", &unlabelled_key(), "could sign wheels");
+    // Another machine has never seen the key.
+    refuses(&user(), "tests/notes.md", &labelled, "from `keygen`");
+
+    shop.write("plain/acme.key", &labelled).write("plain/.gitignore", "*.key").build("--recipe plain");
+    shop.run(&format!("vendor {WHEEL} --out inputs.tar")).succeeds();
+    let vendored = fs::read(shop.root.join("inputs.tar")).unwrap();
+    assert!(!String::from_utf8_lossy(&vendored).contains(labelled.lines().nth(1).unwrap()));
+}
+
+#[test]
+fn a_signing_key_leaves_through_no_patch_and_no_pinned_source() {
+    let shop = user();
+    shop.write("old.pem", unlabelled_key()).write("patches/plain/a.patch", adding("k.md", &unlabelled_key()));
+    shop.recipe("plain", &plain_from("path = 'plain'\npatches = 'a.patch'"));
+    assert_refused(
+        &shop.run("build --recipe plain --sign-key old.pem"),
+        &["`a.patch` holds the private key", "old.pem"],
+    );
+
+    shop.write("plain/tests/key.txt", unlabelled_key());
+    let commit = sh(&shop, "cd plain; git init -q; git add -A; git commit -qm all; git rev-parse HEAD");
+    shop.recipe("plain", &plain_from(&format!("git = 'plain'\ncommit = '{commit}'")));
+    assert_refused(&shop.run("build --recipe plain"), &["`tests/key.txt` holds the private key"]);
+
+    // For another store it is a test key, until it signs.
+    let shop = {
+        let store = shop.top.join("other store");
+        shop.with_store(store)
+    };
+    shop.build("--recipe plain");
+    shop.run(&format!("sign {WHEEL} --key old.pem")).succeeds();
+    assert_refused(&shop.run("publish dist --to site"), &["secrets: `plain/tests/key.txt` holds the private key"]);
+    assert_refused(&shop.run(&format!("vendor {WHEEL}")), &["`tests/key.txt` holds the private key"]);
+}
+
+#[test]
+fn test_keys_and_example_passwords_build_and_publish() {
+    let shop = user().env("POSTGRES_PASSWORD", "postgres");
+    shop.write("plain/tests/key.txt", unlabelled_key()).write("plain/database.txt", "postgres");
+    shop.build("--recipe plain");
+
+    shop.write("home/.netrc", "machine localhost password opensesame");
+    shop.write("plain/example.txt", "opensesame").write("plain/key.txt", unlabelled_key());
+    pin_as_archive(&shop);
+    shop.build("--recipe plain");
+    shop.run("vendor --recipe plain").succeeds();
+    shop.run("publish dist --to site").succeeds();
+}
+
+#[test]
+fn only_licence_texts_are_added_as_licences() {
+    let (shop, mit) = (user(), fs::read_to_string(repository().join("LICENSE")).unwrap());
+    let texts = ["COPYING.LESSER", "LICENSE", "NOTICE.md", "licenses/zlib.txt"];
+    for name in texts.into_iter().chain(["license.js", "licenses/check.py"]) {
+        shop.write(&format!("plain/{name}"), &mit);
+    }
+    for name in ["license.key", "LICENSE.dat", "LICENCE", "licenses/server.pem"] {
+        shop.write(&format!("plain/{name}"), TOKEN);
+    }
+    let run = shop.run("build --json --recipe plain");
+    assert!(run.stderr.contains("`license.key`"), "{}", run.stderr);
+    let inspected = shop.run(&format!("inspect --json {}", wheel_of(&run.cells()[0]))).json();
+    assert_eq!(inspected["license_files"], serde_json::json!(texts));
+}

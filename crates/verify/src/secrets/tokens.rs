@@ -1,0 +1,218 @@
+//! Collects the machine's tokens and passwords, from its variables and from the files that tools keep them in.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use percent_encoding::percent_decode_str;
+use spokeshave_host::Env;
+use spokeshave_wheel::Secret;
+
+/// A shorter value would turn up in any large file by chance.
+const SHORTEST: usize = 8;
+/// A variable is named like a credential if its name has one of these.
+pub(super) const CREDENTIAL_WORDS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "API_KEY", "ACCESS_KEY"];
+/// A variable or a setting is a credential if its name ends so.
+const CREDENTIAL_ENDINGS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE _PASS _PAT _AUTH APIKEY API_KEY ACCESS_KEY \
+    SECRET_KEY PRIVATE_KEY SIGN_KEY SIGNING_KEY LICENSE_KEY LICENCE_KEY";
+/// Published defaults, which are nobody's secret.
+const PLACEHOLDERS: &str = "password password1 password123 passw0rd changeme changeit postgres minioadmin anonymous \
+    x-oauth-basic __token__ 12345678 akiaiosfodnn7example wjalrxutnfemi/k7mdeng/bpxrficyexamplekey";
+/// Each starts with the variable that names its folder. `~` is the home folder.
+const FILES: [&str; 32] = [
+    "$HF_TOKEN_PATH",
+    "$HF_HOME/token",
+    "$HF_HOME/stored_tokens",
+    "~/.huggingface/token",
+    "$NETRC",
+    "~/.netrc",
+    "~/_netrc",
+    "~/.pypirc",
+    "~/.git-credentials",
+    "~/.gitconfig",
+    "$XDG_CONFIG_HOME/git/credentials",
+    "$GH_CONFIG_DIR/hosts.yml",
+    "$APPDATA/GitHub CLI/hosts.yml",
+    "$AWS_SHARED_CREDENTIALS_FILE",
+    "$AWS_CONFIG_FILE",
+    "$PIP_CONFIG_FILE",
+    "$XDG_CONFIG_HOME/pip/pip.conf",
+    "~/.pip/pip.conf",
+    "$APPDATA/pip/pip.ini",
+    "~/pip/pip.ini",
+    "/etc/pip.conf",
+    "$UV_CONFIG_FILE",
+    "$XDG_CONFIG_HOME/uv/uv.toml",
+    "$APPDATA/uv/uv.toml",
+    "/etc/uv/uv.toml",
+    "$UV_CREDENTIALS_DIR/credentials.toml",
+    "$APPDATA/uv/data/credentials/credentials.toml",
+    "$XDG_CONFIG_HOME/pypoetry/auth.toml",
+    "~/.condarc",
+    "~/.npmrc",
+    "$DOCKER_CONFIG/config.json",
+    "$CARGO_HOME/credentials.toml",
+];
+/// Where the tools look if a variable is not set. A token may be there even if it is.
+const DEFAULTS: [(&str, &str); 10] = [
+    ("XDG_CONFIG_HOME", "~/.config"),
+    ("XDG_CACHE_HOME", "~/.cache"),
+    ("XDG_DATA_HOME", "~/.local/share"),
+    ("HF_HOME", "$XDG_CACHE_HOME/huggingface"),
+    ("GH_CONFIG_DIR", "$XDG_CONFIG_HOME/gh"),
+    ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"),
+    ("AWS_CONFIG_FILE", "~/.aws/config"),
+    ("UV_CREDENTIALS_DIR", "$XDG_DATA_HOME/uv/credentials"),
+    ("DOCKER_CONFIG", "~/.docker"),
+    ("CARGO_HOME", "~/.cargo"),
+];
+const LARGEST_FILE: u64 = 1 << 20;
+
+pub(super) fn of_machine(env: &Env) -> Vec<Secret> {
+    let mut tokens: Vec<Secret> = Vec::new();
+    let mut add = |origin: &str, texts: Vec<String>| {
+        for text in texts.into_iter().filter(|text| could_be_secret(text)) {
+            if tokens.iter().all(|known| known.text != text) {
+                tokens.push(Secret { description: format!("a credential from `{origin}`"), text });
+            }
+        }
+    };
+    let mut files: Vec<Utf8PathBuf> = FILES.iter().flat_map(|pattern| places(env, pattern)).collect();
+    for (name, value) in env.iter() {
+        let (upper, value) = (name.to_ascii_uppercase(), value.trim());
+        let has_word = CREDENTIAL_WORDS.iter().any(|word| upper.contains(word)) && looks_generated(value);
+        let is_path = Utf8Path::new(value).is_absolute() && Utf8Path::new(value).parent().is_some_and(Utf8Path::exists);
+        let is_credential = (has_word || names_credential(name)) && !is_path && !value.contains("://");
+        add(name, in_addresses(value).chain(is_credential.then(|| value.to_owned())).collect());
+        files.extend(upper.strip_suffix("_FILE").filter(|start| names_credential(start)).map(|_| value.into()));
+    }
+    for file in files {
+        add(file.as_str(), read_small(&file).map(|text| in_settings(&text)).unwrap_or_default());
+    }
+    tokens
+}
+
+/// `None` for all but a small regular file, since reading a pipe would block or use it up.
+pub(super) fn read_small(file: &Utf8Path) -> Option<String> {
+    file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST_FILE)?;
+    Some(String::from_utf8_lossy(&fs_err::read(file).ok()?).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Whether a program made the value up, so that no other text has it by chance or as an example.
+pub(super) fn looks_generated(value: &str) -> bool {
+    let has = |kind: fn(&u8) -> bool| value.as_bytes().iter().any(kind);
+    let has_both_cases = value.len() >= 24 && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
+    value.len() >= 16
+        && !has(u8::is_ascii_whitespace)
+        && has(u8::is_ascii_alphabetic)
+        && (has(u8::is_ascii_digit) || has_both_cases)
+}
+
+pub(super) fn names_credential(name: &str) -> bool {
+    let name = format!("_{}", name.to_ascii_uppercase().replace('-', "_"));
+    CREDENTIAL_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
+}
+
+pub(super) fn could_be_secret(text: &str) -> bool {
+    text.len() >= SHORTEST && !PLACEHOLDERS.split_whitespace().any(|known| known.eq_ignore_ascii_case(text))
+}
+
+/// Every path that a pattern of [`FILES`] may stand for.
+fn places(env: &Env, pattern: &str) -> Vec<Utf8PathBuf> {
+    let (start, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
+    let set = |name: &str| env.non_empty(name).map(Utf8PathBuf::from);
+    let folders: Vec<Utf8PathBuf> = match start.strip_prefix('$') {
+        Some(name) => {
+            let default = DEFAULTS.iter().filter(|(own, _)| *own == name).flat_map(|(_, place)| places(env, place));
+            set(name).into_iter().chain(default).collect()
+        }
+        None if start == "~" => ["HOME", "USERPROFILE"].into_iter().filter_map(set).collect(),
+        None => return vec![pattern.into()],
+    };
+    folders.into_iter().map(|folder| if rest.is_empty() { folder } else { folder.join(rest) }).collect()
+}
+
+/// The passwords and tokens in a text's addresses, both as written and decoded.
+fn in_addresses(text: &str) -> impl Iterator<Item = String> {
+    let addresses = text.split("://").skip(1).filter_map(|rest| rest.split([' ', '\t', '\r', '\n', '"', '\'']).next());
+    let written = addresses.flat_map(|address| {
+        let account = address.split('/').next().and_then(|server| server.rsplit_once('@')).map_or("", |(own, _)| own);
+        let (user, password) = account.split_once(':').unwrap_or((account, ""));
+        // GitHub and others take a token in the place of the user's name.
+        let token = Some(user).filter(|user| !could_be_secret(password) && looks_generated(user));
+        let pairs = address.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
+        pairs.filter(|(name, _)| names_credential(name)).map(|(_, value)| value).chain(token).chain([password])
+    });
+    written.flat_map(|text| [text.to_owned(), percent_decode_str(text).decode_utf8_lossy().into_owned()])
+}
+
+/// The credentials in a file of INI, TOML, YAML, JSON or netrc, in all of which a value follows its name on one line.
+fn in_settings(text: &str) -> Vec<String> {
+    let text = text.trim();
+    // A file with nothing but a token.
+    if !text.contains(char::is_whitespace) && !text.contains([':', '{']) && !text.trim_end_matches('=').contains('=') {
+        return Vec::from_iter((!text.starts_with('[')).then(|| text.to_owned()));
+    }
+    let mut found = Vec::new();
+    for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
+        found.extend(in_addresses(line));
+        // The whole rest of the line, for a password with spaces or punctuation.
+        let setting = line.split_once(['=', ':']).filter(|(name, _)| names_credential(name.trim()));
+        if let Some((_, value)) = setting.filter(|(name, value)| !name.trim().contains(' ') && !value.contains(" #")) {
+            found.push(value.trim().trim_matches(['"', '\'']).to_owned());
+            continue;
+        }
+        let words =
+            line.split([' ', '\t', '"', '\'', '=', '&', '{', '}']).map(|word| word.trim_end_matches([':', ',']));
+        let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+        found.extend(words.windows(2).filter(|pair| names_credential(pair[0])).map(|pair| pair[1].to_owned()));
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_format_gives_its_credentials_and_no_other_setting() {
+        let cases = [
+            ("hf_madeUpValue\n", "hf_madeUpValue"),
+            ("machine packages.test login __token__ password made-up-1\n", "made-up-1"),
+            ("machine packages.test\n  login somebody\n  password \"made-up-1\"", "made-up-1"),
+            ("[pypi]\nusername = __token__\npassword = made up, = 1\n# password = commented", "made up, = 1"),
+            ("https://somebody:made%2Fup-1@packages.test", "made%2Fup-1 made/up-1"),
+            ("https://made0up0token0value:x-oauth-basic@packages.test", "made0up0token0value"),
+            ("packages.test:\n    oauth_token: made-up-1\n    user: somebody", "made-up-1"),
+            ("[default]\naws_access_key_id=SOMEBODY1\naws_secret_access_key=made/up+1", "made/up+1"),
+            ("[[index]]\nurl = \"https://packages.test/simple?private_token=made-up-1&page=12345678\"", "made-up-1"),
+            ("token = 'made-up-1' # for uploads", "made-up-1"),
+            (r#"{"auths":{"packages.test":{"auth":"bWFkZTp1cA=="}},"credsStore":"osxkeychain"}"#, "bWFkZTp1cA"),
+            ("//packages.test/:_authToken=made-up-1", "made-up-1"),
+            ("[global]\nindex-url = https://packages.test/simple\npassword = changeme", ""),
+            ("[distutils]", ""),
+        ];
+        for (text, expected) in cases {
+            let mut found = Vec::from_iter(in_settings(text).into_iter().filter(|text| could_be_secret(text)));
+            found.dedup();
+            assert_eq!(found.join(" "), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_variable_counts_by_its_name_unless_it_is_a_setting_or_a_placeholder() {
+        let cases = [
+            ("PGPASSWORD", "made-up-1", true),
+            ("GITHUB_PAT", "made-up-1", true),
+            ("UPLOAD_TOKEN_2", "made-up-token-51c0ffee", true),
+            ("AWS_SECRET_ACCESS_KEY", "/made/up+1", true),
+            ("https_proxy", "http://somebody:made-up-1@proxy.test", true),
+            ("POSTGRES_PASSWORD", "postgres", false),
+            ("TOKENIZER", "bert-base-uncased", false),
+            ("SECRET_NAME", "my-package", false),
+            ("TOKEN_URL", "https://packages.test/oauth2/token", false),
+        ];
+        for (name, value, counts) in cases {
+            let mut env = Env::default();
+            env.set(name, value);
+            assert_eq!(of_machine(&env).iter().any(|token| token.description.contains(name)), counts, "{name}");
+        }
+    }
+}
