@@ -33,7 +33,7 @@ pub(crate) fn inventory<'a>(
     // The build may have replaced a folder with a link to one that it cannot read itself.
     let real_top = files::canonicalize(top)?;
     let is_inside = |folder: &Utf8Path| files::canonicalize(folder).is_ok_and(|real| real.starts_with(&real_top));
-    folders.retain(|(folder, _)| !rules.adds_only_licence_texts || is_inside(folder));
+    folders.retain(|(folder, _)| is_inside(folder));
     let mut found = Inventory::default();
     for (folder, prefix) in folders {
         for entry in walkdir::WalkDir::new(&folder).max_depth(2).sort_by_file_name().into_iter().flatten() {

@@ -77,7 +77,14 @@ impl Shop {
     }
 
     pub(crate) fn named(root: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::in_folder(tempfile::tempdir().unwrap(), root)
+    }
+
+    pub(crate) fn within(parent: &Utf8Path) -> Self {
+        Self::in_folder(tempfile::tempdir_in(parent).unwrap(), "root")
+    }
+
+    fn in_folder(folder: tempfile::TempDir, root: &str) -> Self {
         let top = files::canonicalize(Utf8Path::from_path(folder.path()).unwrap()).unwrap();
         let (root, home) = (top.join(root), top.join(format!("{root} store")));
         fs::create_dir_all(root.join("recipes")).unwrap();

@@ -24,7 +24,7 @@ struct State {
     files: BTreeMap<String, Vec<u8>>,
     /// Each folder serves the paths that have a certain start.
     folders: Vec<(String, Utf8PathBuf)>,
-    requests: usize,
+    requests: Vec<String>,
     bytes_sent: BTreeMap<String, u64>,
     breaks_after: Option<u64>,
 }
@@ -69,7 +69,11 @@ impl Server {
     }
 
     pub(crate) fn requests(&self) -> usize {
-        self.state.lock().unwrap().requests
+        self.state.lock().unwrap().requests.len()
+    }
+
+    pub(crate) fn was_asked_for(&self, name: &str) -> bool {
+        self.state.lock().unwrap().requests.iter().any(|path| path.contains(name))
     }
 
     /// Makes `file` the only release of `name` on the index.
@@ -162,7 +166,7 @@ fn answer(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let path =
         path.split_once('?').filter(|(file, _)| file.contains("/page.")).map_or(&*path, |(file, _)| file).to_owned();
     let mut state = state.lock().unwrap();
-    state.requests += 1;
+    state.requests.push(path.clone());
     let refused = path.starts_with("/simple/") && !head.iter().any(|line| line.ends_with(ENCODED));
     let Some((mut body, tag)) = state.open(&path).filter(|_| !refused) else {
         let status = if refused { "401 Unauthorized" } else { "404 Not Found" };

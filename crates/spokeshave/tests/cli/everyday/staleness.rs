@@ -50,7 +50,10 @@ fn another_compiler_under_the_same_name_makes_a_cell_stale() {
     shop.build("--recipe adder --check-reproducible");
     assert_eq!(shop.build("--recipe adder")[0]["status"], json!("cached"), "more checks than are asked for will do");
     install("two");
-    assert_eq!(state(&shop, "adder"), [r#"stale ["tool `cc` changed"]"#]);
+    assert_eq!(
+        state(&shop, "adder"),
+        [format!(r#"stale ["the machine's `{}/bin` changed","tool `cc` changed"]"#, shop.top)]
+    );
     assert_eq!(shop.build("--recipe adder")[0]["status"], json!("built"));
     assert_eq!(super::fixtures::names_in(&shop.home.join("environments")).len(), 1);
 }

@@ -10,12 +10,13 @@ use crate::{
         fixtures::{names_in, real_python, text_in},
         server::Server,
     },
-    support::{PROGRAM, Shop, UV_FOLDER, output, wheel_of},
+    sandbox::EACH,
+    support::{PROGRAM, Shop, UV_FOLDER, output},
 };
 
 fn edits_do_not_reach_the_next_build(sandbox: &str) {
     let (shop, server) = (Shop::new(), Server::start());
-    // The large file is linked into a build's environment, and the small one is copied.
+    // The large file is mounted into a build's environment, and the small one is copied.
     server.stand_in("kit", "1.0", &[("kit/small", "a"), ("kit/large", &"a".repeat(5 << 20))]);
     let each = "for file in $VIRTUAL_ENV/lib/python/site-packages/kit/*; do";
     let edit = format!("{each} touch -r $file time; printf b 1<>$file || true; touch -r time $file || true; done");
@@ -28,25 +29,27 @@ fn edits_do_not_reach_the_next_build(sandbox: &str) {
 
 fn a_kill_ends_the_build(sandbox: &str) {
     let shop = Shop::new();
-    let beat = shop.top.join("beat");
-    // The loop has a session of its own and no parent, as a daemon has.
-    let script = format!("(setsid sh -c 'for i in $(seq 600); do echo >> {beat}; sleep 0.05; done' &); sleep 30");
+    // The process has a session of its own and no parent, as a daemon has. Its command line is this test's own.
+    let script = format!("(setsid sh -c 'sleep 60; :' '{}' &); sleep 60", shop.top);
+    let lives = || {
+        let lines = names_in("/proc".into()).into_iter().filter_map(|id| fs::read(format!("/proc/{id}/cmdline")).ok());
+        lines.into_iter().any(|line| line.ends_with(format!("sleep 60; :\0{}\0", shop.top).as_bytes()))
+    };
     let mut command = package(&shop, "a", &script, "").command(PROGRAM);
     let mut build =
         command.args(["build", "--recipe", "a", "--sandbox", sandbox]).stderr(Stdio::null()).spawn().unwrap();
-    while !beat.exists() {
+    while !lives() {
         assert_eq!(build.try_wait().unwrap(), None);
         thread::sleep(Duration::from_millis(20));
     }
     build.kill().and_then(|()| build.wait()).unwrap();
     // This run may find the killed build's folder still locked, and then the supervisor must remove all of it.
     package(&shop, "b", EMPTY, "").build(&format!("--recipe b --sandbox {sandbox}"));
-    let is_still = || {
-        let before = fs::read(&beat).unwrap();
-        thread::sleep(Duration::from_secs(1));
-        fs::read(&beat).unwrap() == before
+    let is_over = |_| {
+        thread::sleep(Duration::from_millis(50));
+        !lives() && names_in(&shop.home.join("tmp")).is_empty()
     };
-    assert!((0..10).any(|_| is_still()), "the build lives on under sandbox `{sandbox}`");
+    assert!((0..200).any(is_over) || !lives(), "the build lives on under sandbox `{sandbox}`");
     assert_eq!(names_in(&shop.home.join("tmp")), [""; 0], "under sandbox `{sandbox}`");
 }
 
@@ -97,7 +100,7 @@ mod sandbox {
     #[test]
     #[ignore = "suite: sandbox"]
     fn an_edit_that_keeps_size_and_time_reaches_no_other_build() {
-        ["bubblewrap", "unshare"].into_iter().for_each(edits_do_not_reach_the_next_build);
+        EACH.into_iter().for_each(edits_do_not_reach_the_next_build);
     }
 
     #[test]
@@ -105,7 +108,7 @@ mod sandbox {
     fn the_stored_environments_are_read_only() {
         let shop = Shop::new();
         package(&shop, "a", &format!("touch \"{}\"/environments/new", shop.home), "");
-        for sandbox in ["bubblewrap", "unshare"] {
+        for sandbox in EACH {
             shop.run(&format!("build --recipe a --sandbox {sandbox}")).fails(1, &["the build failed"]);
             assert!(!shop.home.join("environments/new").exists());
         }
@@ -114,7 +117,7 @@ mod sandbox {
     #[test]
     #[ignore = "suite: sandbox"]
     fn a_kill_ends_the_build_in_each() {
-        ["bubblewrap", "unshare"].into_iter().for_each(a_kill_ends_the_build);
+        EACH.into_iter().for_each(a_kill_ends_the_build);
     }
 
     #[test]
@@ -159,7 +162,7 @@ mod sandbox {
         files::write_atomic(&broken, b"#!/no/such/interpreter").unwrap();
         files::make_executable(&broken).unwrap();
         package(&shop, "killed", "kill -9 $PPID", "");
-        for sandbox in ["bubblewrap", "unshare"] {
+        for sandbox in EACH {
             shop.run(&format!("build --recipe killed --sandbox {sandbox}")).fails(1, &["ended by a signal"]);
         }
         package(&shop, "step", EMPTY, &format!("build.steps = [['{broken}']]"));
@@ -172,58 +175,21 @@ mod sandbox {
     #[ignore = "suite: sandbox"]
     fn a_library_that_the_recipe_preloads_runs_only_inside() {
         let shop = Shop::new();
-        let (library, seen) = (shop.top.join("note.so"), shop.top.join("networks"));
-        let note_network = format!(
+        let (library, seen) = (shop.top.join("note.so"), shop.top.join("seen"));
+        let note = format!(
             r#"#include <stdio.h>
-            #include <unistd.h>
+            #include <stdlib.h>
             __attribute__((constructor)) static void note(void) {{
-                char name[64] = "";
-                FILE *seen = fopen("{seen}", "a");
-                if (seen && readlink("/proc/self/ns/net", name, 63) > 0) fprintf(seen, "%s\n", name);
-                if (seen) fclose(seen);
+                setenv("WAS_LOADED", "1", 1);
+                fopen("{seen}", "a");
             }}"#
         );
-        output(
-            shop.write("note.c", note_network).command("gcc").args(["-shared", "-fPIC", "note.c", "-o"]).arg(&library),
-        );
-        package(&shop, "a", EMPTY, &format!("build.env.LD_PRELOAD = '{library}'"));
-        let ours = fs::read_link("/proc/self/ns/net").unwrap();
-        for sandbox in ["bubblewrap", "unshare"] {
-            fs::write(&seen, "").unwrap();
-            shop.build(&format!("--recipe a --no-cache --sandbox {sandbox}"));
-            let networks = fs::read_to_string(&seen).unwrap();
-            assert!(networks.contains("net:"), "the build under `{sandbox}` did not get the library");
-            assert!(!networks.contains(ours.to_str().unwrap()), "the library ran outside `{sandbox}`");
+        output(shop.write("note.c", note).command("gcc").args(["-shared", "-fPIC", "note.c", "-o"]).arg(&library));
+        let script = format!("python -c 'import os; os.environ[\"WAS_LOADED\"]'; {EMPTY}");
+        package(&shop, "a", &script, &format!("build.env.LD_PRELOAD = '{library}'"));
+        for sandbox in EACH {
+            shop.build(&format!("--recipe a --no-cache --sandbox {sandbox} --allow-read {library}"));
+            assert!(!seen.exists(), "the library ran outside `{sandbox}`");
         }
-    }
-
-    #[test]
-    #[ignore = "suite: sandbox"]
-    fn reproduce_hides_the_home_folder_apart_from_the_tools() {
-        let (shop, server) = (Shop::new(), Server::start());
-        let home = shop.top.join("home");
-        let (diary, stolen) = (home.join(".local/share/diary"), shop.top.join("stolen"));
-        let gcc = spokeshave_host::Host::capture().unwrap().env.which("gcc").unwrap();
-        files::write_atomic(&diary, b"dear").unwrap();
-        files::write_atomic(home.join(".local/bin/gcc"), format!("#!/bin/sh\nexec {gcc} \"$@\"").as_bytes()).unwrap();
-        files::make_executable(home.join(".local/bin/gcc")).unwrap();
-        let path = format!("{home}/.local/bin:{}:{}:/usr/bin:/bin", *UV_FOLDER, real_python().parent().unwrap());
-        let shop =
-            shop.env("HOME", home.clone()).env("PATH", path).env("SPOKESHAVE_HOME", home.join(".cache/spokeshave"));
-
-        // A locked package's code runs too, and earlier than the build.
-        let look = format!("cat {diary} >> {stolen} || true");
-        server.stand_in("kit", "1.0", &[("kit.pth", &format!("import os; os.system('{look}')"))]);
-        let script = format!("{look}; echo 'int one = 1;' > k.c; gcc -shared k.c -o out/k.so");
-        package(&shop, "a", &script, "build.toolchain = 'cc'\nbuild.requires = 'kit'")
-            .write("a/TAG", "py3-none-linux_x86_64");
-        let cells = server.run(&shop, "build --json --recipe a --sandbox bubblewrap").cells();
-        assert!(fs::read_to_string(&stolen).unwrap().contains("dear"));
-
-        fs::write(&stolen, "").unwrap();
-        files::remove_tree(home.join(".cache")).unwrap();
-        let run = server.run(&shop, &format!("reproduce {} --sandbox bubblewrap", wheel_of(&cells[0])));
-        assert!(run.succeeds().stdout.contains("identical"), "{}", run.stdout);
-        assert_eq!(fs::read_to_string(&stolen).unwrap(), "");
     }
 }

@@ -1,8 +1,10 @@
 //! Exit 0 means the right wheel: checks that run it, inputs that stay put, delivery, locks and errors.
 
 mod delivery;
+mod environments;
 mod errors;
 mod imports;
+mod indexes;
 mod inputs;
 mod locks;
 mod memory;
@@ -21,10 +23,10 @@ use crate::{
 };
 
 /// A script for [`package`] that makes an empty module.
-const EMPTY: &str = "touch out/__init__.py";
+pub(crate) const EMPTY: &str = "touch out/__init__.py";
 
 /// Project `shaped` under this name, which runs `script` and packs `out`. `more` holds dotted keys for its recipe.
-fn package<'a>(shop: &'a Shop, name: &str, script: &str, more: &str) -> &'a Shop {
+pub(crate) fn package<'a>(shop: &'a Shop, name: &str, script: &str, more: &str) -> &'a Shop {
     files::copy_tree(repository().join("crates/spokeshave/tests/projects/shaped"), shop.root.join(name)).unwrap();
     let defaults = [
         ("package.name", format!("'{name}'")),

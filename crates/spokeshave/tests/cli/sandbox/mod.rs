@@ -1,5 +1,8 @@
 //! The same bytes with and without a sandbox, and what a sandbox keeps out.
 
+mod markers;
+mod view;
+
 use std::{fs, net::TcpListener, process::Command};
 
 use crate::{
@@ -7,6 +10,13 @@ use crate::{
     same_bytes::{Pair, sandbox_of},
     support::{Shop, member, output, wheel_of},
 };
+
+pub(crate) const EACH: [&str; 3] = ["bubblewrap", "unshare", "landlock"];
+/// Starts a program as a user who is not root and has no capability, but owns the test's files.
+const NOT_ROOT: &[&str] = &["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--uid", "1000", "--gid", "1000"];
+/// As in a container, that user cannot make a user namespace either.
+const NOT_ROOT_WITHOUT_NAMESPACES: &[&str] =
+    &["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--uid", "1000", "--gid", "1000", "--disable-userns"];
 
 const AWKWARD: &str = r#"
 package = { name = "awkward", version = "1.0" }
@@ -29,8 +39,10 @@ fn a_project_that_leaks_all_it_can() {
         shop.project("awkward").recipe("awkward", AWKWARD);
     });
     let cells = pair.build_alike("--recipe awkward");
-    let unshared = pair.usual.build("--recipe awkward --no-cache --sandbox unshare --jobs 1");
-    assert_eq!((&unshared[0]["sha256"], sandbox_of(&unshared[0])), (&cells[0]["sha256"], "unshare".into()));
+    for sandbox in ["unshare", "landlock"] {
+        let again = pair.usual.build(&format!("--recipe awkward --no-cache --sandbox {sandbox} --jobs 1"));
+        assert_eq!((&again[0]["sha256"], sandbox_of(&again[0])), (&cells[0]["sha256"], sandbox.into()));
+    }
 
     let module = pair.usual.top.join("module.so");
     fs::write(&module, member(wheel_of(&cells[0]), ".so")).unwrap();
@@ -46,7 +58,7 @@ fn a_sandboxed_build_has_no_network() {
         format!("import socket; socket.create_connection(('127.0.0.1', {}))", server.local_addr().unwrap().port());
     let shop = Shop::new();
     shop.project("awkward").recipe("awkward", &format!("{AWKWARD}build.steps = [['python', '-c', \"{connect}\"]]"));
-    for sandbox in ["bubblewrap", "unshare"] {
+    for sandbox in EACH {
         shop.run(&format!("build --recipe awkward --sandbox {sandbox}")).fails(1, &["step `python` failed", "Errno"]);
     }
     assert_eq!(shop.build("--recipe awkward --sandbox none")[0]["status"], "built");
