@@ -6,18 +6,20 @@ mkdir -p "$DIR"
 # Two suites that run side by side may need the same folder. `--close` keeps the lock from any server that starts here.
 [ "${LOCKED_LAB:-}" = "$DIR" ] || LOCKED_LAB=$DIR exec flock --close "$DIR.$(basename "$0").lock" bash "$0" "$@"
 
-# Installs the Debian packages that are missing.
+# Installs the Debian packages that are missing. With ONLY_SYSTEM_PACKAGES set, the script then ends.
 apt_install() {
   local missing=() package sudo=()
   for package; do
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
-  [ ${#missing[@]} -gt 0 ] || return 0
-  [ "$(id -u)" = 0 ] || sudo=(sudo)
-  # Suites are set up side by side, and `update` does not wait for another apt.
-  local apt=("${sudo[@]}" flock /var/lib/apt apt-get)
-  "${apt[@]}" -qq update
-  "${apt[@]}" -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${missing[@]}" >/dev/null
+  if [ ${#missing[@]} -gt 0 ]; then
+    [ "$(id -u)" = 0 ] || sudo=(sudo)
+    # Suites are set up side by side, and `update` does not wait for another apt.
+    local apt=("${sudo[@]}" flock /var/lib/apt apt-get)
+    "${apt[@]}" -qq update
+    "${apt[@]}" -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${missing[@]}" >/dev/null
+  fi
+  [ -z "${ONLY_SYSTEM_PACKAGES:-}" ] || exit 0
 }
 
 conda_create() {

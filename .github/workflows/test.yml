@@ -29,7 +29,7 @@ jobs:
           echo "deb [signed-by=$key] https://apt.llvm.org/noble/ llvm-toolchain-noble-22 main" |
             sudo tee /etc/apt/sources.list.d/llvm.list
       - run: rustup toolchain install stable --profile minimal --component clippy,rustfmt && rustup default stable
-      # Both sandboxes need user namespaces, which Ubuntu restricts by default.
+      # bubblewrap and `unshare` need user namespaces, which Ubuntu restricts by default.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # The suite `rocm` installs a Debian, which takes root.
       - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run

@@ -1,4 +1,4 @@
 #!/bin/bash
-# The two sandboxes and a C++ compiler.
+# bubblewrap and a C++ compiler.
 . "$(dirname "$0")/../common.sh"
 apt_install bubblewrap util-linux g++ binutils

@@ -17,7 +17,7 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
-    /// bubblewrap and unshare, and real sdists built with and without them
+    /// Each sandbox, and real sdists built with and without them
     Sandbox,
     /// The object cache, the memory budget and deadlines, with two Pythons
     Cache,
