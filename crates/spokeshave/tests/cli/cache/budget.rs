@@ -2,7 +2,7 @@
 
 use std::{fs, process::Stdio, thread, time::Duration};
 
-use super::{MANY, hook, shop};
+use super::{MANY, hook, notes, shop};
 use crate::{
     everyday::fixtures::names_in,
     support::{PROGRAM, Shop},
@@ -68,17 +68,17 @@ fn cells_run_side_by_side_and_share_the_jobs() {
     let two_groups = MANY.replace("\"PYTHON\"", "[\"3.11\", \"3.12\"]") + "env.OWN = \"{python}\"";
     let shop = shop(&two_groups);
     // Each compile is listed while it runs, and counts the others.
-    let count = "touch \"$TOP/running/$2$$\"; ls \"$TOP/running\" | wc -l >> \"$TOP/counts\"; sleep 0.5; rm \"$TOP/running/$2$$\"";
+    let count = "touch \"$NOTES/running/$2$$\"; ls \"$NOTES/running\" | wc -l >> \"$NOTES/counts\"; sleep 0.5; rm \"$NOTES/running/$2$$\"";
     hook(
         &shop,
         "part",
         &count.replace("$2$$", "$name").replacen("touch", "name=$(cat /proc/sys/kernel/random/uuid); touch", 1),
     );
-    fs::create_dir(shop.top.join("running")).unwrap();
+    fs::create_dir_all(notes(&shop).join("running")).unwrap();
     let run = shop.run("build -r many --no-cache --jobs 2 --memory 16G --sandbox bubblewrap");
     let at = |phrase| run.succeeds().stderr.find(phrase).unwrap();
     assert!(at("linux-cp312: installing") < at("linux-cp311: built"), "{}", run.stderr);
-    let counts = fs::read_to_string(shop.top.join("counts")).unwrap();
+    let counts = fs::read_to_string(notes(&shop).join("counts")).unwrap();
     assert_eq!((counts.lines().count(), counts.lines().max()), (6, Some("2")));
 }
 
@@ -88,9 +88,9 @@ fn a_compiler_that_is_killed_once_is_run_again_alone() {
     let shop = shop(MANY);
     let whole = shop.build("--recipe many --no-cache");
     // As the kernel does, this kills the pass and spares gcc's driver.
-    shop.write("die", "#!/bin/sh\nkill -9 $$\n");
-    spokeshave_host::files::make_executable(shop.root.join("die")).unwrap();
-    hook(&shop, "part2.c", "if mkdir \"$TOP/once\"; then set -- -wrapper \"$TOP/root/die\" \"$@\"; fi");
+    shop.write("../bin/die", "#!/bin/sh\nkill -9 $$\n");
+    spokeshave_host::files::make_executable(shop.top.join("bin/die")).unwrap();
+    hook(&shop, "part2.c", "if mkdir \"$NOTES/once\"; then set -- -wrapper \"$TOP/bin/die\" \"$@\"; fi");
     let run = shop.run("build --recipe many --no-cache --json");
     assert_eq!(run.cells()[0]["sha256"], whole[0]["sha256"]);
     assert!(run.stderr.contains("compiling part2.c again, alone, after it was killed"), "{}", run.stderr);

@@ -51,7 +51,7 @@ pub(crate) fn shop(recipe: &str) -> Shop {
     let (script, hook) = (shop.top.join("bin/gcc.sh"), shop.top.join("bin/hook"));
     // It finds its hook through the folder that it is in, so that every shop's compiler has one identity.
     let text = format!(
-        "#!/bin/sh\nTOP=${{0%/bin/gcc.sh}}\nREAL={}\n{AS_THE_DRIVER}\n. \"$TOP/bin/hook\"\nexec $REAL \"$@\"\n",
+        "#!/bin/sh\nTOP=${{0%/bin/gcc.sh}}\nNOTES=\"$TOP/root store/history/many\"\nREAL={}\n{AS_THE_DRIVER}\n. \"$TOP/bin/hook\"\nexec $REAL \"$@\"\n",
         env.which("gcc").unwrap()
     );
     files::write_atomic(&script, text.as_bytes()).unwrap();
@@ -80,8 +80,14 @@ pub(crate) fn scripted(shop: Shop, recipe: &str, script: &str) -> Shop {
 }
 
 /// Has the compiler run a shell command before it compiles `file`. `$TOP` is the shop's top, and `$REAL` gcc.
+/// `$NOTES` is [`notes`].
 pub(crate) fn hook(shop: &Shop, file: &str, command: &str) {
     fs::write(shop.top.join("bin/hook"), format!("case \"$*\" in *\"-c {file}\"*) {command};; esac")).unwrap();
+}
+
+/// A folder of the store that builds of `many` can write to, for what a hook has to tell its test.
+fn notes(shop: &Shop) -> Utf8PathBuf {
+    shop.home.join("history/many")
 }
 
 /// The files that a cell compiled, each with the reason, in name order.

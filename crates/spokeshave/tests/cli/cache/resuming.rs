@@ -2,7 +2,7 @@
 
 use std::{process::Stdio, thread, time::Duration};
 
-use super::{MANY, assert_uncached_is_alike, hook, misses, shop};
+use super::{MANY, assert_uncached_is_alike, hook, misses, notes, shop};
 use crate::{
     everyday::fixtures::names_in,
     support::{PROGRAM, Run, Shop},
@@ -11,7 +11,7 @@ use crate::{
 /// It compiles in order, and hangs at the third part.
 fn stuck() -> Shop {
     let shop = shop(&(MANY.to_owned() + "env.THREADS = \"1\""));
-    hook(&shop, "part3.c", "touch \"$TOP/reached\"; sleep 600");
+    hook(&shop, "part3.c", "touch \"$NOTES/reached\"; sleep 600");
     shop
 }
 
@@ -29,7 +29,7 @@ fn after_a_deadline() {
     let shop = stuck();
     // However slow the machine, some deadline is long enough to get there.
     let mut seconds = 0;
-    while !shop.top.join("reached").exists() {
+    while !notes(&shop).join("reached").exists() {
         let run = shop.run(&format!("build --recipe many --json --deadline {seconds}s"));
         run.fails(75, &["deadline", "run the same command again"]);
         assert_eq!(run.json()["cells"][0]["status"], "deferred");
@@ -47,7 +47,7 @@ fn after_a_kill() {
     let mut command = shop.command(PROGRAM);
     let mut build =
         command.args(["build", "-r", "many", "--sandbox", "bubblewrap"]).stderr(Stdio::null()).spawn().unwrap();
-    while !shop.top.join("reached").exists() {
+    while !notes(&shop).join("reached").exists() {
         assert_eq!(build.try_wait().unwrap(), None, "the build ended by itself");
         thread::sleep(Duration::from_millis(50));
     }
@@ -61,9 +61,9 @@ fn after_a_kill() {
 fn after_a_refusal_provenance_names_the_sandbox_of_the_compile() {
     let refused = super::SCRIPTED.replace("[build]", "verify.members = 'typo'\n[build]");
     let shop = super::scripted(crate::support::Shop::new(), &refused, "touch out/a");
-    shop.run("build --recipe scripted --sandbox none").fails(1, &["typo"]);
+    shop.run("build --recipe scripted --sandbox unshare").fails(1, &["typo"]);
     let cell = &shop.recipe("scripted", super::SCRIPTED).build("--recipe scripted --sandbox bubblewrap")[0];
-    assert_eq!(crate::rehearsal::stage::conditions(cell)["sandbox"], "none");
+    assert_eq!(crate::rehearsal::stage::conditions(cell)["sandbox"], "unshare");
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_refused_wheel_that_lacks_an_optional_module_is_not_gone_on_from() {
 #[ignore = "suite: cache"]
 fn after_a_full_disk() {
     let shop = stuck();
-    hook(&shop, "part3.c", "if mkdir \"$TOP/once\"; then cat /dev/zero > ballast 2>/dev/null; fi");
+    hook(&shop, "part3.c", "if mkdir \"$NOTES/once\"; then cat /dev/zero > ballast 2>/dev/null; fi");
     // The store is a small disk of this shell's own, which the build's folder is on too.
     let script = r#"mkdir "$SPOKESHAVE_HOME" && mount -t tmpfs -o size=400M small "$SPOKESHAVE_HOME" || exit
         "$0" build -r many --sandbox unshare >&2 && exit 9
