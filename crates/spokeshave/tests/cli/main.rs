@@ -25,6 +25,8 @@ mod json;
 #[cfg(unix)]
 mod manylinux;
 #[cfg(unix)]
+mod patched_sdists;
+#[cfg(unix)]
 mod publish;
 #[cfg(unix)]
 mod rehearsal;
