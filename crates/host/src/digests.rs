@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::Metadata;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use camino::Utf8PathBuf;
 use spokeshave_digest::Sha256;
 
-use crate::{HostError, cancel, files, sys};
+use crate::{HostError, cancel, files, parallel, sys};
 
 /// What the file system says of a file's contents. No program can set the change time back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Hash)]
 pub(crate) struct Stamp {
     size: u64,
     pub(crate) modified: Duration,
@@ -43,26 +42,16 @@ pub struct Digests(pub(crate) BTreeMap<Utf8PathBuf, (String, Sha256)>);
 impl Digests {
     /// The digest of each file, in the same order. New and changed files are read on all cores.
     pub fn of(&mut self, paths: &[Utf8PathBuf]) -> Result<Vec<Sha256>, HostError> {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let mut taken = Vec::new();
-            while let Some(path) = paths.get(next.fetch_add(1, Ordering::Relaxed)) {
-                cancel::check()?;
-                let stamp = Stamp::of(&fs_err::metadata(path)?).to_string();
-                if self.0.get(path).is_none_or(|(known, _)| *known != stamp) {
-                    taken.push((path.clone(), (stamp, files::digest_file(path)?)));
-                }
+        let taken = parallel::map(paths, |path| {
+            cancel::check()?;
+            let stamp = Stamp::of(&fs_err::metadata(path)?).to_string();
+            if self.0.get(path).is_some_and(|(known, _)| *known == stamp) {
+                return Ok(None);
             }
-            Ok::<_, HostError>(taken)
-        };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let taken: Vec<_> = std::thread::scope(|scope| {
-            let workers = Vec::from_iter((0..cores).map(|_| scope.spawn(work)));
-            let joined = workers.into_iter().map(|worker| worker.join());
-            joined.map(|ended| ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            Ok::<_, HostError>(Some((path.clone(), (stamp, files::digest_file(path)?))))
         });
-        for part in taken {
-            self.0.extend(part?);
+        for file in taken {
+            self.0.extend(file?);
         }
         Ok(paths.iter().map(|path| self.0[path].1.clone()).collect())
     }

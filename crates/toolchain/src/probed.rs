@@ -38,6 +38,16 @@ impl ProbedToolchain {
         wanted: &[Identity],
         rules: &Rules,
     ) -> Result<Self> {
+        // The system's folders are read while the tools are asked for their versions.
+        let mut found = std::thread::scope(|scope| {
+            scope.spawn(|| toolbox.machine.system());
+            Self::find_tools(toolbox, plan, lock, wanted, rules)
+        })?;
+        found.machine = toolbox.machine.state(toolbox.uv.host(), found.own_folders());
+        Ok(found)
+    }
+
+    fn find_tools(toolbox: &Toolbox, plan: &CellPlan, lock: &CellLock, wanted: &[Identity], rules: &Rules) -> Result<Self> {
         let (host, python) = (toolbox.uv.host(), toolbox.interpreter(plan, lock, wanted, rules)?);
         let mut found = Self {
             identities: vec![python.identity()],
@@ -75,7 +85,6 @@ impl ProbedToolchain {
                 found.identities.extend(rocm.device_libraries()?);
             }
         }
-        found.machine = toolbox.machine.state(host, found.own_folders());
         Ok(found)
     }
 

@@ -109,7 +109,7 @@ impl RecipeBuild<'_> {
 impl CellWork for RecipeBuild<'_> {
     type Wheel = Ready;
 
-    /// Without a sandbox there is one build folder. Without the shim, or in a second build, there is no common budget.
+    /// Without mounts there is one build folder. Without the shim, or in a second build, there is no common budget.
     fn cells_at_once(&self) -> usize {
         let session = self.graph.session;
         let plans = || self.groups.iter().flatten();

@@ -29,7 +29,7 @@ fn causal_conv1d_is_built_for_gfx1201_by_the_real_hipcc_and_reproduced_from_fres
     assert_eq!(bundled_targets(&member(wheel_of(cell), ".so")), ["gfx1201"]);
     let (stranger, name) = stranger_with(cell);
     let empty_store = stranger.home.clone();
-    let run = with_wheels(stranger).with_store(empty_store).run(&format!("reproduce --json --sandbox none {name}"));
+    let run = with_wheels(stranger).with_store(empty_store).run(&format!("reproduce --json --sandbox landlock {name}"));
     assert_eq!(outcome(&run), "0 identical");
 }
 
