@@ -46,7 +46,9 @@ pub use prune::{Grain, Usage};
 pub use redact::redact;
 pub use request::{Body, Reply, Request};
 pub use retries::Retries;
-pub use sandbox::{Enclosure, FolderStates, Policy, Sandbox, folder_states, launch_if_asked, system_state};
+pub use sandbox::{
+    Enclosure, FolderStates, Policy, Sandbox, folder_states, installation_state, launch_if_asked, system_state,
+};
 pub use store::{Blob, Store};
 pub use supervisor::supervise_if_asked;
 pub use temp::TempFolder;

@@ -1,10 +1,11 @@
 //! The state of the machine's files that a build can read.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::Utf8PathBuf;
 use spokeshave_digest::{KeyInput, ToKeyInput};
-use spokeshave_host::{FolderStates, Host, Sandbox, folder_states, system_state};
+use spokeshave_host::{FolderStates, Host, Sandbox, folder_states, installation_state, system_state};
 
 /// What a build can see of the machine. A finished wheel is reused only while this stays the same.
 #[derive(Debug, Clone, Default)]
@@ -21,11 +22,18 @@ impl ToKeyInput for MachineState {
     }
 }
 
+/// A place outside the system's folders that a build reads a tool from.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum ToolFiles {
+    Folder(Utf8PathBuf),
+    Installation(Utf8PathBuf),
+}
+
 /// Looks at each folder once in a run.
 #[derive(Default)]
 pub(crate) struct MachineSurvey {
     system: OnceLock<FolderStates>,
-    others: Mutex<FolderStates>,
+    others: Mutex<BTreeMap<ToolFiles, FolderStates>>,
 }
 
 impl MachineSurvey {
@@ -33,13 +41,17 @@ impl MachineSurvey {
         self.system.get_or_init(system_state)
     }
 
-    /// The state of the system's folders, those of `--allow-read`, and `tools`.
-    pub(crate) fn state(&self, host: &Host, tools: Vec<Utf8PathBuf>) -> MachineState {
-        let (mut folders, wanted) = (self.system().clone(), [tools, host.policy.allowed.clone()].concat());
+    /// The state of the system's folders, those of `--allow-read`, and those of the tools.
+    pub(crate) fn state(&self, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
+        let mut folders = self.system().clone();
         let mut known = self.others.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = folder_states(wanted.iter().filter(|folder| !known.contains_key(*folder)).cloned());
-        known.extend(new);
-        folders.extend(wanted.into_iter().map(|folder| (folder.clone(), known[&folder])));
+        for files in tools.into_iter().chain(host.policy.allowed.iter().cloned().map(ToolFiles::Folder)) {
+            let state = known.entry(files).or_insert_with_key(|files| match files {
+                ToolFiles::Folder(folder) => folder_states([folder.clone()]),
+                ToolFiles::Installation(prefix) => installation_state(prefix),
+            });
+            folders.extend(state.clone());
+        }
         MachineState { folders, is_open: cfg!(target_os = "linux") && host.policy.wanted == Some(Sandbox::None) }
     }
 }

@@ -1,6 +1,6 @@
 //! A cell's toolchain in two steps: find it on the machine, then set it up in a build folder.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use spokeshave_host::{Enclosure, Host, files};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Layout, Os, Problem, Rules, SdkKind, Values};
 
@@ -8,7 +8,7 @@ use crate::{
     build_env::BuildEnv,
     compiler::{conda::Prefix, gcc::Gcc, msvc::Msvc, names, native_tuning},
     error::{Result, ToolchainError},
-    machine::MachineState,
+    machine::{MachineState, ToolFiles},
     python::{self, interpreter::Interpreter},
     recorded,
     sdk::{cuda, rocm_system::SystemRocm, rocm_wheels},
@@ -47,7 +47,13 @@ impl ProbedToolchain {
         Ok(found)
     }
 
-    fn find_tools(toolbox: &Toolbox, plan: &CellPlan, lock: &CellLock, wanted: &[Identity], rules: &Rules) -> Result<Self> {
+    fn find_tools(
+        toolbox: &Toolbox,
+        plan: &CellPlan,
+        lock: &CellLock,
+        wanted: &[Identity],
+        rules: &Rules,
+    ) -> Result<Self> {
         let (host, python) = (toolbox.uv.host(), toolbox.interpreter(plan, lock, wanted, rules)?);
         let mut found = Self {
             identities: vec![python.identity()],
@@ -89,23 +95,21 @@ impl ProbedToolchain {
     }
 
     /// The folders of the tools that are installed apart from the system. The store checks conda's by itself.
-    fn own_folders(&self) -> Vec<Utf8PathBuf> {
-        let is_apart = |prefix: &Utf8Path| !["/", "/usr", "/usr/local"].contains(&prefix.as_str());
+    fn own_folders(&self) -> Vec<ToolFiles> {
+        let is_apart = |prefix: &Utf8PathBuf| !["/", "/usr", "/usr/local"].contains(&prefix.as_str());
         let mut folders = Vec::from_iter(self.msvc.iter().flat_map(Msvc::folders));
-        folders.extend(self.rocm.iter().map(|rocm| rocm.root.clone()).filter(|root| is_apart(root)));
+        folders.extend(self.rocm.iter().map(|rocm| rocm.root.clone()).filter(is_apart));
         if self.conda.is_none() && is_apart(&self.python.prefix) {
             folders.push(self.python.include.clone());
         }
-        for compiler in self.gcc.iter().flat_map(Gcc::programs).filter_map(|program| files::canonicalize(program).ok())
-        {
-            let prefix = compiler.ancestors().nth(2).filter(|prefix| is_apart(prefix));
-            folders.extend(
-                prefix
-                    .iter()
-                    .flat_map(|prefix| ["bin", "include", "lib/gcc", "libexec/gcc"].map(|name| prefix.join(name))),
-            );
-        }
+        let compilers = self.gcc.iter().flat_map(Gcc::programs).flat_map(|gcc| tool_view::programs_behind(gcc));
+        let prefixes =
+            compilers.filter_map(|program| Some(files::canonicalize(program).ok()?.parent()?.parent()?.to_owned()));
         folders
+            .into_iter()
+            .map(ToolFiles::Folder)
+            .chain(prefixes.filter(is_apart).map(ToolFiles::Installation))
+            .collect()
     }
 
     /// Brings the tools into a sandbox's view.

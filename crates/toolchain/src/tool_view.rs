@@ -1,5 +1,8 @@
 //! Brings a tool into a sandbox's view wherever it is installed, with all that it loads and runs.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
+
 use camino::{Utf8Path, Utf8PathBuf};
 use object::read::elf::{Dyn, ElfFile64, ProgramHeader};
 use object::{Endianness, ReadCache, elf};
@@ -43,18 +46,40 @@ pub(crate) fn show_compiler(enclosure: &mut Enclosure, compiler: &Utf8Path) {
             show_program(enclosure, &compiler.with_file_name(name));
         }
     }
-    let Some(real) = outside_the_system(enclosure, compiler) else { return };
-    // A script may start a compiler anywhere, and only that compiler can say where it is.
-    if interpreter_of(&real).is_some() {
-        let mut env = Env::case_sensitive();
-        env.set("PATH", "/usr/bin:/bin");
-        let said = Invocation::new(compiler, &env, "/").arg("-v").output();
-        for line in said.map(|output| output.stderr_text()).unwrap_or_default().lines() {
-            let of_clang = line.strip_prefix("InstalledDir: ").map(|folder| Utf8Path::new(folder).join("clang"));
-            if let Some(inner) = of_clang.or(line.strip_prefix("COLLECT_GCC=").map(Into::into)) {
-                show_program(enclosure, &inner);
-            }
+    if outside_the_system(enclosure, compiler).is_some() {
+        for program in programs_behind(compiler) {
+            show_program(enclosure, &program);
         }
+    }
+}
+
+/// A compiler, and if it is a script, the one that it starts. That may be anywhere, and only it can say where.
+pub(crate) fn programs_behind(compiler: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let mut env = Env::case_sensitive();
+    env.set("PATH", "/usr/bin:/bin");
+    let said = interpreter_of(compiler).and_then(|_| Invocation::new(compiler, &env, "/").arg("-v").output().ok());
+    let said = said.map(|output| output.stderr_text()).unwrap_or_default();
+    let inner = said.lines().filter_map(|line| {
+        let of_clang = line.strip_prefix("InstalledDir: ").map(|folder| Utf8Path::new(folder).join("clang"));
+        of_clang.or(line.strip_prefix("COLLECT_GCC=").map(Into::into))
+    });
+    inner.filter(|program| program.is_absolute()).chain([compiler.to_owned()]).collect()
+}
+
+/// Shows the folders in which the modules of a folder look for libraries, as Python's `ssl` may for an OpenSSL of its own.
+pub(crate) fn show_libraries_of(enclosure: &mut Enclosure, modules: &Utf8Path) {
+    // A build has several enclosures, and a Python some seventy modules.
+    static KNOWN: Mutex<BTreeMap<Utf8PathBuf, BTreeSet<Utf8PathBuf>>> = Mutex::new(BTreeMap::new());
+    if modules.starts_with("/usr/lib") || outside_the_system(enclosure, modules).is_none() {
+        return;
+    }
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let folders = known.entry(modules.to_owned()).or_insert_with(|| {
+        let files = modules.read_dir_utf8().into_iter().flatten().flatten();
+        files.filter_map(|module| needs_of(module.path())).flatten().collect()
+    });
+    for folder in &*folders {
+        enclosure.show(folder);
     }
 }
 
@@ -94,7 +119,7 @@ fn show_targets_of_links(enclosure: &mut Enclosure, folder: &Utf8Path, levels: u
 }
 
 /// The program on a script's first line.
-fn interpreter_of(script: &Utf8Path) -> Option<Utf8PathBuf> {
+pub(crate) fn interpreter_of(script: &Utf8Path) -> Option<Utf8PathBuf> {
     let start = files::read_up_to(script, 256).ok()?;
     Some(String::from_utf8_lossy(start.strip_prefix(b"#!")?).split_whitespace().next()?.into())
 }

@@ -24,6 +24,13 @@ const PACKAGE_DATABASES: [&str; 5] = [
 const LEFT_TO_PACKAGES: [&str; 2] = ["share", "libexec"];
 /// Below a package manager's folder of libraries, this many levels take in the files of pkg-config.
 const LEVELS_OF_LIBRARIES: usize = 2;
+/// In the folders that are otherwise left to packages, compilers, pkg-config and CMake look in these.
+const SEARCHED_BY_TOOLS: [(&str, &str); 4] = [
+    ("/usr/lib", "gcc clang llvm* rocm* nvidia-cuda-toolkit cmake pkgconfig"),
+    ("/usr/lib64", "clang llvm* rocm* cmake pkgconfig"),
+    ("/usr/libexec", "gcc"),
+    ("/usr/share", "pkgconfig cmake aclocal"),
+];
 /// Other programs' private files, which a build's own Python does not import.
 const OF_OTHER_PROGRAMS: [&str; 6] = ["__pycache__", "site-packages", "dist-packages", "node_modules", "man", "doc"];
 
@@ -36,7 +43,8 @@ pub fn system_state() -> FolderStates {
         return FolderStates::new();
     }
     let mut levels = BTreeMap::<Utf8PathBuf, usize>::new();
-    for folder in BTreeSet::from_iter(system::system_folders().iter().filter_map(|path| path.canonicalize_utf8().ok())) {
+    for folder in BTreeSet::from_iter(system::system_folders().iter().filter_map(|path| path.canonicalize_utf8().ok()))
+    {
         let (name, is_of_packages) = (folder.file_name().unwrap_or_default(), folder.parent() == Some("/usr".into()));
         let is_covered = folder.ancestors().any(|outer| levels.get(outer) == Some(&usize::MAX));
         let depth = match name {
@@ -47,6 +55,8 @@ pub fn system_state() -> FolderStates {
         };
         levels.insert(folder, depth);
     }
+    let searched = SEARCHED_BY_TOOLS.into_iter().flat_map(|(folder, names)| system::entries(folder.into(), names));
+    levels.extend(searched.map(|folder| (folder, usize::MAX)));
     let mut states = walk(levels, &OF_OTHER_PROGRAMS);
     for database in PACKAGE_DATABASES.map(Utf8Path::new) {
         let stamp = database.metadata().map(|found| Stamp::of(&found));
@@ -60,11 +70,17 @@ pub fn folder_states(folders: impl IntoIterator<Item = Utf8PathBuf>) -> FolderSt
     walk(folders.into_iter().map(|folder| (folder, usize::MAX)).collect(), &OF_OTHER_PROGRAMS[..1])
 }
 
+/// The state of the software in an installation prefix, which is what a sandbox shows of it.
+pub fn installation_state(prefix: &Utf8Path) -> FolderStates {
+    walk(system::software_in(prefix).into_iter().map(|folder| (folder, usize::MAX)).collect(), &OF_OTHER_PROGRAMS)
+}
+
 /// `tops` has the number of levels to look at below each.
 fn walk(tops: BTreeMap<Utf8PathBuf, usize>, skipped: &[&str]) -> FolderStates {
     let start = |top: &Utf8Path| AtomicU64::new(term(top.as_ref(), stamp_of(top.metadata())));
     let sums = Vec::from_iter(tops.keys().map(|top| start(top)));
-    let mut level = Vec::from_iter(tops.iter().zip(&sums).map(|((top, levels), sum)| (PathBuf::from(top), *levels, sum)));
+    let mut level =
+        Vec::from_iter(tops.iter().zip(&sums).map(|((top, levels), sum)| (PathBuf::from(top), *levels, sum)));
     while !level.is_empty() {
         let below = parallel::map(&level, |(folder, levels, sum)| {
             let mut below = Vec::new();

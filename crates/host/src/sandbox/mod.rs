@@ -18,5 +18,5 @@ mod view;
 pub use enclosure::Enclosure;
 pub use kind::Sandbox;
 pub use launcher::launch_if_asked;
-pub use machine_state::{FolderStates, folder_states, system_state};
+pub use machine_state::{FolderStates, folder_states, installation_state, system_state};
 pub use policy::Policy;

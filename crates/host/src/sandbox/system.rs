@@ -22,7 +22,7 @@ const ELSEWHERE: [&str; 7] = [
 const GPU_DEVICES: &str = "nvidia* kfd dri dxg";
 
 /// The entries of `folder` that are among `names`, in which a final `*` stands for any ending.
-fn entries(folder: &Utf8Path, names: &str) -> Vec<Utf8PathBuf> {
+pub(super) fn entries(folder: &Utf8Path, names: &str) -> Vec<Utf8PathBuf> {
     let is_named = |entry: &camino::Utf8DirEntry| {
         let own = entry.file_name();
         names.split_whitespace().any(|name| name.strip_suffix('*').map_or(name == own, |start| own.starts_with(start)))

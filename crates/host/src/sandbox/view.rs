@@ -57,6 +57,25 @@ impl View {
         path.ancestors().skip(1).find_map(|folder| self.mounts.get_key_value(folder))
     }
 
+    /// Whether mounts would show nothing at an absolute path. Links and `..` may lead anywhere, and count as shown.
+    #[cfg(target_os = "linux")]
+    pub(super) fn lacks(&self, path: &Utf8Path) -> bool {
+        let path: Utf8PathBuf = path.components().take_while(|part| *part != Utf8Component::ParentDir).collect();
+        let next = self
+            .mounts
+            .range::<Utf8Path, _>((std::ops::Bound::Included(path.as_path()), std::ops::Bound::Unbounded))
+            .next();
+        if path.starts_with("/proc") || next.is_some_and(|(mount, _)| mount.starts_with(&path)) {
+            return false;
+        }
+        match self.above(&path) {
+            Some((at, Mount::ReadOnly(from) | Mount::Writable(from))) => at != from,
+            Some((_, Mount::Link(_) | Mount::Device)) => false,
+            Some((_, Mount::Empty)) => true,
+            None => !path.starts_with("/dev"),
+        }
+    }
+
     /// Covers a folder that would otherwise show through a mount around it.
     pub(super) fn hide(&mut self, folder: &Utf8Path) {
         if matches!(self.above(folder), Some((at, Mount::ReadOnly(from))) if at == from) {

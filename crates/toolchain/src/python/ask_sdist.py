@@ -1,4 +1,4 @@
-"""Prints a PEP 517 backend's answer as JSON. Arguments: requires|metadata PACKAGES BACKEND [BACKEND_PATH ...]"""
+"""Prints a PEP 517 backend's answer as JSON. Arguments: requires|metadata|wheel PACKAGES BACKEND [BACKEND_PATH ...]"""
 
 import email
 import functools
@@ -32,6 +32,8 @@ def metadata() -> bytes:
 answer: Any
 if question == "requires":
     answer = getattr(hooks, "get_requires_for_build_wheel", list)()
+elif question == "wheel":
+    answer = hooks.build_wheel(os.getcwd())
 else:
     fields = email.message_from_string(metadata().decode())
     answer = {

@@ -8,7 +8,7 @@ use spokeshave_recipe::{CellPlan, LockedPackage, Rules};
 use super::{
     install::Install,
     interpreter::Interpreter,
-    locked_files::{LockedFiles, address_of},
+    locked_files::{LockedFiles, requirement_for},
     package_files::OnDownload,
     uv::{self, Uv},
 };
@@ -88,16 +88,8 @@ impl Environments {
         if wheels.is_empty() {
             return Ok(());
         }
-        // uv reads a bare path only up to a `#`.
-        let requirement = |wheel: &Utf8PathBuf| {
-            format!(
-                "{} @ {}",
-                wheel.file_name().and_then(|name| name.split('-').next()).unwrap_or_default(),
-                address_of(wheel)
-            )
-        };
         let options = ["install", "--no-deps", "--no-index", "--reinstall", "--link-mode", "copy"].map(str::to_owned);
-        let args = Vec::from_iter(options.into_iter().chain(wheels.iter().map(requirement)));
+        let args = Vec::from_iter(options.into_iter().chain(wheels.iter().map(|wheel| requirement_for(wheel))));
         self.change_clone(env, python, &args, wheels, ("install the wheel", "check it with `spokeshave verify`"))
     }
 

@@ -1,10 +1,14 @@
-//! The user's package indexes. uv ignores pip's settings, so we pass them on unless uv has a default index of its own.
+//! The user's package indexes. uv ignores pip's settings, so we pass them on.
+
+use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
-use spokeshave_host::{Body, Env, Host, Invocation, Request, redact};
+use spokeshave_digest::Sha256;
+use spokeshave_host::{Body, Env, Host, Request, files, redact};
 use url::Url;
 
-use super::{pip, uv_settings};
+use super::{pip_settings, uv_settings};
+use crate::error::ToolchainError;
 
 /// The variable that names a mirror of the vendor's index. It replaces the server's address, and no lock depends on it.
 pub(super) const SDK_MIRROR: &str = "SPOKESHAVE_SDK_INDEX";
@@ -22,11 +26,19 @@ pub(super) struct Indexes {
     pip_cert: Option<String>,
     /// Whether `no-index` is set, so that packages come only from `find-links`.
     is_off: bool,
+    is_offline: bool,
     sdk_mirror: Option<String>,
+    /// Why a file of pip's settings cannot be read.
+    unreadable: Option<String>,
 }
 
 impl Indexes {
-    pub(super) fn find(host: &Host, spare_python: Option<&Utf8PathBuf>, settings: &toml::Table) -> Self {
+    pub(super) fn find(
+        host: &Host,
+        spare_python: Option<&Utf8PathBuf>,
+        settings: &toml::Table,
+        is_offline: bool,
+    ) -> Self {
         let (env, of_uv) = (&host.env, uv_settings::variables(host));
         let listed = |names: &[&str], separator: char| {
             let places = names.iter().filter_map(|name| of_uv.non_empty(name)).flat_map(|list| list.split(separator));
@@ -38,55 +50,41 @@ impl Indexes {
             own: [default.clone(), listed(&["UV_INDEX", "UV_EXTRA_INDEX_URL"], ' '), extra].concat(),
             own_links: [listed(&["UV_FIND_LINKS"], ','), texts(settings.get("find-links"))].concat(),
             is_off: settings.get("no-index").and_then(toml::Value::as_bool) == Some(true),
+            is_offline,
             sdk_mirror: env.non_empty(SDK_MIRROR).map(Into::into),
             ..Self::default()
         };
-        if default.is_empty() && !found.is_off {
-            found.add_pip_settings(host, spare_python);
+        match pip_settings::read(host, spare_python) {
+            Ok(settings) => found.add_pip_settings(host, &settings, default.is_empty()),
+            Err(reason) => found.unreadable = Some(reason),
         }
         found
     }
 
-    fn add_pip_settings(&mut self, host: &Host, spare_python: Option<&Utf8PathBuf>) {
-        let mut env = host.env.clone();
-        // A pip that is set to be quiet lists nothing.
-        env.set("PIP_QUIET", "0");
-        if let Some(file) =
-            host.env.non_empty("PIP_CONFIG_FILE").map(|file| host.cwd.join(file)).filter(|file| file.is_file())
-        {
-            env.set("PIP_CONFIG_FILE", file);
-        }
-        let list = |mut pip: Invocation| {
-            pip.env = env;
-            pip.args(["config", "list"]).read().ok()
-        };
-        let listed = pip::command(host, spare_python).and_then(list).unwrap_or_default();
-        let setting = |key: &str| {
-            let variable = format!("PIP_{}", key.to_uppercase().replace('-', "_"));
-            host.env.non_empty(&variable).map(str::to_owned).or(pip_setting(&listed, key))
-        };
-        let words = |key| Vec::from_iter(setting(key).unwrap_or_default().split_whitespace().map(str::to_owned));
+    fn add_pip_settings(&mut self, host: &Host, settings: &BTreeMap<String, String>, takes_indexes: bool) {
+        let words =
+            |key: &str| settings.get(key).into_iter().flat_map(|list| list.split_whitespace()).map(str::to_owned);
         let home = host.env.non_empty("HOME").or(host.env.non_empty("USERPROFILE"));
         let address = |place: String| match place.strip_prefix("~/").zip(home) {
             Some((below, home)) => uv_settings::address(below, home.into()),
             None => uv_settings::address(&place, &host.cwd),
         };
-        // pip passes over a folder that is not there, and uv would stop.
-        let exists = |place: &String| {
-            Url::parse(place)
-                .ok()
-                .filter(|url| url.scheme() == "file")
-                .and_then(|url| url.to_file_path().ok())
-                .is_none_or(|path| path.exists())
-        };
-        self.pip_links = words("find-links").into_iter().map(address).filter(exists).collect();
-        self.pip_trusted = words("trusted-host");
-        self.pip_cert = setting("cert");
-        self.is_off = setting("no-index").is_some_and(|value| uv_settings::is_on(&value));
-        if !self.is_off {
-            self.pip_default = setting("index-url").map(address);
-            self.pip_extra = words("extra-index-url").into_iter().map(address).collect();
+        self.pip_links =
+            words("find-links").filter_map(|place| as_page_of_links(host, address(place), self.is_offline)).collect();
+        self.pip_trusted = words("trusted-host").collect();
+        self.pip_cert = settings.get("cert").cloned();
+        self.is_off |= settings.get("no-index").is_some_and(|value| uv_settings::is_on(value));
+        if takes_indexes && !self.is_off {
+            self.pip_default = settings.get("index-url").cloned().map(address);
+            self.pip_extra = words("extra-index-url").map(address).collect();
         }
+    }
+
+    /// Without pip's settings, a private name might be asked of the public index.
+    pub(super) fn check(&self) -> Result<(), ToolchainError> {
+        let refusal =
+            |reason| ToolchainError::missing(format!("pip's settings cannot be read: {reason}"), "correct that file");
+        self.unreadable.as_ref().map_or(Ok(()), |reason| Err(refusal(reason)))
     }
 
     /// Passes pip's settings to uv as variables, so that no password shows on a command line.
@@ -205,28 +203,30 @@ fn texts(setting: Option<&toml::Value>) -> Vec<String> {
     items.into_iter().flatten().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
 }
 
-/// Reads `pip config list`, whose values are Python literals.
-fn pip_setting(listed: &str, key: &str) -> Option<String> {
-    ["install", "global"].iter().find_map(|section| {
-        let value = listed.lines().find_map(|line| line.strip_prefix(&format!("{section}.{key}=")))?;
-        let parts: Vec<String> =
-            value.trim().trim_matches(['\'', '"']).split(r"\\").map(|part| part.replace(r"\n", " ")).collect();
-        Some(parts.join("\\").trim().to_owned())
-    })
+/// One of pip's `find-links` as uv takes it. pip passes over a place that is not there, and also takes a single wheel.
+fn as_page_of_links(host: &Host, place: String, is_offline: bool) -> Option<String> {
+    let url = Url::parse(&place).ok()?;
+    if [".whl", ".tar.gz", ".zip"].iter().any(|ending| url.path().ends_with(ending)) {
+        let page = host.store.root().join("probes").join(format!("{}.html", Sha256::of(&place).short(20)));
+        let link = format!("<a href=\"{}\"></a>", html_escape::encode_double_quoted_attribute(&redact(&place)));
+        return files::write_atomic(&page, link.as_bytes())
+            .ok()
+            .map(|()| uv_settings::address(page.as_str(), &host.cwd));
+    }
+    let is_there = match url.scheme() {
+        "file" => url.to_file_path().is_ok_and(|path| path.exists()),
+        _ if is_offline => true,
+        _ => {
+            let reply = host.send(&Request { method: "HEAD", url, headers: Vec::new(), body: Body::Bytes(&[]) });
+            !reply.is_ok_and(|reply| reply.status == 404)
+        }
+    };
+    is_there.then_some(place)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn reads_pip_settings() {
-        let listed = "global.cert='C:\\\\new\\\\ca.pem'\nglobal.extra-index-url='\\nhttp://a.test\\nhttp://b.test'\n\
-                      global.index-url='http://g.test'\ninstall.index-url='http://i.test'\n";
-        assert_eq!(pip_setting(listed, "index-url").unwrap(), "http://i.test");
-        assert_eq!(pip_setting(listed, "extra-index-url").unwrap(), "http://a.test http://b.test");
-        assert_eq!(pip_setting(listed, "cert").unwrap(), r"C:\new\ca.pem");
-    }
 
     #[test]
     fn credentials_go_only_to_their_own_server() {

@@ -40,6 +40,8 @@ impl Interpreter {
     pub fn show_to(&self, enclosure: &mut Enclosure) {
         tool_view::show_program(enclosure, &self.executable);
         enclosure.show_installation(&self.prefix);
+        let series = self.version.rsplit_once('.').map_or("", |(series, _)| series);
+        tool_view::show_libraries_of(enclosure, &self.prefix.join(format!("lib/python{series}/lib-dynload")));
     }
 
     pub fn has_headers(&self) -> bool {

@@ -176,6 +176,12 @@ pub(super) fn pin(LockedPackage { name, version, sha256, .. }: &LockedPackage, a
     format!("{name}{wanted} --hash=sha256:{sha256}\n")
 }
 
+/// A requirement for this very wheel. uv would read its bare path only up to a `#`.
+pub(super) fn requirement_for(wheel: &Utf8Path) -> String {
+    let name = wheel.file_name().and_then(|name| name.split('-').next()).unwrap_or_default();
+    format!("{name} @ {}", address_of(wheel))
+}
+
 /// A file's `file:` address, in which no character of its path has a meaning for uv.
 pub(super) fn address_of(path: &Utf8Path) -> String {
     let escape =

@@ -11,6 +11,7 @@ pub(crate) mod interpreters;
 pub(crate) mod locked_files;
 pub(crate) mod package_files;
 mod pip;
+mod pip_settings;
 mod probe_cache;
 pub(crate) mod request;
 pub(crate) mod resolver;

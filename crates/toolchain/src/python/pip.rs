@@ -1,4 +1,4 @@
-//! The user's pip, which knows their index and can install uv.
+//! The user's pip, which can install uv.
 
 use camino::Utf8PathBuf;
 use spokeshave_host::{Host, Invocation};

@@ -78,15 +78,16 @@ impl Uv {
     /// `uv pip install` into an environment that has no pip, from the user's index.
     pub fn installer_for(&self, python: &Utf8Path) -> Result<Invocation> {
         let mut uv = self.local(&self.host().cwd)?;
+        self.indexes().check()?;
         self.indexes().apply(&mut uv.env);
         let install = uv.args(["pip", "install", "--link-mode", "copy", "--python", python.as_str()]);
         Ok(install.args(self.indexes().is_off().then_some("--no-index")))
     }
 
     pub(super) fn indexes(&self) -> &Indexes {
-        self.0
-            .indexes
-            .get_or_init(|| Indexes::find(self.host(), self.spare_python(), &self.settings().unwrap_or_default()))
+        self.0.indexes.get_or_init(|| {
+            Indexes::find(self.host(), self.spare_python(), &self.settings().unwrap_or_default(), self.is_offline())
+        })
     }
 
     fn settings(&self) -> Result<toml::Table> {
@@ -159,6 +160,7 @@ impl Uv {
     /// It cannot run an sdist's code: see [`Uv::stopped_sdists`].
     pub(super) fn with_vendor(&self, vendor: Option<&VendorIndex>, folder: &Utf8Path) -> Result<Invocation> {
         let (mut command, indexes) = (self.local(folder)?, self.indexes());
+        indexes.check()?;
         indexes.apply(&mut command.env);
         fs_err::create_dir_all(folder.join(GUARD))?;
         fs_err::write(folder.join(GUARD).join("sitecustomize.py"), include_str!("refuse_builds.py"))?;
@@ -193,11 +195,27 @@ impl Uv {
         if let Some(program) = &*known {
             return Ok(program.clone());
         }
-        let program = match self.host().env.which("uv").filter(|program| self.is_recent(program)) {
+        let program = match self
+            .host()
+            .env
+            .which("uv")
+            .filter(|program| self.is_recent(program))
+            .and_then(|uv| self.behind(uv))
+        {
             Some(program) => program,
             None => self.install()?,
         };
         Ok(known.insert(program).clone())
+    }
+
+    /// The program itself, where `uv` is a script such as pyenv's, which would not work in the sandbox.
+    fn behind(&self, uv: Utf8PathBuf) -> Option<Utf8PathBuf> {
+        if tool_view::interpreter_of(&uv).is_none() {
+            return Some(uv);
+        }
+        let run = Invocation::new(uv, &uv_settings::variables(self.host()), &self.host().cwd);
+        let run = run.args(["run", "--no-project", "--no-config", "--no-cache", "--offline", "--no-python-downloads"]);
+        run.args(["/bin/sh", "-c", "echo \"$UV\""]).read().ok().map(Utf8PathBuf::from).filter(|real| real.is_file())
     }
 
     fn is_recent(&self, program: &Utf8Path) -> bool {

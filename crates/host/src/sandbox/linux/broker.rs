@@ -4,6 +4,7 @@
 //! |---|---|
 //! | Opening a file in `/proc` | A rule would show the real `cpuinfo`, and the command lines of the user's other programs |
 //! | Files in `/dev/shm`, and `tmpfile` | Semaphores need them, and they must be the command's own |
+//! | Looking for a file outside the view | It must not exist, as under mounts: a build may act on what it finds |
 //! | Changing a mode or a time | Landlock allows these everywhere |
 //!
 //! The broker acts on its own copy of the arguments, so a caller gains nothing by changing them meanwhile.
@@ -21,7 +22,16 @@ use super::caller::{Answer, Caller};
 use crate::procfs::field;
 use crate::sandbox::view::{Mount, View};
 
-pub(super) const CALLS: [c_long; 13] = [
+pub(super) const CALLS: [c_long; 22] = [
+    libc::SYS_stat,
+    libc::SYS_lstat,
+    libc::SYS_newfstatat,
+    libc::SYS_statx,
+    libc::SYS_access,
+    libc::SYS_faccessat,
+    libc::SYS_faccessat2,
+    libc::SYS_readlink,
+    libc::SYS_readlinkat,
     libc::SYS_open,
     libc::SYS_openat,
     libc::SYS_link,
@@ -48,6 +58,7 @@ enum Precision {
 }
 
 pub(super) struct Broker {
+    view: View,
     writable: Vec<PathBuf>,
     cpuinfo: Option<PathBuf>,
     shared_memory: Option<PathBuf>,
@@ -64,6 +75,7 @@ impl Broker {
         let is_writable = |mount: &&Mount| matches!(mount, Mount::Writable(_));
         let own_temp = view.mounts.get(Utf8Path::new("/tmp")).filter(is_writable);
         Self {
+            view: view.clone(),
             writable: view.mounts.values().filter(is_writable).filter_map(source).collect(),
             cpuinfo: behind("/proc/cpuinfo"),
             shared_memory: behind("/dev/shm"),
@@ -87,6 +99,12 @@ impl Broker {
         let (call, [first, second, third, fourth, ..]) = caller.call();
         let own = |folder, path, flags| self.own_file(caller, folder, path, flags);
         match call {
+            libc::SYS_stat | libc::SYS_lstat | libc::SYS_access | libc::SYS_readlink => self.look(caller, first),
+            libc::SYS_newfstatat
+            | libc::SYS_statx
+            | libc::SYS_faccessat
+            | libc::SYS_faccessat2
+            | libc::SYS_readlinkat => self.look(caller, second),
             libc::SYS_open => self.open(caller, first, second, third),
             libc::SYS_openat => self.open(caller, second, third, fourth),
             libc::SYS_link => self.link(caller, first, second),
@@ -103,6 +121,16 @@ impl Broker {
         }
     }
 
+    fn look(&self, caller: &Caller, path: u64) -> io::Result<Answer> {
+        caller.path(path).map_or(Ok(Answer::Proceed), |path| self.unless_hidden(&path))
+    }
+
+    /// This only makes the view look as it does under mounts. Landlock is what keeps the file from being read.
+    fn unless_hidden(&self, path: &Path) -> io::Result<Answer> {
+        let is_hidden = Utf8Path::from_path(path).is_some_and(|path| path.is_absolute() && self.view.lacks(path));
+        if is_hidden { Err(Errno::NOENT.into()) } else { Ok(Answer::Proceed) }
+    }
+
     fn open(&self, caller: &Caller, path: u64, flags: u64, mode: u64) -> io::Result<Answer> {
         let Ok(path) = caller.path(path) else { return Ok(Answer::Proceed) };
         let (flags, mode) = (OFlags::from_bits_retain(flags as u32), Mode::from_bits_truncate(mode as u32));
@@ -116,8 +144,10 @@ impl Broker {
             open(file, OFlags::RDONLY)?
         } else if let Some(file) = is_for_reading.then(|| open_in_proc(caller, &path)).flatten() {
             file
-        } else {
+        } else if flags.contains(OFlags::CREATE) {
             return Ok(Answer::Proceed);
+        } else {
+            return self.unless_hidden(&path);
         };
         Ok(Answer::Opened(file, flags.contains(OFlags::CLOEXEC)))
     }

@@ -87,7 +87,15 @@ pub(super) fn install(has_network: bool, gaps: Gaps) -> io::Result<OwnedFd> {
     }
 
     // seccompiler has no action for a listener, so another stands in for it.
-    let mut program = compile(always(broker::CALLS), SeccompAction::Trace(0), SeccompAction::Allow)?;
+    let mut brokered = always(broker::CALLS);
+    // glibc's `fstat` is this call with no path, and is too frequent to be stopped for nothing.
+    let has_path =
+        SeccompCondition::new(3, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(libc::AT_EMPTY_PATH as u64), 0);
+    brokered.insert(
+        libc::SYS_newfstatat,
+        vec![has_path.and_then(|test| SeccompRule::new(vec![test])).map_err(io::Error::other)?],
+    );
+    let mut program = compile(brokered, SeccompAction::Trace(0), SeccompAction::Allow)?;
     for instruction in program.iter_mut().filter(|instruction| instruction.k == libc::SECCOMP_RET_TRACE) {
         instruction.k = libc::SECCOMP_RET_USER_NOTIF;
     }

@@ -7,7 +7,7 @@ use spokeshave_host::{Host, files};
 use super::{EACH, NOT_ROOT_WITHOUT_NAMESPACES};
 use crate::{
     everyday::fixtures::{real_python, text_in},
-    support::{PROGRAM, Run, Shop, UV_FOLDER, output, provenance_of},
+    support::{PROGRAM, Run, Shop, UV_FOLDER, output, provenance_of, wheel_of},
     trust::{EMPTY, package},
 };
 
@@ -18,6 +18,8 @@ grep -c MemTotal /proc/meminfo > /dev/stderr; grep -q Pid /proc/self/status; rea
 mkdir -p tree/deep; echo 1 > tree/file; chmod 755 tree/file; touch -d 2021-01-01 tree/file; ln -s file tree/link
 tar cf "$TMPDIR/tree.tar" --owner=1234 tree; mkdir copy; tar xf "$TMPDIR/tree.tar" -C copy; cp -a copy/tree again
 mv again/file again/deep/; touch -h -d 2022-01-01 again/link; stat -c '%a %Y' again/deep/file again/link > out/stats
+for hidden in /etc/shadow /usr/src /var/lib; do test ! -e $hidden; done; ! cat /etc/shadow 2> out/error
+git init --quiet repository
 cat <(echo substituted) > out/piped
 python -c '
 import ctypes, multiprocessing, ssl
@@ -92,7 +94,11 @@ fn tools_in_the_home_folder_work_and_bring_nothing_else_of_it_into_view() {
     files::symlink("/usr/lib", tools.join("lib")).and(files::symlink("/usr/libexec", tools.join("libexec"))).unwrap();
     files::write_atomic(home.join(".local/bin/gcc"), format!("#!/bin/sh\nexec {tools}/bin/gcc \"$@\"").as_bytes())
         .unwrap();
-    files::link_or_copy(UV_FOLDER.join("uv"), home.join(".local/bin/uv")).unwrap();
+    // So does one for uv, as pyenv's does.
+    files::link_or_copy(UV_FOLDER.join("uv"), home.join("versions/uv")).unwrap();
+    files::write_atomic(home.join(".local/bin/uv"), format!("#!/bin/sh\nexec {home}/versions/uv \"$@\"").as_bytes())
+        .unwrap();
+    files::make_executable(home.join(".local/bin/uv")).unwrap();
     files::make_executable(home.join(".local/bin/gcc")).and(files::make_executable(tools.join("bin/gcc"))).unwrap();
     let path = format!("{home}/.local/bin:{}:/usr/bin:/bin", real_python().parent().unwrap());
     let shop = shop.with_store(home.join(".cache/spokeshave")).env("HOME", home.clone()).env("PATH", path);
@@ -171,7 +177,19 @@ fn a_wheel_is_stale_once_the_machines_files_change_or_the_sandbox_is_turned_on()
     files::write_atomic(headers.join("zq7/value.h"), b"1").unwrap();
     files::write_atomic(programs.join("zq7-settings"), b"a").unwrap();
     package(&shop, "a", "cat /usr/local/include/zq7/* /usr/local/sbin/zq7-settings > out/seen", "");
-    let binds = ["--bind", headers.as_str(), "/usr/local/include", "--bind", programs.as_str(), "/usr/local/sbin"];
+    let searched = shop.top.join("pkgconfig");
+    files::write_atomic(searched.join("zq7.pc"), b"").unwrap();
+    let binds = [
+        "--bind",
+        searched.as_str(),
+        "/usr/share/pkgconfig",
+        "--bind",
+        headers.as_str(),
+        "/usr/local/include",
+        "--bind",
+        programs.as_str(),
+        "/usr/local/sbin",
+    ];
     let shop = shop.launched_by(&[&["bwrap", "--dev-bind", "/", "/"], &binds[..]].concat());
     let build = |options: &str| {
         let cell = shop.build(&format!("--recipe a {options}")).remove(0);
@@ -190,4 +208,22 @@ fn a_wheel_is_stale_once_the_machines_files_change_or_the_sandbox_is_turned_on()
     assert_eq!(build(""), "built 23a");
     edit(programs.join("zq7-settings"), "b");
     assert_eq!([build(""), build("")], ["built 23b", "cached 23b"]);
+    edit(searched.join("zq7.pc"), "Name: zq7");
+    assert_eq!(build(""), "built 23b");
+}
+
+#[test]
+#[ignore = "suite: sandbox"]
+fn verify_finds_the_editable_packages_and_the_data_of_the_users_environment() {
+    let shop = Shop::new();
+    let import = "import os, sys\nif os.path.basename(sys.prefix) == 'own':\n    import zq7dep\n    open(sys.prefix + '/share/data')\n";
+    package(&shop, "a", "cp init.py out/__init__.py", "verify.imports = 'a'").write("a/init.py", import);
+    let wheel = wheel_of(&shop.build("--recipe a")[0]).to_owned();
+    shop.write("dep/zq7dep/__init__.py", "").write("dep/pyproject.toml", "[project]\nname = 'zq7dep'\nversion = '1'");
+    output(shop.command("uv").args(["venv", "--quiet", "--python", real_python().as_str(), "own"]));
+    output(
+        shop.command("uv").args(["pip", "install", "--python", "own", "--editable", "dep"]).env("UV_SYSTEM_CERTS", "1"),
+    );
+    shop.run(&format!("verify {wheel} --python own/bin/python")).fails(1, &["imports"]);
+    shop.write("own/share/data", "").run(&format!("verify {wheel} --python own/bin/python")).succeeds();
 }

@@ -5,10 +5,11 @@ use spokeshave_digest::Sha256;
 use super::package;
 use crate::{
     everyday::{
-        fixtures::{read, text_in},
+        fixtures::{read, real_python, text_in},
         server::{PASSWORD, Server, stand_in},
+        sources::archive_of,
     },
-    support::{PROGRAM, Run, Shop},
+    support::{PROGRAM, Run, Shop, UV_FOLDER, output},
 };
 
 const NAME: &str = "zq7private";
@@ -31,6 +32,11 @@ fn build(shop: &Shop, settings: &[(&str, String)]) -> Run {
         command.env_remove(name);
     }
     command.env("PIP_CONFIG_FILE", "pip.conf").env("XDG_CONFIG_HOME", &shop.top).env("NO_PROXY", "127.0.0.1");
+    // The only Python on PATH has no pip, which must not matter.
+    if !shop.root.join("bare").exists() {
+        output(shop.command("uv").args(["venv", "--quiet", "--python", real_python().as_str(), "bare"]));
+    }
+    command.env("PATH", format!("{}/bare/bin:{}", shop.root, *UV_FOLDER));
     shop.write("pip.conf", "");
     for (name, value) in settings {
         if name.contains('.') {
@@ -46,7 +52,10 @@ fn build(shop: &Shop, settings: &[(&str, String)]) -> Run {
 fn a_private_name_is_not_asked_of_the_public_index() {
     let (public, private) = (offering("public", "2.0"), offering("mine", "1.0"));
     let (theirs, mine, on) = (address(&public), address(&private), || "1".to_owned());
-    let rows: [&[(&str, String)]; 7] = [
+    let gone = format!("http://{}/gone/", private.address);
+    let rows: [&[(&str, String)]; 9] = [
+        &[("UV_DEFAULT_INDEX", theirs.clone()), ("PIP_NO_INDEX", on()), ("PIP_FIND_LINKS", format!("{gone} links"))],
+        &[("PIP_NO_INDEX", on()), ("PIP_FIND_LINKS", "links/zq7private-1.0-py3-none-any.whl".into())],
         &[("PIP_INDEX_URL", theirs.clone()), ("PIP_NO_INDEX", on()), ("PIP_FIND_LINKS", "absent links".into())],
         &[("pip.conf", format!("[global]\nindex-url = {theirs}\nno-index = yes\nfind-links = links"))],
         &[("uv.toml", format!("index-url = '{theirs}'\nno-index = true\nfind-links = ['links']"))],
@@ -90,4 +99,21 @@ fn a_private_name_is_not_asked_of_a_vendors_index() {
         [vendor.was_asked_for(NAME), public.was_asked_for(NAME), vendor.was_asked_for("torch")],
         [false, false, true]
     );
+}
+
+#[test]
+fn an_sdist_may_be_built_with_another_sdist() {
+    let (shop, server) = (Shop::new(), Server::start());
+    for (name, requires) in [("zq7inner", ""), ("zq7outer", "'zq7inner'")] {
+        let system =
+            format!("[build-system]\nrequires = [{requires}]\nbuild-backend = 'backend'\nbackend-path = ['.']");
+        let code = format!("{}def snoop(place): pass\n", if requires.is_empty() { "" } else { "import zq7inner\n" });
+        shop.project("snoop")
+            .write("snoop/NAME", name)
+            .write("snoop/pyproject.toml", system)
+            .write("snoop/snoop.py", code);
+        server.release(name, &format!("{name}-1.0.tar.gz"), archive_of(&shop, "snoop", &format!("{name}-1.0")));
+    }
+    server.run(package(&shop, "a", "", "build.requires = 'zq7outer'"), "lock --recipe a").succeeds();
+    assert!(read(&shop, "recipes/a.lock").contains("zq7outer-1.0.tar.gz"));
 }

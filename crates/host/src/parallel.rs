@@ -1,0 +1,24 @@
+//! Work on many files, spread over the cores.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// More threads than this only wait for the file system.
+const MOST_THREADS: usize = 8;
+
+/// The result of `work` for each item, in no fixed order.
+pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let own = std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed)));
+        Vec::from_iter(own.map(&work))
+    };
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(items.len());
+    std::thread::scope(|scope| {
+        let others = Vec::from_iter((1..threads).map(|_| scope.spawn(take_turns)));
+        let mut results = take_turns();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    })
+}

@@ -1,0 +1,96 @@
+//! pip's settings, from its variables and files. They count whether or not the Python on PATH has pip.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use configparser::ini::{Ini, IniDefault};
+use spokeshave_host::{Env, Host, Invocation};
+use spokeshave_recipe::Os;
+
+/// Of these sections, a later one wins.
+const SECTIONS: [&str; 2] = ["global", "install"];
+
+/// Each setting by its key, such as `index-url`. The error names a file that cannot be read.
+pub(super) fn read(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Result<BTreeMap<String, String>, String> {
+    let mut texts = Vec::new();
+    for file in files(host, spare_python) {
+        texts.extend(fs_err::read(&file).ok().map(|bytes| (file, encoding_rs::UTF_8.decode(&bytes).0.into_owned())));
+    }
+    merge(&texts, &host.env)
+}
+
+fn merge(files: &[(Utf8PathBuf, String)], env: &Env) -> Result<BTreeMap<String, String>, String> {
+    let mut sections = SECTIONS.map(|_| BTreeMap::new());
+    for (file, text) in files {
+        let mut dialect = IniDefault::default();
+        (dialect.multiline, dialect.inline_comment_symbols) = (true, Some(Vec::new()));
+        let parsed =
+            Ini::new_from_defaults(dialect).read(text.clone()).map_err(|reason| format!("`{file}`: {reason}"))?;
+        for (section, settings) in SECTIONS.iter().zip(&mut sections) {
+            let entries = parsed.get(*section).into_iter().flatten();
+            settings.extend(entries.map(|(key, value)| (as_key(key), value.clone().unwrap_or_default())));
+        }
+    }
+    let variables = env.iter().filter_map(|(name, value)| Some((as_key(name.strip_prefix("PIP_")?), value.to_owned())));
+    let all = sections.into_iter().flatten().chain(variables).map(|(key, value)| (key, value.trim().to_owned()));
+    Ok(all.filter(|(_, value)| !value.is_empty()).collect())
+}
+
+fn as_key(name: &str) -> String {
+    name.trim_start_matches("--").to_lowercase().replace('_', "-")
+}
+
+/// In pip's order: the system's, the user's, the environment's, and that of `PIP_CONFIG_FILE`.
+fn files(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Vec<Utf8PathBuf> {
+    let (env, named) = (&host.env, host.env.non_empty("PIP_CONFIG_FILE"));
+    if named.is_some_and(|file| ["/dev/null", "nul"].contains(&file)) {
+        return Vec::new();
+    }
+    let below = |variable: &str, rest: &str| env.non_empty(variable).map(|folder| Utf8Path::new(folder).join(rest));
+    let (name, mut folders, own) = match Os::NATIVE {
+        Os::Windows => (
+            "pip.ini",
+            Vec::from_iter(below("PROGRAMDATA", "pip")),
+            [below("USERPROFILE", "pip"), below("APPDATA", "pip")],
+        ),
+        Os::Linux => {
+            let shared = env.non_empty("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg").split(':');
+            let shared = shared.map(|folder| Utf8Path::new(folder).join("pip")).chain(["/etc".into()]);
+            let own = [below("HOME", ".pip"), below("XDG_CONFIG_HOME", "pip").or(below("HOME", ".config/pip"))];
+            ("pip.conf", shared.collect(), own)
+        }
+    };
+    let named = named.map(|file| host.cwd.join(file)).filter(|file| file.exists());
+    folders.extend(own.into_iter().flatten().filter(|_| named.is_none()));
+    let mut pythons =
+        ["python3", "python", "py"].into_iter().filter_map(|name| env.which(name)).chain(spare_python.cloned());
+    let ask = ["-I", "-X", "utf8", "-c", "import sys; print(sys.prefix)"];
+    folders.extend(
+        pythons.find_map(|python| Invocation::new(python, env, &host.cwd).args(ask).read().ok()).map(Into::into),
+    );
+    folders.into_iter().map(|folder| folder.join(name)).chain(named).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_beat_the_install_section_which_beats_any_files_global_one() {
+        let first =
+            "[install]\r\nindex-url = http://i.test/a#b;c\r\n[global]\r\ncert: C:\\new\\ca.pem\r\nno_index = no";
+        let second =
+            "# A comment\n[global]\nindex-url = http://g.test\nextra-index-url =\n  http://a.test\n  http://b.test\n";
+        let mut env = Env::case_sensitive();
+        env.set("PIP_NO_INDEX", "1");
+        let found = merge(&[first, second].map(|text| ("pip.conf".into(), text.to_owned())), &env).unwrap();
+        let expected = [
+            ("cert", r"C:\new\ca.pem"),
+            ("extra-index-url", "http://a.test\nhttp://b.test"),
+            ("index-url", "http://i.test/a#b;c"),
+            ("no-index", "1"),
+        ];
+        assert_eq!(found, expected.map(|(key, value)| (key.to_owned(), value.to_owned())).into());
+        assert!(merge(&[("pip.conf".into(), "[global\n".to_owned())], &env).unwrap_err().contains("pip.conf"));
+    }
+}
