@@ -15,8 +15,12 @@ const CREDENTIAL_ENDINGS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE _PASS 
 /// Published defaults, which are nobody's secret.
 const PLACEHOLDERS: &str = "password password1 password123 passw0rd changeme changeit postgres minioadmin anonymous \
     x-oauth-basic __token__ 12345678 akiaiosfodnn7example wjalrxutnfemi/k7mdeng/bpxrficyexamplekey";
+/// Values that turn something on or off.
+const SWITCHES: &str = "disabled required optional external interactive automatic undefined";
+/// A name with one of these is that of a key which is no secret.
+const PUBLIC_KEYS: [&str; 5] = ["PUB", "GPG", "PGP", "CACHE", "HOST_KEY"];
 /// Each starts with the variable that names its folder. `~` is the home folder.
-const FILES: [&str; 32] = [
+const FILES: [&str; 37] = [
     "$HF_TOKEN_PATH",
     "$HF_HOME/token",
     "$HF_HOME/stored_tokens",
@@ -46,6 +50,11 @@ const FILES: [&str; 32] = [
     "$APPDATA/uv/data/credentials/credentials.toml",
     "$XDG_CONFIG_HOME/pypoetry/auth.toml",
     "~/.condarc",
+    "$CONDARC",
+    "~/.conda/.condarc",
+    "~/.mambarc",
+    "~/.kaggle/kaggle.json",
+    "$XDG_CONFIG_HOME/kaggle/kaggle.json",
     "~/.npmrc",
     "$DOCKER_CONFIG/config.json",
     "$CARGO_HOME/credentials.toml",
@@ -79,14 +88,45 @@ pub(super) fn of_machine(env: &Env) -> Vec<Secret> {
         let (upper, value) = (name.to_ascii_uppercase(), value.trim());
         let has_word = CREDENTIAL_WORDS.iter().any(|word| upper.contains(word)) && looks_generated(value);
         let is_path = Utf8Path::new(value).is_absolute() && Utf8Path::new(value).parent().is_some_and(Utf8Path::exists);
-        let is_credential = (has_word || names_credential(name)) && !is_path && !value.contains("://");
-        add(name, in_addresses(value).chain(is_credential.then(|| value.to_owned())).collect());
+        let counts = (has_word || is_credential(name, value)) && !is_path && !value.contains("://");
+        add(name, in_addresses(value).chain(counts.then(|| value.to_owned())).collect());
         files.extend(upper.strip_suffix("_FILE").filter(|start| names_credential(start)).map(|_| value.into()));
     }
     for file in files {
         add(file.as_str(), read_small(&file).map(|text| in_settings(&text)).unwrap_or_default());
     }
+    for entry in places(env, "~/.ssh").iter().flat_map(|folder| folder.read_dir_utf8()).flatten().flatten() {
+        add(
+            entry.path().as_str(),
+            Vec::from_iter(read_small(entry.path()).and_then(|text| line_of_private_key(&text))),
+        );
+    }
     tokens
+}
+
+/// A line by which any copy of a PEM key is known. The first lines are alike in all keys, or hold the public half.
+fn line_of_private_key(text: &str) -> Option<String> {
+    let body = text.split_once("PRIVATE KEY-----")?.1.split("-----").next()?;
+    let lines = Vec::from_iter(body.lines().map(str::trim).filter(|line| line.len() >= 40 && !line.contains(':')));
+    lines.get(lines.len() * 3 / 5).map(|line| (*line).to_owned())
+}
+
+/// `KEY` and `AUTH` also name plain settings, so there the value decides.
+fn is_credential(name: &str, value: &str) -> bool {
+    let upper = format!("_{}", name.to_ascii_uppercase().replace('-', "_"));
+    let is_word = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte));
+    let is_key = upper.ends_with("_KEY") && !PUBLIC_KEYS.iter().any(|word| upper.contains(word));
+    (names_credential(name) && !(upper.ends_with("_AUTH") && is_word)) || (is_key && looks_generated(value))
+}
+
+/// Whether the text says where a secret is, as `$GITHUB_TOKEN` and `$(pass show x)` do.
+fn is_reference(text: &str) -> bool {
+    let is_name = |name: &str| {
+        let is_of = |kind: fn(&u8) -> bool| name.bytes().all(|byte| kind(&byte) || byte == b'_');
+        is_of(u8::is_ascii_lowercase) || is_of(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+    };
+    ["${", "$(", "{{", "`"].iter().any(|start| text.starts_with(start))
+        || text.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches(['%', ';', '\\'])))
 }
 
 /// `None` for all but a small regular file, since reading a pipe would block or use it up.
@@ -111,7 +151,10 @@ pub(super) fn names_credential(name: &str) -> bool {
 }
 
 pub(super) fn could_be_secret(text: &str) -> bool {
-    text.len() >= SHORTEST && !PLACEHOLDERS.split_whitespace().any(|known| known.eq_ignore_ascii_case(text))
+    let mut public = PLACEHOLDERS.split_whitespace().chain(SWITCHES.split_whitespace());
+    text.len() >= SHORTEST
+        && !is_reference(text)
+        && !public.any(|known| known.eq_ignore_ascii_case(text.trim_end_matches('@')))
 }
 
 /// Every path that a pattern of [`FILES`] may stand for.
@@ -138,7 +181,10 @@ fn in_addresses(text: &str) -> impl Iterator<Item = String> {
         // GitHub and others take a token in the place of the user's name.
         let token = Some(user).filter(|user| !could_be_secret(password) && looks_generated(user));
         let pairs = address.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
-        pairs.filter(|(name, _)| names_credential(name)).map(|(_, value)| value).chain(token).chain([password])
+        let in_query = pairs.filter(|(name, value)| is_credential(name, value)).map(|(_, value)| value);
+        // conda's channels have theirs in the path.
+        let in_path = address.split("/t/").nth(1).and_then(|rest| rest.split('/').next());
+        in_query.chain(token).chain(in_path.filter(|part| looks_generated(part))).chain([password])
     });
     written.flat_map(|text| [text.to_owned(), percent_decode_str(text).decode_utf8_lossy().into_owned()])
 }
@@ -154,7 +200,7 @@ fn in_settings(text: &str) -> Vec<String> {
     for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
         found.extend(in_addresses(line));
         // The whole rest of the line, for a password with spaces or punctuation.
-        let setting = line.split_once(['=', ':']).filter(|(name, _)| names_credential(name.trim()));
+        let setting = line.split_once(['=', ':']).filter(|(name, value)| is_credential(name.trim(), value.trim()));
         if let Some((_, value)) = setting.filter(|(name, value)| !name.trim().contains(' ') && !value.contains(" #")) {
             found.push(value.trim().trim_matches(['"', '\'']).to_owned());
             continue;
@@ -162,7 +208,13 @@ fn in_settings(text: &str) -> Vec<String> {
         let words =
             line.split([' ', '\t', '"', '\'', '=', '&', '{', '}']).map(|word| word.trim_end_matches([':', ',']));
         let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-        found.extend(words.windows(2).filter(|pair| names_credential(pair[0])).map(|pair| pair[1].to_owned()));
+        found.extend(words.windows(2).filter(|pair| is_credential(pair[0], pair[1])).map(|pair| pair[1].to_owned()));
+    }
+    // By custom, the password of an anonymous login is a mail address.
+    for words in Vec::from_iter(text.split_whitespace()).windows(4) {
+        if let ["login", "anonymous" | "ftp", "password", address] = words {
+            found.retain(|text| text != address || !address.contains('@'));
+        }
     }
     found
 }
@@ -188,6 +240,13 @@ mod tests {
             ("//packages.test/:_authToken=made-up-1", "made-up-1"),
             ("[global]\nindex-url = https://packages.test/simple\npassword = changeme", ""),
             ("[distutils]", ""),
+            ("channels:\n  - https://packages.test/t/ab-51c0ffee-51c0-ffee/me", "ab-51c0ffee-51c0-ffee"),
+            (r#"{"username":"somebody","key":"51c0ffee51c0ffee"}"#, "51c0ffee51c0ffee"),
+            ("default login anonymous password anonymous@", ""),
+            ("machine a.test login ftp\npassword me@a.test\nmachine b.test login me password made@up-1", "made@up-1"),
+            ("helper = \"!f() { echo username=x; echo password=$GITHUB_TOKEN; }; f\"", ""),
+            ("//packages.test/:_authToken=${NPM_TOKEN}\npassword = %UPLOAD_PASSWORD%", ""),
+            ("password = $made-Up-1", "$made-Up-1"),
         ];
         for (text, expected) in cases {
             let mut found = Vec::from_iter(in_settings(text).into_iter().filter(|text| could_be_secret(text)));
@@ -205,6 +264,13 @@ mod tests {
             ("AWS_SECRET_ACCESS_KEY", "/made/up+1", true),
             ("https_proxy", "http://somebody:made-up-1@proxy.test", true),
             ("POSTGRES_PASSWORD", "postgres", false),
+            ("KAGGLE_KEY", "51c0ffee51c0ffee", true),
+            ("BASIC_AUTH", "somebody:made-up", true),
+            ("GPG_KEY", "51C0FFEE51C0FFEE", false),
+            ("SORT_KEY", "modified", false),
+            ("BASIC_AUTH", "disabled", false),
+            ("PROXY_AUTH", "negotiate", false),
+            ("USE_TOKEN", "required", false),
             ("TOKENIZER", "bert-base-uncased", false),
             ("SECRET_NAME", "my-package", false),
             ("TOKEN_URL", "https://packages.test/oauth2/token", false),
