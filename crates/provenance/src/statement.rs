@@ -65,6 +65,8 @@ struct Internal {
     earlier_digests: Vec<Sha256>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     source_paths: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    source_order: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -186,6 +188,7 @@ impl Statement {
                 resolved_cell: None,
                 earlier_digests: Vec::new(),
                 source_paths: None,
+                source_order: None,
             },
             resolved_dependencies: dependencies,
         };
@@ -294,6 +297,16 @@ impl Statement {
 
     pub fn with_source_paths(mut self, paths: Option<String>) -> Self {
         self.predicate.build_definition.internal_parameters.source_paths = paths;
+        self
+    }
+
+    /// Which files of a `path` source were dated later than the rest, and in what order.
+    pub fn source_order(&self) -> Option<&str> {
+        self.predicate.build_definition.internal_parameters.source_order.as_deref()
+    }
+
+    pub fn with_source_order(mut self, order: Option<String>) -> Self {
+        self.predicate.build_definition.internal_parameters.source_order = order;
         self
     }
 

@@ -3,6 +3,9 @@ use miette::Diagnostic;
 use spokeshave_host::HostError;
 use thiserror::Error;
 
+/// The most paths that one message lists.
+const SHOWN: usize = 8;
+
 /// Why a source or a patch cannot be used. URLs in here are already redacted.
 #[derive(Debug, Error, Diagnostic)]
 pub enum SourceError {
@@ -106,6 +109,15 @@ pub enum SourceError {
         )
     )]
     Lfs { paths: Vec<String> },
+
+    #[error("the source `{dir}` has compiled files that may be left from an earlier build: `{}`{}", paths[..paths.len().min(SHOWN)].join("`, `"), if paths.len() > SHOWN { " and more" } else { "" })]
+    #[diagnostic(
+        code(input::source),
+        help(
+            "list each in the source's `.gitignore`, or delete it; if the build needs it as it is, add it to git, or list it there after a `!`"
+        )
+    )]
+    Compiled { dir: Utf8PathBuf, paths: Vec<String> },
 
     #[error("git cannot list the files of `{dir}`: {reason}")]
     #[diagnostic(

@@ -158,11 +158,12 @@ impl Fetch<'_> {
         let nothing = Tree::default();
         let mut snapshot = Snapshot::new(self.host, folder, &nothing);
         let tree = snapshot.take()?;
+        let order = snapshot.order(&tree);
         let mut fetched = self.stored(&format!("path {}", tree.digest()), |objects| {
             local::copy_contents(&folder.dir, &tree, objects)?;
             Ok(Manifest { tree, ..Manifest::default() })
         })?;
-        fetched.left_out = snapshot.products;
+        (fetched.left_out, fetched.order) = (snapshot.products, order);
         Ok(fetched)
     }
 
@@ -174,6 +175,11 @@ impl Fetch<'_> {
     /// The first file in a snapshot of `folder` that git ignores.
     pub fn first_ignored(&self, folder: &LocalFolder, snapshot: &Fetched) -> Result<Option<String>, SourceError> {
         Snapshot::new(self.host, folder, &snapshot.tree).first_ignored(&snapshot.tree)
+    }
+
+    /// The first untracked file in a snapshot of `folder` that is named like `.env`.
+    pub fn first_private(&self, folder: &LocalFolder, snapshot: &Fetched) -> Result<Option<String>, SourceError> {
+        Snapshot::new(self.host, folder, &snapshot.tree).first_private(&snapshot.tree)
     }
 
     /// The entry for `identity`. If it is absent or damaged, `make` fills a folder with contents and lists them.

@@ -9,7 +9,7 @@ use spokeshave_digest::Sha256;
 use spokeshave_host::{Host, files};
 
 use crate::tree::{Node, Tree};
-use crate::{Patch, PathSet, SourceError, checkout, lfs, walk};
+use crate::{FileOrder, Patch, Patched, PathSet, SourceError, checkout, lfs, walk};
 
 /// A source in the store. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub struct Fetched {
     pub submodules: BTreeMap<String, String>,
     /// The products of earlier builds that a `path` source's folder has too. A folder's path ends in `/`.
     pub left_out: Vec<String>,
+    /// Empty unless this is a `path` source.
+    pub order: FileOrder,
     commit_time: Option<i64>,
     tree_digest: Sha256,
     pub(crate) tree: Arc<Tree>,
@@ -73,6 +75,11 @@ impl Fetched {
         PathSet::of(&self.tree)
     }
 
+    /// The files that [`Fetched::order`] makes later than the rest, as if patches had written them.
+    pub fn later_files(&self) -> Patched {
+        self.order.as_patches(&self.tree)
+    }
+
     /// Fails if a file is a Git LFS pointer once the patches are applied, since a build would pack it in the file's place.
     pub fn refuse_lfs_pointers(&self, host: &Host, patches: &[Patch]) -> Result<(), SourceError> {
         let is_pointer = |node: &Node| matches!(node, Node::File { sha256, .. } if lfs::is_pointer(&self.objects.join(sha256.as_str())));
@@ -105,6 +112,7 @@ impl Fetched {
         let tree_digest = tree.digest();
         Some(Self {
             left_out: Vec::new(),
+            order: FileOrder::default(),
             tree_digest,
             commit,
             submodules,

@@ -29,7 +29,7 @@ pub use error::SourceError;
 pub use fetch::Fetch;
 pub use fetched::Fetched;
 pub use intake::{MAX_BYTES, MAX_ENTRIES};
-pub use local::{FileChoice, LocalFolder};
+pub use local::{FileChoice, FileOrder, LocalFolder};
 pub use patch::{Patch, Patched};
 pub use path_set::PathSet;
 pub use paths::MAX_PATH_BYTES;

@@ -34,6 +34,6 @@ impl fmt::Display for PathSet {
     }
 }
 
-fn digest(path: &str) -> String {
+pub(crate) fn digest(path: &str) -> String {
     Sha256::of(path).short(DIGITS).to_owned()
 }

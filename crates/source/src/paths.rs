@@ -26,6 +26,11 @@ pub(crate) fn is_in_git_folder(path: &str) -> bool {
     path.split('/').any(|part| part.eq_ignore_ascii_case(".git"))
 }
 
+pub(crate) fn is_makefile(path: &str) -> bool {
+    let name = name(path).to_ascii_lowercase();
+    name.starts_with("makefile") || name == "gnumakefile" || name.rsplit('.').next() == Some("mk")
+}
+
 pub(crate) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }

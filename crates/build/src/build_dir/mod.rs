@@ -55,7 +55,7 @@ impl BuildDir {
                 source.commit.as_deref(),
             )?;
         }
-        source::set_dates(rules, &layout.outside(Layout::SOURCE), &patched)?;
+        source::set_dates(rules, &layout.outside(Layout::SOURCE), source, &patched)?;
         let large_files = python_env.clone_to(&layout.outside(Layout::ENV))?;
         let values = plan.values(lock.torch().as_ref());
         let mut env = toolchain.build_env(session.host, plan, lock, &layout, values, rules)?;

@@ -46,9 +46,12 @@ pub(crate) fn apply(patches: &[Patch], plan: &CellPlan, top: &Utf8Path) -> Resul
 ///
 /// Each patch's files and their folders are later than all before them, as if someone had applied the patches by hand.
 /// So make and Cython generate again what a patched file leads to, unless the same patch brings that too.
-pub(crate) fn set_dates(rules: &Rules, top: &Utf8Path, patched: &Patched) -> Result<()> {
+/// The edits in a `path` source count as the first patches.
+pub(crate) fn set_dates(rules: &Rules, top: &Utf8Path, source: &Fetched, patched: &Patched) -> Result<()> {
     files::set_tree_mtime(top, rules.epoch)?;
-    for (number, paths) in (1..).zip(patched).filter(|_| rules.dates_patched_files_later) {
+    for (number, paths) in
+        (1..).zip(source.later_files().iter().chain(patched)).filter(|_| rules.dates_patched_files_later)
+    {
         for path in paths.iter().map(|path| top.join(path)) {
             // The patch, or a later one, may have removed the file with its folder.
             let folder = path.ancestors().skip(1).find(|folder| folder.is_dir());

@@ -87,6 +87,7 @@ impl ResolvedCell {
             patches: pinned.patches.clone(),
             lock,
             local_tree: pinned.local_tree.clone(),
+            local_order: pinned.local_order.clone(),
             gpu_test: None,
         };
         let wheels = self.wheels.iter().map(|wheel| &wheel.statement);

@@ -30,7 +30,7 @@ impl ExtraChecks {
 
 /// The one list of all that makes a wheel stale. It gives both the store's key and the reasons for a rebuild.
 #[derive(Clone)]
-pub(crate) struct Fingerprint([KeyInput; 6]);
+pub(crate) struct Fingerprint([KeyInput; 7]);
 
 impl Fingerprint {
     /// `wheels` are the statements of the wheels of `build.wheels`.
@@ -49,6 +49,7 @@ impl Fingerprint {
             rules.number.key_input().versioned("the set of rules", rules.number),
             KeyInput::text(env!("CARGO_PKG_VERSION")).versioned("spokeshave", env!("CARGO_PKG_VERSION")),
             pinned.key_input(plan).digested(),
+            KeyInput::text(&pinned.local_order).named("the order of the source's file times"),
             tools.key_input(),
             machine.key_input(),
             KeyInput::list(wheels.map(wheel)),

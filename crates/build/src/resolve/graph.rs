@@ -174,7 +174,13 @@ impl<'a> RecipeGraph<'a> {
     pub(crate) fn pinned_inputs(&self, plan: &CellPlan, lock: CellLock) -> Result<PinnedInputs> {
         let (local_tree, recipe) = (self.source.local_tree()?, &self.recipe);
         let patches = recipe.patches(plan)?;
-        Ok(PinnedInputs { patches, lock, local_tree, gpu_test: recipe.gpu_test(plan)? })
+        Ok(PinnedInputs {
+            patches,
+            lock,
+            local_tree,
+            local_order: self.source.local_order()?,
+            gpu_test: recipe.gpu_test(plan)?,
+        })
     }
 
     /// `wheels` are those of [`Self::dependencies_of`], which the caller has built.

@@ -2,7 +2,7 @@
 
 use spokeshave_digest::{KeyInput, Sha256, ToKeyInput};
 use spokeshave_recipe::{CellLock, CellPlan, Document};
-use spokeshave_source::Patch;
+use spokeshave_source::{FileOrder, Patch};
 
 /// The inputs of a cell besides its plan, such as the contents of the files that the plan only names.
 #[derive(Clone)]
@@ -11,13 +11,15 @@ pub(crate) struct PinnedInputs {
     pub(crate) lock: CellLock,
     /// The tree digest of a `path` source. The plan pins every other kind.
     pub(crate) local_tree: Option<Sha256>,
+    /// It comes from this machine's file times, so it is in the fingerprint and not in the inputs digest.
+    pub(crate) local_order: FileOrder,
     pub(crate) gpu_test: Option<Document>,
 }
 
 impl PinnedInputs {
     /// Locks, provenance and indexes store this list's digest, so its order and spelling never change.
     pub(super) fn key_input(&self, plan: &CellPlan) -> KeyInput {
-        let Self { patches, lock, local_tree, gpu_test } = self;
+        let Self { patches, lock, local_tree, gpu_test, local_order: _ } = self;
         let patch = |patch: &Patch| patch.digest().key_input().named(format!("patch `{}`", patch.name()));
         let always = [
             plan.key_input(),

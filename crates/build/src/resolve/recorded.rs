@@ -3,7 +3,7 @@
 use spokeshave_digest::Sha256;
 use spokeshave_provenance::{PlatformTag, Resolution, SourceRecord, Statement};
 use spokeshave_recipe::{Origin, Problem, Source};
-use spokeshave_source::{Fetched, Patch};
+use spokeshave_source::{Fetched, FileOrder, Patch};
 use spokeshave_toolchain::ProbedToolchain;
 
 use super::{
@@ -77,6 +77,7 @@ pub(super) fn pinned_inputs(statement: &Statement, resolution: &Resolution) -> R
         patches: plan.source.patches.iter().map(patch).collect::<Result<_>>()?,
         lock: inputs.lock.clone(),
         local_tree: is_local.then(|| inputs.source.tree_sha256.clone()),
+        local_order: FileOrder::parse(statement.source_order().unwrap_or_default()),
         gpu_test: inputs.gpu_test.as_ref().map(|script| script.document(&script.name)).transpose()?,
     })
 }

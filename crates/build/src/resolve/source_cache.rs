@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::Sha256;
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin, Problem, PythonVersion, Rules};
-use spokeshave_source::{Fetched, FileChoice, LocalFolder, PathSet, PinnedSource};
+use spokeshave_source::{Fetched, FileChoice, FileOrder, LocalFolder, PathSet, PinnedSource};
 
 use super::secrets;
 use crate::{
@@ -26,6 +26,7 @@ pub(crate) struct SourceCache<'a> {
     folder: LocalFolder,
     /// The tree digest in a statement, when the recipe came from one.
     recorded_tree: Option<Sha256>,
+    recorded_order: Option<FileOrder>,
     fetched: OnceLock<Result<Fetched, SharedError>>,
     tree_under_rules_2: OnceLock<Option<Sha256>>,
 }
@@ -63,6 +64,7 @@ impl<'a> SourceCache<'a> {
             python: loaded.newest_python(),
             folder: local_folder(origin, root, [Some(&root.join(loaded.lock_path())), out], loaded.rules, statement),
             recorded_tree: statement.map(|statement| statement.inputs().source.tree_sha256.clone()),
+            recorded_order: statement.and_then(Statement::source_order).map(FileOrder::parse),
             fetched: OnceLock::new(),
             tree_under_rules_2: OnceLock::new(),
         }
@@ -92,6 +94,7 @@ impl<'a> SourceCache<'a> {
             ),
             recipe,
             recorded_tree: Some(statement.inputs().source.tree_sha256.clone()),
+            recorded_order: statement.source_order().map(FileOrder::parse),
             fetched: OnceLock::new(),
             tree_under_rules_2: OnceLock::new(),
         })
@@ -104,6 +107,10 @@ impl<'a> SourceCache<'a> {
     /// The tree digest of a `path` source, which no recipe pins. Other sources are not fetched for this.
     pub(super) fn local_tree(&self) -> Result<Option<Sha256>> {
         matches!(self.origin, Origin::Path { .. }).then(|| Ok(self.get()?.tree_digest().clone())).transpose()
+    }
+
+    pub(super) fn local_order(&self) -> Result<FileOrder> {
+        Ok(if matches!(self.origin, Origin::Path { .. }) { self.get()?.order.clone() } else { FileOrder::default() })
     }
 
     /// The tree digest that set 2 of the rules gives a `path` source. Locks and indexes of release 0.2.0 hold that one.
@@ -128,6 +135,19 @@ impl<'a> SourceCache<'a> {
         let help =
             "build the wheel again, which leaves that file out; or, if it is no secret, add it with `git add --force`";
         Err(Problem::new(message, help).into())
+    }
+
+    /// No search knows every secret in a file such as `.env`, so its author must say that it may be handed on.
+    pub(super) fn refuse_private_files(&self) -> Result<()> {
+        if !matches!(self.origin, Origin::Path { .. }) || !self.folder.dir.is_dir() {
+            return Ok(());
+        }
+        let found = self.session.fetching(&self.recipe, |fetch| Ok(fetch.first_private(&self.folder, self.get()?)?))?;
+        let Some(path) = found else { return Ok(()) };
+        let message =
+            format!("the vendored source would hand on `{}`, which may hold secrets", self.folder.dir.join(path));
+        let help = "list it in `.gitignore` and build again; or, if it is no secret, add it to git or list it there after a `!`";
+        Err(BuildError::failed(message, help))
     }
 
     /// `None` unless this is a `path` source whose files are chosen so.
@@ -161,6 +181,9 @@ impl<'a> SourceCache<'a> {
             fetched.commit = pinned_commit.or(tree.commit.clone());
             fetched.submodules = tree.submodules.clone();
         }
+        if self.recorded_tree.is_some() {
+            fetched.order = self.recorded_order.clone().unwrap_or_default();
+        }
         if let Some(expected) = expected.filter(|expected| *expected != fetched.tree_digest()) {
             let message = format!("the source's tree digest is {}, but {expected} is recorded", fetched.tree_digest());
             return Err(Problem::new(message, "get the very source that the wheel was built from").into());
@@ -181,7 +204,7 @@ impl<'a> SourceCache<'a> {
         let more = if products.len() > SHOWN { format!(" and {} more", products.len() - SHOWN) } else { String::new() };
         self.session.note(&format!(
             "{}: the source leaves out `{}`{more}, as products of an earlier build\n\
-             to keep one, add it and its edits to git, or name it after a `!` in the source's `.gitignore`",
+             to keep one, add it to git, or name it after a `!` in the source's `.gitignore`",
             self.recipe,
             products[..products.len().min(SHOWN)].join("`, `")
         ));

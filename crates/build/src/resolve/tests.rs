@@ -68,7 +68,7 @@ fn the_inputs_digest_of_every_released_wheel_is_computed_as_before() {
 #[test]
 fn each_input_changes_the_fingerprint_and_is_named_as_the_reason() {
     type Change = fn(&mut Sample);
-    let cases: [(Change, &str); 12] = [
+    let cases: [(Change, &str); 13] = [
         (|it| it.rules = Rules::TWO, "the set of rules went from 1 to 2"),
         (|it| it.plan.package.rename = None, "the recipe's `[package]` changed"),
         (|it| it.plan.build.shim = false, "the recipe's `[build]` changed"),
@@ -77,6 +77,10 @@ fn each_input_changes_the_fingerprint_and_is_named_as_the_reason() {
         (|it| it.pinned.gpu_test = Some(Document::default()), "the recipe's `[verify]` changed"),
         (|it| it.plan.platform.libraries.0.push("x".into()), "the toolchain file changed"),
         (|it| it.pinned.local_tree = Some(Sha256::of("other")), "the source changed"),
+        (
+            |it| it.pinned.local_order = spokeshave_source::FileOrder::parse("a:1"),
+            "the order of the source's file times changed",
+        ),
         (|it| it.pinned.lock.build.retain(|package| package.name != "pip"), "package `pip` is gone"),
         (|it| it.tools[1].version = "15.1.0".into(), "tool `cc` went from 14.4.0 to 15.1.0"),
         (|it| it.tools[1].digest = Some(Sha256::of("other")), "tool `cc` changed"),

@@ -121,6 +121,7 @@ impl Collection<'_> {
         }
         if !self.manifest.trees.contains_key(fetched.tree_digest()) {
             source.refuse_ignored_files()?;
+            source.refuse_private_files()?;
             let scratch = self.session.host.store.temp_dir()?;
             let file = scratch.path().join("tree.tar");
             fetched.write_tar(&file)?;

@@ -45,7 +45,7 @@ impl<'a> OwnTests<'a> {
         // The wheel's code has run in this folder, and may have left a link there.
         files::remove_tree(&top)?;
         self.source.checkout(&top)?;
-        source::set_dates(rules, &top, &source::apply(&self.patches, plan, &top)?)?;
+        source::set_dates(rules, &top, self.source, &source::apply(&self.patches, plan, &top)?)?;
 
         let mut values = plan.values(None);
         values.set("src", layout.inside(Layout::SOURCE));

@@ -48,6 +48,7 @@ pub(super) fn write(session: &Session, cell: &ResolvedCell, wheel: &Normalized, 
     Statement::new(inputs(cell), conditions, &run)
         .with_extended_files(cell.files.extended.clone())
         .with_source_paths(lists_paths.then(|| cell.source.paths().to_string()))
+        .with_source_order((!cell.source.order.is_empty()).then(|| cell.source.order.to_string()))
         .with_resolution(&resolution, cell.earlier_digests.clone())
 }
 

@@ -14,9 +14,13 @@ use crate::paths;
 /// A name that only a pattern for all names matches.
 const ANY_NAME: &str = "any-name-at-all";
 
-/// The rules of each folder that has some.
 #[derive(Default)]
-pub(crate) struct Ignores(BTreeMap<String, File>);
+pub(crate) struct Ignores {
+    /// The rules of each folder that has some.
+    by_folder: BTreeMap<String, File>,
+    /// The user's own rules, each with the folder that its patterns start from. The first decides before the second.
+    excludes: Vec<(String, File)>,
+}
 
 struct File {
     rules: Gitignore,
@@ -31,19 +35,21 @@ impl Ignores {
 
     /// The same for a folder above `source`, less the lines that would ignore everything in it, such as `*`.
     pub(crate) fn load_above(&mut self, root: &Utf8Path, folder: &str, source: &str) -> io::Result<()> {
-        let any_file = paths::join(paths::below(folder, source).unwrap_or(source), ANY_NAME);
-        self.load_lines(root, folder, &|line| {
-            !line.contains('*') || !File::parse(line).is_ok_and(|file| file.decides(&any_file, false) == Some(true))
-        })
+        self.load_lines(root, folder, &|line| spares(line, folder, source))
+    }
+
+    /// Like [`Ignores::load_above`], for a file such as `info/exclude` of the repository in `folder`.
+    pub(crate) fn load_excludes(&mut self, path: &Utf8Path, folder: &str, source: &str) -> io::Result<()> {
+        if path.is_file() {
+            self.excludes.push((folder.to_owned(), File::read(path, &|line| spares(line, folder, source))?));
+        }
+        Ok(())
     }
 
     fn load_lines(&mut self, root: &Utf8Path, folder: &str, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<()> {
         let path = root.join(folder).join(".gitignore");
         if path.is_file() && !path.is_symlink() {
-            let text = String::from_utf8_lossy(&fs_err::read(&path)?).into_owned();
-            let file = File::parse(&String::from_iter(text.split_inclusive('\n').filter(|line| is_wanted(line))))
-                .map_err(|error| io::Error::other(format!("cannot use `{path}`: {error}")))?;
-            self.0.insert(folder.to_owned(), file);
+            self.by_folder.insert(folder.to_owned(), File::read(&path, is_wanted)?);
         }
         Ok(())
     }
@@ -63,12 +69,26 @@ impl Ignores {
 
     /// The last matching rule of the nearest folder decides.
     fn decides(&self, path: &str, is_dir: bool) -> Option<bool> {
-        let mut folders = paths::parents(path).rev().chain([""]);
-        folders.find_map(|folder| self.0.get(folder)?.decides(paths::below(folder, path)?, is_dir))
+        let folders = paths::parents(path).rev().chain([""]);
+        let own = folders.filter_map(|folder| self.by_folder.get_key_value(folder));
+        let mut files = own.chain(self.excludes.iter().map(|(folder, file)| (folder, file)));
+        files.find_map(|(folder, file)| file.decides(paths::below(folder, path)?, is_dir))
     }
 }
 
+/// Whether a line of `folder`'s rules leaves some files of `source` alone.
+fn spares(line: &str, folder: &str, source: &str) -> bool {
+    let any_file = paths::join(paths::below(folder, source).unwrap_or(source), ANY_NAME);
+    !line.contains('*') || !File::parse(line).is_ok_and(|file| file.decides(&any_file, false) == Some(true))
+}
+
 impl File {
+    fn read(path: &Utf8Path, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<Self> {
+        let text = String::from_utf8_lossy(&fs_err::read(path)?).into_owned();
+        Self::parse(&String::from_iter(text.split_inclusive('\n').filter(|line| is_wanted(line))))
+            .map_err(|error| io::Error::other(format!("cannot use `{path}`: {error}")))
+    }
+
     /// Whether the path is ignored. `None` if no rule matches it.
     fn decides(&self, path: &str, is_dir: bool) -> Option<bool> {
         let found = self.rules.matched(self.alphabet.reduce(path), is_dir);
@@ -113,7 +133,8 @@ mod tests {
             ("a.", "d/a.", "a"),
             ("*\n!\\!a", "a", "!a"),
         ] {
-            let ignores = Ignores([(String::new(), File::parse(pattern).unwrap())].into());
+            let ignores =
+                Ignores { by_folder: [(String::new(), File::parse(pattern).unwrap())].into(), excludes: Vec::new() };
             assert_eq!([ignored, included].map(|path| ignores.matches(path, false)), [true, false], "{pattern:?}");
         }
     }

@@ -3,10 +3,13 @@
 //! In a repository the git program lists them, since only it reads every kind of index and all of the user's settings.
 //! Elsewhere the `.gitignore` files alone decide.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::UNIX_EPOCH,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Host, Output, files};
+use spokeshave_host::{Host, Invocation, files};
 
 use crate::gitignore::Ignores;
 use crate::{SourceError, git, paths, walk};
@@ -16,9 +19,12 @@ const SUBMODULE_MODE: &str = "160000";
 /// Paths of files and links. A tracked one may have been deleted.
 #[derive(Default)]
 pub(super) struct Listing {
-    /// Each with the id of the blob that git's index has for it.
-    pub(super) tracked: BTreeMap<String, String>,
+    pub(super) tracked: BTreeSet<String>,
     pub(super) untracked: Vec<String>,
+    /// Whether the commit that is checked out has any of the folder's files.
+    pub(super) has_commit: bool,
+    /// The tracked files that are as in that commit.
+    pub(super) as_committed: BTreeSet<String>,
 }
 
 impl Listing {
@@ -36,17 +42,24 @@ impl Listing {
             // git lists nothing in a folder that is itself ignored, although the recipe asks for its files.
             let found = match ask_git(host, &folder)?.filter(|found| !found.is_empty()) {
                 Some(found) => found,
-                None => by_gitignore_files(&folder, root, excluded)?,
+                None => by_gitignore_files(host, &folder, root, excluded)?,
             };
+            let committed = committed_blobs(host, &folder)?;
+            listing.has_commit |= at.is_empty() && !committed.is_empty();
             for (kind, path) in found {
-                let path = paths::join(&at, &path);
+                let (in_commit, path) = (committed.get(&path), paths::join(&at, &path));
                 if excluded.iter().any(|own| own.starts_with(dir) && own != dir && dir.join(&path).starts_with(own)) {
                     continue;
                 }
                 match kind {
                     Kind::Repository if is_folder(&dir.join(&path)) => pending.push(path),
-                    Kind::Repository => drop(listing.tracked.insert(path, String::new())),
-                    Kind::Tracked { blob } => drop(listing.tracked.insert(path, blob)),
+                    Kind::Repository => drop(listing.tracked.insert(path)),
+                    Kind::Tracked { blob, time } => {
+                        if in_commit == Some(&blob) && !is_edited(&dir.join(&path), &blob, &time) {
+                            listing.as_committed.insert(path.clone());
+                        }
+                        listing.tracked.insert(path);
+                    }
                     Kind::Untracked => listing.untracked.push(path),
                 }
             }
@@ -55,24 +68,47 @@ impl Listing {
     }
 
     pub(super) fn paths(&self) -> BTreeSet<&str> {
-        self.tracked.keys().chain(&self.untracked).map(String::as_str).collect()
+        self.tracked.iter().chain(&self.untracked).map(String::as_str).collect()
     }
 
-    /// Whether a tracked text file differs from git's index. `git status` would tell too, but it runs the repository's filters.
-    pub(super) fn is_edited(&self, dir: &Utf8Path, path: &str) -> bool {
-        let bytes = dir.join(path).is_file().then(|| fs_err::read(dir.join(path)).ok()).flatten();
-        let Some((blob, bytes)) = self.tracked.get(path).zip(bytes) else { return false };
-        let with_lf = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-        [bytes.as_slice(), with_lf.as_bytes()].iter().all(|text| {
-            let id = git2::Oid::hash_object(git2::ObjectType::Blob, text).map(|id| id.to_string());
-            id.is_ok_and(|id| id.len() == blob.len() && id != *blob)
-        })
+    /// The rules of the `.gitignore` files that the folder itself has.
+    pub(super) fn own_rules(&self, dir: &Utf8Path) -> Result<Ignores, SourceError> {
+        let mut rules = Ignores::default();
+        let files = self.paths().into_iter().filter(|path| paths::name(path) == ".gitignore");
+        // One that git ignores counts too.
+        for folder in files.map(paths::folder).chain([""]) {
+            rules.load(dir, folder)?;
+        }
+        Ok(rules)
     }
 }
 
+/// Whether a file differs from its entry in git's index. `git status` would tell too, but it runs the repository's filters.
+fn is_edited(file: &Utf8Path, blob: &str, indexed_time: &str) -> bool {
+    let Some(found) = file.symlink_metadata().ok().filter(std::fs::Metadata::is_file) else { return false };
+    let time = found.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    if format!("{}:{}", time.as_secs(), time.subsec_nanos()) == indexed_time {
+        return false;
+    }
+    let bytes = fs_err::read(file).unwrap_or_default();
+    let differs =
+        |bytes: &[u8]| !git2::Oid::hash_object(git2::ObjectType::Blob, bytes).is_ok_and(|id| id.to_string() == blob);
+    let with_lf = || (0..bytes.len()).filter(|at| !bytes[*at..].starts_with(b"\r\n")).map(|at| bytes[at]);
+    differs(&bytes) && differs(&Vec::from_iter(with_lf()))
+}
+
+/// The blob of each file below `dir` in the commit that is checked out. Empty where there is no commit.
+fn committed_blobs(host: &Host, dir: &Utf8Path) -> Result<BTreeMap<String, String>, SourceError> {
+    let listed = git_answer(host, dir, &["ls-tree", "-r", "-z", "HEAD"])?.unwrap_or_default();
+    let entries = listed.split('\0').filter_map(|entry| entry.split_once('\t'));
+    Ok(entries.filter_map(|(fields, path)| Some((path.to_owned(), fields.rsplit(' ').next()?.to_owned()))).collect())
+}
+
 enum Kind {
+    /// With the blob and the modification time that git's index has.
     Tracked {
         blob: String,
+        time: String,
     },
     Untracked,
     /// A submodule, or any other repository inside the folder. It has a list of its own.
@@ -81,16 +117,24 @@ enum Kind {
 
 /// `None` outside a repository.
 fn ask_git(host: &Host, dir: &Utf8Path) -> Result<Option<Vec<(Kind, String)>>, SourceError> {
-    let args = ["ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard"];
-    let Some(output) = run_git(host, dir, &args)? else { return Ok(None) };
-    let entry = |line: &str| match line.strip_prefix("? ") {
+    let Some(git) = git_in(host, dir)? else { return Ok(None) };
+    let output = git
+        .args(["ls-files", "-z", "-t", "--stage", "--debug", "--cached", "--others", "--exclude-standard"])
+        .output()?;
+    match output.success() {
+        true => {}
+        false if output.stderr_text().contains("not a git repository") => return Ok(None),
+        false => return Err(SourceError::Listing { dir: dir.to_owned(), reason: output.stderr_end() }),
+    }
+    let entry = |(line, next): (&str, &str)| match without_details(line).strip_prefix("? ") {
         Some(path) => match path.strip_suffix('/') {
             Some(folder) => Some((Kind::Repository, folder.to_owned())),
             None => Some((Kind::Untracked, path.to_owned())),
         },
-        None => line.split_once('\t').map(|(fields, path)| {
+        None => without_details(line).split_once('\t').map(|(fields, path)| {
+            let time = next.lines().find_map(|detail| detail.strip_prefix("  mtime: ")).unwrap_or_default().to_owned();
             let kind = match Vec::from_iter(fields.split(' '))[..] {
-                [_, mode, blob, _] if mode != SUBMODULE_MODE => Kind::Tracked { blob: blob.to_owned() },
+                [_, mode, blob, _] if mode != SUBMODULE_MODE => Kind::Tracked { blob: blob.to_owned(), time },
                 _ => Kind::Repository,
             };
             (kind, path.trim_end_matches('/').to_owned())
@@ -98,15 +142,24 @@ fn ask_git(host: &Host, dir: &Utf8Path) -> Result<Option<Vec<(Kind, String)>>, S
     };
     // Inside a submodule that is not checked out, git lists the folder itself.
     let text = String::from_utf8_lossy(&output.stdout);
-    Ok(Some(text.split('\0').filter_map(entry).filter(|(_, path)| path != ".").collect()))
+    Ok(Some(text.split('\0').zip(text.split('\0').skip(1)).filter_map(entry).filter(|(_, path)| path != ".").collect()))
+}
+
+/// `--debug` puts indented lines after the NUL of each entry, and so before the next.
+fn without_details(mut entry: &str) -> &str {
+    while let Some((_, rest)) = entry.split_once('\n').filter(|_| entry.starts_with(' ')) {
+        entry = rest;
+    }
+    entry
 }
 
 fn by_gitignore_files(
+    host: &Host,
     dir: &Utf8Path,
     root: &Utf8Path,
     excluded: &[Utf8PathBuf],
 ) -> Result<Vec<(Kind, String)>, SourceError> {
-    let (mut ignores, top, at) = ignores_above(dir, root)?;
+    let (mut ignores, top, at) = ignores_above(host, dir, root)?;
     ignores.load(&top, &at)?;
     let mut repositories = Vec::new();
     let files = walk::list(dir, &mut |path, is_dir| {
@@ -127,16 +180,35 @@ fn by_gitignore_files(
 }
 
 /// The rules of the folders above `dir`, the outermost such folder, and the path of `dir` from there.
-fn ignores_above(dir: &Utf8Path, root: &Utf8Path) -> Result<(Ignores, Utf8PathBuf, String), SourceError> {
+fn ignores_above(host: &Host, dir: &Utf8Path, root: &Utf8Path) -> Result<(Ignores, Utf8PathBuf, String), SourceError> {
     let root = files::canonicalize(root).ok().filter(|root| dir.starts_with(root));
     let candidates = [repository_around(dir), root.as_deref()].into_iter().flatten();
     let top = candidates.min_by_key(|top| top.as_str().len()).unwrap_or(dir).to_owned();
-    let at = walk::with_slashes(dir.strip_prefix(&top).map_or("", Utf8Path::as_str)).trim_end_matches('/').to_owned();
+    let from_top = |folder: &Utf8Path| {
+        walk::with_slashes(folder.strip_prefix(&top).map_or("", Utf8Path::as_str)).trim_end_matches('/').to_owned()
+    };
+    let at = from_top(dir);
     let mut ignores = Ignores::default();
     for folder in paths::parents(&at).chain([""]).filter(|folder| *folder != at) {
         ignores.load_above(&top, folder, &at)?;
     }
+    if let Some(repository) = repository_around(dir) {
+        for file in users_excludes(host, repository)? {
+            ignores.load_excludes(&file, &from_top(repository), &at)?;
+        }
+    }
     Ok((ignores, top, at))
+}
+
+/// The repository's `info/exclude`, and then the user's file for all repositories.
+fn users_excludes(host: &Host, repository: &Utf8Path) -> Result<Vec<Utf8PathBuf>, SourceError> {
+    let own = git_answer(host, repository, &["rev-parse", "--git-path", "info/exclude"])?;
+    let configured = git_answer(host, repository, &["config", "--path", "core.excludesFile"])?;
+    let home = || ["HOME", "USERPROFILE"].into_iter().find_map(|name| host.env.non_empty(name));
+    let settings =
+        host.env.non_empty("XDG_CONFIG_HOME").map(str::to_owned).or_else(|| Some(format!("{}/.config", home()?)));
+    let global = configured.or(settings.map(|folder| folder + "/git/ignore"));
+    Ok(own.iter().chain(&global).map(|path| repository.join(path.trim_end())).collect())
 }
 
 /// Whether an ignore rule names this file. One in a folder that is ignored as a whole counts only if a rule names it too.
@@ -145,28 +217,37 @@ pub(super) fn is_ignored(host: &Host, file: &Utf8Path, root: &Utf8Path) -> Resul
     if let Some(found) = ask_git(host, dir)?.filter(|found| !found.is_empty()) {
         return Ok(found.iter().all(|(_, path)| path != name));
     }
-    let (mut ignores, top, at) = ignores_above(dir, root)?;
+    let (mut ignores, top, at) = ignores_above(host, dir, root)?;
     ignores.load(&top, &at)?;
     Ok(ignores.matches(&paths::join(&at, name), false))
 }
 
-/// `None` outside a repository.
-fn run_git(host: &Host, dir: &Utf8Path, args: &[&str]) -> Result<Option<Output>, SourceError> {
-    if repository_around(dir).is_none() {
-        return Ok(None);
-    }
-    let failed = |reason| SourceError::Listing { dir: dir.to_owned(), reason };
+/// `None` outside a repository, and where git has no answer.
+fn git_answer(host: &Host, dir: &Utf8Path, args: &[&str]) -> Result<Option<String>, SourceError> {
+    let output = git_in(host, dir)?.map(|git| git.args(args).output()).transpose()?;
+    Ok(output.filter(|output| output.success()).map(|output| String::from_utf8_lossy(&output.stdout).into_owned()))
+}
+
+/// git, for commands that read no file's contents and write nothing. `None` outside a repository.
+fn git_in(host: &Host, dir: &Utf8Path) -> Result<Option<Invocation>, SourceError> {
+    let Some(top) = repository_around(dir) else { return Ok(None) };
     if host.env.which("git").is_none() {
-        return Err(failed("it is in a repository, and git is not installed".to_owned()));
+        let reason = "it is in a repository, and git is not installed".to_owned();
+        return Err(SourceError::Listing { dir: dir.to_owned(), reason });
     }
-    // A repository's settings are its author's code. With these two, listing runs no hook and fetches nothing.
-    let git = git::program(host, dir).env("GIT_ALLOW_PROTOCOL", "").args(["-c", "core.fsmonitor="]);
-    let output = git.args(args).output()?;
-    match output.success() {
-        true => Ok(Some(output)),
-        false if output.stderr_text().contains("not a git repository") => Ok(None),
-        false => Err(failed(output.stderr_end())),
-    }
+    // A repository's settings are its author's code. With these, such commands run no hook or pager and fetch nothing.
+    let git = git::program(host, dir).env("GIT_ALLOW_PROTOCOL", "").args(["--no-pager", "-c", "core.fsmonitor="]);
+    // So the repository may be another user's, which git accepts once it is named.
+    let named = ["--git-dir".to_owned(), top.join(".git").into_string(), "--work-tree".to_owned(), top.to_string()];
+    Ok(Some(if is_shared_by_all(top) { git } else { git.args(named) }))
+}
+
+/// In a folder such as `/tmp`, anyone could plant a repository that tracks the user's ignored files.
+fn is_shared_by_all(folder: &Utf8Path) -> bool {
+    #[cfg(unix)]
+    return folder.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o1000 != 0);
+    #[cfg(not(unix))]
+    return folder.parent().is_none();
 }
 
 fn repository_around(dir: &Utf8Path) -> Option<&Utf8Path> {

@@ -1,5 +1,6 @@
 //! A `path` source: chooses a folder's files, and follows its links.
 
+mod dates;
 mod listing;
 mod products;
 
@@ -8,6 +9,7 @@ use std::collections::{BTreeSet, VecDeque};
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, HostError, files};
 
+pub use self::dates::FileOrder;
 use self::listing::Listing;
 use crate::gitignore::Ignores;
 use crate::tree::{Destination, Node, Tree};
@@ -46,6 +48,8 @@ pub(crate) struct Snapshot<'a> {
     known: &'a Tree,
     /// The products that were left out. A folder's path ends in `/`.
     pub(crate) products: Vec<String>,
+    /// The files whose times tell what is out of date.
+    telling: BTreeSet<String>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -54,7 +58,7 @@ impl<'a> Snapshot<'a> {
         let link = |path: &Utf8Path| Some(files::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
         let given = folder.exclude.iter().map(Utf8PathBuf::as_path).chain([host.store.root()]);
         let excluded = given.flat_map(|path| [files::canonicalize(path).ok(), link(path)]).flatten().collect();
-        Self { host, folder, excluded, known, products: Vec::new() }
+        Self { host, folder, excluded, known, products: Vec::new(), telling: BTreeSet::new() }
     }
 
     pub(crate) fn take(&mut self) -> Result<Tree, SourceError> {
@@ -64,6 +68,26 @@ impl<'a> Snapshot<'a> {
             self.replace_links_out(&dir, &mut tree)?;
         }
         Ok(tree)
+    }
+
+    /// `tree` is what [`Snapshot::take`] gave.
+    pub(crate) fn order(&self, tree: &Tree) -> FileOrder {
+        FileOrder::of(&self.folder.dir, tree, &self.telling)
+    }
+
+    /// The first file of `tree` with a name that people keep secrets under, unless git tracks it or a `!` line names it.
+    pub(crate) fn first_private(&self, tree: &Tree) -> Result<Option<String>, SourceError> {
+        let private = Vec::from_iter(tree.nodes.keys().filter(|path| is_for_secrets(paths::name(path))));
+        if private.is_empty() {
+            return Ok(None);
+        }
+        let dir = self.real_dir()?;
+        let listing = Listing::of(self.host, &dir, &self.folder.root, &self.excluded)?;
+        let own_rules = listing.own_rules(&dir)?;
+        Ok(private
+            .into_iter()
+            .find(|path| !listing.tracked.contains(*path) && !own_rules.includes_by_name(path))
+            .cloned())
     }
 
     /// The first file of `tree` that git ignores.
@@ -103,6 +127,7 @@ impl<'a> Snapshot<'a> {
                 let listing = Listing::of(self.host, dir, &self.folder.root, excluded)?;
                 let (kept, products) = products::separate(dir, &listing)?;
                 self.products.extend(products.iter().map(|path| paths::join(at, path)));
+                self.telling.extend(dates::telling(dir, &listing, &kept).into_iter().map(|path| paths::join(at, path)));
                 let with_folders = kept.into_iter().flat_map(|path| paths::parents(path).chain([path]));
                 let kept: BTreeSet<String> = with_folders.map(as_file_system_compares).collect();
                 Box::new(move |path, _| Ok(kept.contains(&as_file_system_compares(path))))
@@ -156,6 +181,17 @@ impl<'a> Snapshot<'a> {
         }
         Ok(())
     }
+}
+
+fn is_for_secrets(name: &str) -> bool {
+    let is_example = ["example", "sample", "template", "dist"].iter().any(|word| name.ends_with(word));
+    [".env", ".envrc", ".netrc", ".pypirc", ".git-credentials"].contains(&name)
+        || (name.starts_with(".env.") && !is_example)
+}
+
+/// The first bytes of a regular file. Reading a pipe would never end.
+fn start_of(file: &Utf8Path) -> Vec<u8> {
+    file.is_file().then(|| files::read_up_to(file, 512).ok()).flatten().unwrap_or_default()
 }
 
 /// On Windows, git's index may spell a name in another case than the disk does.

@@ -5,7 +5,7 @@ use std::fs;
 use spokeshave_digest::Sha256;
 
 use super::{
-    fixtures::{PLAIN, files_below, plain_from, shop_with},
+    fixtures::{PLAIN, files_below, plain_from, shop_with, text_in},
     server::Server,
     sources::archive,
 };
@@ -46,6 +46,26 @@ fn ignored_files_and_products_stay_out_and_the_wheel_reproduces_from_any_copy() 
 
     sh(&shop, "git clone -q . ../clone; cp -r . ../copy; rm -rf ../copy/.git; mkdir ../empty");
     for place in ["../clone", "../copy", "../empty --vendor ../inputs"] {
+        let run = shop.run(&format!("reproduce --json {} --root {place}", wheel_of(cell)));
+        assert_eq!(outcome(&run), "0 identical", "{place}");
+    }
+}
+
+#[test]
+fn make_generates_again_what_an_edit_outdates_and_so_does_a_rebuild() {
+    let shop = shop_with("plain", &format!("{PLAIN}steps = [['make']]"));
+    shop.write("plain/Makefile", "%.txt: %.in\n\tcp $< $@\n")
+        .write("plain/tracked.in", "1")
+        .write("plain/loose.in", "1");
+    let start = "cd plain; echo 'all: tracked.txt loose.txt' >> Makefile; make; git init -q; git add . ':!loose.txt'";
+    sh(&shop, &format!("{start}; git commit -qm one; touch -d 2001-01-01 *"));
+    sh(&shop, "cd plain; printf 2 > loose.in; git commit -qam two; printf 2 > tracked.in; git add -u");
+    let cell = &shop.build("--recipe plain")[0];
+    assert_eq!(["tracked.txt", "loose.txt"].map(|name| text_in(cell, name)), ["2", "2"]);
+
+    shop.run(&format!("vendor {} --out ../inputs", wheel_of(cell))).succeeds();
+    sh(&shop, "touch plain/*.txt; mkdir ../empty");
+    for place in [".", "../empty --vendor ../inputs"] {
         let run = shop.run(&format!("reproduce --json {} --root {place}", wheel_of(cell)));
         assert_eq!(outcome(&run), "0 identical", "{place}");
     }

@@ -28,12 +28,13 @@ fn a_patched_input_is_newer_in_the_build_the_shell_and_the_tests() {
         shop.write(&format!("plain/{file}"), "0\n");
     }
     spokeshave_host::files::symlink("target", shop.root.join("plain/linked.txt.in")).unwrap();
-    spokeshave_host::files::set_tree_mtime(shop.root.join("plain"), 1).unwrap();
     let first = ["chain.txt.in.in", "both.txt.in", "both.txt", "later.txt.in", "later.txt", "target"];
     let second = edit("later.txt.in", "1", "2")
         + "diff --git a/old b/renamed.txt.in\nrename from old\nrename to renamed.txt.in\n\
            diff --git a/folder/new b/folder/new\nnew file mode 100644\n--- /dev/null\n+++ b/folder/new\n@@ -0,0 +1 @@\n+1\n";
     shop.write("plain/generate.py", GENERATE).write("patches/plain/2.patch", second);
+    shop.write("plain/run.sh", "python generate.py; cat made.txt");
+    spokeshave_host::files::set_tree_mtime(shop.root.join("plain"), 1).unwrap();
     shop.write("patches/plain/1.patch", first.map(|file| edit(file, "0", "1")).concat());
 
     let cell = &shop.build("--recipe plain")[0];
@@ -42,6 +43,6 @@ fn a_patched_input_is_newer_in_the_build_the_shell_and_the_tests() {
         [MADE, "1", "2"]
     );
     assert!(crate::support::provenance_of(cell).to_string().contains(MADE), "the tests see the same dates");
-    let run = shop.write("plain/run.sh", "python generate.py; cat made.txt").run("shell --recipe plain -- sh run.sh");
+    let run = shop.run("shell --recipe plain -- sh run.sh");
     assert!(run.succeeds().stdout.contains(MADE), "{}", run.stdout);
 }

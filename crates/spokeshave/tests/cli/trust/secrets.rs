@@ -82,6 +82,7 @@ fn a_token_from_any_usual_file_is_found_in_a_wheel_and_in_a_vendored_source() {
         (".cache/huggingface/token", "TOKEN"),
         (".netrc", "machine packages.test login me password TOKEN"),
         (".pypirc", "[pypi]\nusername = __token__\npassword = TOKEN"),
+        (".condarc", "channels:\n  - https://packages.test/t/TOKEN/me"),
         (".git-credentials", "https://me:TOKEN@packages.test"),
         (".config/gh/hosts.yml", "packages.test:\n  oauth_token: TOKEN"),
         (".aws/credentials", "[default]\naws_secret_access_key = TOKEN"),
@@ -103,6 +104,21 @@ fn a_token_from_any_usual_file_is_found_in_a_wheel_and_in_a_vendored_source() {
     pin_as_archive(&shop);
     assert_refused(&shop.run("vendor --recipe plain --out inputs.tar"), &phrases);
     assert!(!shop.root.join("site/manifest.json").exists() && !shop.root.join("inputs.tar").exists());
+}
+
+#[test]
+fn an_ssh_key_and_an_untracked_env_file_stay_on_the_machine() {
+    let (shop, key) = (user(), unlabelled_key());
+    shop.write("plain/tests.txt", &key).build("--recipe plain");
+    assert_caught(
+        &shop.write("home/.ssh/id_ecdsa", &key).run(&format!("verify --json {WHEEL}")),
+        "secrets",
+        "id_ecdsa",
+    );
+
+    shop.write("plain/tests.txt", "").write("plain/.env", "ANY=value").write("plain/.env.example", "ANY=");
+    assert_refused(&shop.run("vendor --recipe plain --out inputs.tar"), &["plain/.env`", ".gitignore"]);
+    shop.write("plain/.gitignore", "!.env").run("vendor --recipe plain --out inputs.tar").succeeds();
 }
 
 #[test]
