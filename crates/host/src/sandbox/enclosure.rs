@@ -123,6 +123,18 @@ impl Enclosure {
         Ok(())
     }
 
+    /// Shows a read-only file that the machine lacks. Call it after all else is shown.
+    ///
+    /// It does nothing in a sandbox without mounts, or inside a folder that is shown, where there is nothing to mount on.
+    pub fn add_file(&mut self, at: &Utf8Path, text: &str) -> Result<(), HostError> {
+        if self.sandbox.has_mounts() && self.view.above(at).is_none() {
+            let file = self.temp.path().join(format!("added-{}", self.view.mounts.len()));
+            fs_err::write(&file, text)?;
+            self.view.mounts.insert(at.to_owned(), Mount::ReadOnly(file));
+        }
+        Ok(())
+    }
+
     /// Shows `folder` at another path, writable. Only a sandbox with mounts can.
     pub(crate) fn mount_folder(&mut self, folder: &Utf8Path, at: &Utf8Path) {
         self.view.mounts.insert(at.to_owned(), Mount::Writable(folder.to_owned()));
