@@ -22,6 +22,8 @@ pub struct BuildEnv {
     pub runtime_version: Option<String>,
     /// For [`Workspace::supply`](spokeshave_host::Workspace::supply).
     pub large_files: Vec<LargeFile>,
+    /// Paths and their texts, for [`Enclosure::add_file`](spokeshave_host::Enclosure::add_file).
+    pub added_files: Vec<(Utf8PathBuf, String)>,
     use_shim: bool,
 }
 
@@ -48,6 +50,7 @@ impl BuildEnv {
             notes: Vec::new(),
             runtime_version: None,
             large_files: Vec::new(),
+            added_files: Vec::new(),
             use_shim: plan.build.shim || plan.platform.compiler == Compiler::None,
         })
     }

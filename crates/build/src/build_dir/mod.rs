@@ -63,6 +63,9 @@ impl BuildDir {
             git_version::supply_variables(&mut env, &plan.package.version);
         }
         toolchain.show_to(&mut workspace.enclosure);
+        for (at, text) in &env.added_files {
+            workspace.enclosure.add_file(at, text)?;
+        }
         if rules.shows_baseline_cpu {
             workspace.enclosure.show_baseline_cpu()?;
         }

@@ -27,9 +27,11 @@ pub(crate) fn turn_off(
     // A wrapper may need its own name, so the link is run, and not the file that it leads to.
     let mut seen = BTreeSet::new();
     for (_, gcc) in gccs.filter(|(_, path)| files::canonicalize(path).is_ok_and(|real| seen.insert(real))) {
-        if let Some((file, specs)) = specs_of(gcc, &layout.outside(SPECS)) {
-            fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
-            fs_err::write(file, with_rule(&specs, rules))?;
+        if let Some(Specs { file, own_place, text }) = specs_of(gcc, &layout.outside(SPECS)) {
+            let text = with_rule(&text, rules);
+            files::write_atomic(file, text.as_bytes())?;
+            // SCons and Bazel call compilers without `LIBRARY_PATH`.
+            build.added_files.extend(own_place.map(|place| (place, text)));
         }
     }
     let folders = build.env.non_empty("LIBRARY_PATH").map_or(String::new(), |own| format!("{own}:"));
@@ -45,10 +47,17 @@ pub(super) fn add_to_specs(file: &Utf8Path, rules: &Rules) -> Result<()> {
     Ok(files::write_atomic(file, with_rule(&fs_err::read_to_string(file)?, rules).as_bytes())?)
 }
 
-/// Where below `top` this gcc alone looks for its specs, and those that it has now. The file replaces them all.
-///
+/// One gcc's specs, and the places for a file that replaces them all.
+struct Specs {
+    /// Where this gcc alone looks, below a folder of `LIBRARY_PATH`.
+    file: Utf8PathBuf,
+    /// Where it looks by itself, in a folder that the machine lacks.
+    own_place: Option<Utf8PathBuf>,
+    text: String,
+}
+
 /// `None` for a program that is no gcc, such as a clang under that name.
-fn specs_of(gcc: &Utf8Path, top: &Utf8Path) -> Option<(Utf8PathBuf, String)> {
+fn specs_of(gcc: &Utf8Path, top: &Utf8Path) -> Option<Specs> {
     let mut env = Env::case_sensitive();
     env.set("PATH", format!("{}:/usr/bin:/bin", gcc.parent()?));
     env.set("LIBRARY_PATH", top.as_str());
@@ -57,8 +66,12 @@ fn specs_of(gcc: &Utf8Path, top: &Utf8Path) -> Option<(Utf8PathBuf, String)> {
     let folders = answer.lines().find_map(|line| line.strip_prefix("libraries: ="))?.split(':');
     let (ours, others): (Vec<_>, Vec<_>) =
         folders.map(|folder| Utf8Path::new(folder).join("specs")).partition(|file| file.starts_with(top));
-    let specs = others.iter().find_map(|file| fs_err::read_to_string(file).ok()).or_else(|| ask("-dumpspecs"))?;
-    Some((ours.into_iter().next()?, specs))
+    let text = others.iter().find_map(|file| fs_err::read_to_string(file).ok()).or_else(|| ask("-dumpspecs"))?;
+    let own_place = others.iter().find(|file| !file.with_file_name("").exists()).and_then(|file| {
+        let existing = file.ancestors().find(|folder| folder.exists())?;
+        Some(files::canonicalize(existing).ok()?.join(file.strip_prefix(existing).ok()?))
+    });
+    Some(Specs { file: ours.into_iter().next()?, own_place, text })
 }
 
 /// gcc applies `self_spec` to its command line before all else, and `%<` deletes a flag.

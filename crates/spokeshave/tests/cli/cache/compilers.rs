@@ -139,6 +139,11 @@ fn a_call_that_passes_the_shim_by_is_not_tuned_for_this_processor() {
     assert_untuned(Shop::new(), "shim = false", "gcc $CXX");
 }
 
+#[test]
+fn a_gcc_that_is_called_with_no_variables_is_not_tuned_either() {
+    assert_untuned(Shop::new(), "", "'env -i PATH=/usr/bin gcc'");
+}
+
 mod hip {
     use super::*;
     use crate::hip::with_sdk;
