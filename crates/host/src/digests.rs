@@ -35,9 +35,9 @@ impl fmt::Display for Stamp {
     }
 }
 
-/// The digests that are known, each with its file's stamp at that time.
+/// The digests that are known, by path, each with its file's stamp at that time.
 #[derive(Default)]
-pub struct Digests(pub(crate) BTreeMap<Utf8PathBuf, (String, Sha256)>);
+pub struct Digests(pub(crate) BTreeMap<String, (String, Sha256)>);
 
 impl Digests {
     /// The digest of each file, in the same order. New and changed files are read on all cores.
@@ -45,14 +45,14 @@ impl Digests {
         let taken = parallel::map(paths, |path| {
             cancel::check()?;
             let stamp = Stamp::of(&fs_err::metadata(path)?).to_string();
-            if self.0.get(path).is_some_and(|(known, _)| *known == stamp) {
+            if self.0.get(path.as_str()).is_some_and(|(known, _)| *known == stamp) {
                 return Ok(None);
             }
-            Ok::<_, HostError>(Some((path.clone(), (stamp, files::digest_file(path)?))))
+            Ok::<_, HostError>(Some((path.to_string(), (stamp, files::digest_file(path)?))))
         });
         for file in taken {
             self.0.extend(file?);
         }
-        Ok(paths.iter().map(|path| self.0[path].1.clone()).collect())
+        Ok(paths.iter().map(|path| self.0[path.as_str()].1.clone()).collect())
     }
 }

@@ -30,10 +30,10 @@ enum Shape {
     },
 }
 
-/// The entry's contents by relative path.
-type Listing = BTreeMap<Utf8PathBuf, (Shape, Option<Stamp>)>;
+/// The entry's contents by relative path. As text, paths compare several times as fast.
+type Listing = BTreeMap<String, (Shape, Option<Stamp>)>;
 /// A path, its shape, and for a file its stamp and digest.
-type Line = (Utf8PathBuf, Shape, Option<(String, Sha256)>);
+type Line = (String, Shape, Option<(String, Sha256)>);
 
 pub(crate) fn record(entry: &Utf8Path, digests: &mut Digests) -> Result<(), HostError> {
     write(entry, list(entry)?, digests)
@@ -56,18 +56,18 @@ pub(crate) fn first_change(entry: &Utf8Path) -> Result<Option<Utf8PathBuf>, Host
     let (mut digests, mut recorded) = (Digests::default(), BTreeMap::new());
     for (path, shape, file) in lines.map_err(std::io::Error::from)? {
         let is_trusted = listing.get(&path).and_then(|(_, stamp)| stamp.as_ref()).is_some_and(is_settled);
-        digests.0.extend(file.clone().filter(|_| is_trusted).map(|file| (entry.join(&path), file)));
+        digests.0.extend(file.clone().filter(|_| is_trusted).map(|file| (entry.join(&path).into_string(), file)));
         recorded.insert(path, (shape, file.map(|(_, digest)| digest)));
     }
     let found = digest_files(entry, &listing, &mut digests)?;
-    let is_same = |path: &Utf8PathBuf| match (recorded.get(path), listing.get(path)) {
+    let is_same = |path: &String| match (recorded.get(path), listing.get(path)) {
         (Some((shape, digest)), Some((now, _))) => shape == now && digest.as_ref() == found.get(path),
         // Python writes bytecode beside any module that it imports. Once it is here, it must stay the same.
-        (None, _) => path.iter().any(|part| part == "__pycache__"),
+        (None, _) => Utf8Path::new(path).iter().any(|part| part == "__pycache__"),
         (_, None) => false,
     };
     if let Some(changed) = recorded.keys().chain(listing.keys()).find(|path| !is_same(path)) {
-        return Ok(Some(changed.clone()));
+        return Ok(Some(changed.into()));
     }
     // The new stamps only spare the next run this work.
     let _ = write(entry, listing, &mut digests);
@@ -95,7 +95,7 @@ fn list(entry: &Utf8Path) -> Result<Listing, HostError> {
                 Some(stamp),
             )
         };
-        listing.insert(path.strip_prefix(entry).unwrap_or(&path).to_owned(), listed);
+        listing.insert(path.as_str()[entry.as_str().len() + 1..].to_owned(), listed);
     }
     Ok(listing)
 }
@@ -116,7 +116,7 @@ fn digest_files(
     entry: &Utf8Path,
     listing: &Listing,
     digests: &mut Digests,
-) -> Result<BTreeMap<Utf8PathBuf, Sha256>, HostError> {
+) -> Result<BTreeMap<String, Sha256>, HostError> {
     let names = Vec::from_iter(listing.iter().filter(|(_, (_, stamp))| stamp.is_some()).map(|(path, _)| path.clone()));
     let found = digests.of(&Vec::from_iter(names.iter().map(|name| entry.join(name))))?;
     Ok(names.into_iter().zip(found).collect())
@@ -126,7 +126,7 @@ fn write(entry: &Utf8Path, listing: Listing, digests: &mut Digests) -> Result<()
     digest_files(entry, &listing, digests)?;
     let mut text = format!("{}\n", summary(&listing)).into_bytes();
     for (path, (shape, stamp)) in listing {
-        let file = stamp.and_then(|_| digests.0.get(&entry.join(&path)).cloned());
+        let file = stamp.and_then(|_| digests.0.get(entry.join(&path).as_str()).cloned());
         serde_json::to_writer(&mut text, &(path, shape, file)).map_err(std::io::Error::from)?;
         text.push(b'\n');
     }

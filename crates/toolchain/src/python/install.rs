@@ -49,8 +49,8 @@ impl Install<'_> {
         let runs_writers = has_rocm || !sdists.is_empty();
         let sdist_files = self.files.fetch(self.plan, &sdists, self.python, self.on_download)?;
         // Code that writes to the environment must not reach the user's other ones through hard links.
-        let link_mode = if runs_writers && self.uv.shares_cache() { "copy" } else { "hardlink" };
-        self.add_wheels(&wheels, link_mode, folder.path())?;
+        let uv = if runs_writers { self.uv.with_our_cache()? } else { self.uv.clone() };
+        self.add_wheels(&uv, &wheels, folder.path())?;
         if cell.os == Os::Linux {
             let versioned = env.join(format!("lib/python{}", cell.python));
             files::rename(&versioned, env.join("lib/python"))?;
@@ -113,19 +113,20 @@ impl Install<'_> {
     }
 
     /// In one call, since uv starts the environment's Python first, which would run the `.pth` files of an earlier one.
-    fn add_wheels(&self, wheels: &[LockedPackage], link_mode: &str, folder: &Utf8Path) -> Result<()> {
+    fn add_wheels(&self, uv: &Uv, wheels: &[LockedPackage], folder: &Utf8Path) -> Result<()> {
         if wheels.is_empty() {
             return Ok(());
         }
-        let Wheels { stored, for_uv } = self.files.fetch_large(self.plan, wheels, self.python, self.on_download)?;
+        let Wheels { stored, for_uv } =
+            self.files.through(uv).fetch_large(self.plan, wheels, self.python, self.on_download)?;
         let mut pins: String = stored.iter().map(|(package, file)| pin(package, Some(&address_of(file)))).collect();
         pins += &self.files.pins_for_index(self.plan, &for_uv, self.python)?;
         let uv = match for_uv.is_empty() {
-            true => self.uv.local(folder)?,
-            false => self.uv.with_vendor(VendorIndex::of(self.plan)?.as_ref(), folder)?,
+            true => uv.local(folder)?,
+            false => uv.with_vendor(VendorIndex::of(self.plan)?.as_ref(), folder)?,
         };
         let command = self.installing(uv, &pins)?.args(for_uv.is_empty().then_some("--no-index"));
-        self.install(&command.args(["--no-build", "--link-mode", link_mode]))
+        self.install(&command.args(["--no-build", "--link-mode", "hardlink"]))
     }
 
     fn hold_to_lock(&self, wheels: &[LockedPackage], digests: &mut Digests) -> Result<()> {

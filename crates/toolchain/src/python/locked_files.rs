@@ -63,6 +63,11 @@ impl LockedFiles {
         Self { uv: uv.clone(), resolver: resolver.clone() }
     }
 
+    /// These files, for a uv with another cache.
+    pub(super) fn through(&self, uv: &Uv) -> Self {
+        Self::new(uv, &self.resolver)
+    }
+
     /// Each package's file, which is downloaded if the store lacks it.
     pub(crate) fn fetch(
         &self,

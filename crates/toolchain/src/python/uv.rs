@@ -66,9 +66,16 @@ impl Uv {
         self.0.offline
     }
 
-    /// Whether uv's cache is the user's own, which their other environments are linked to.
-    pub(super) fn shares_cache(&self) -> bool {
-        self.host().env.get("UV_CACHE_DIR").is_some()
+    /// This uv with the store's cache, even if the user has named one that their other environments are linked to.
+    pub(super) fn with_our_cache(&self) -> Result<Self> {
+        if self.host().env.get("UV_CACHE_DIR").is_none() {
+            return Ok(self.clone());
+        }
+        let mut host = self.host().clone();
+        host.env.remove("UV_CACHE_DIR");
+        let (program, spare_python) = (Mutex::new(Some(self.program()?)), self.0.spare_python.clone());
+        let (indexes, settings) = (OnceLock::new(), self.0.settings.clone());
+        Ok(Self(Arc::new(Shared { host, offline: self.is_offline(), program, indexes, settings, spare_python })))
     }
 
     pub fn version(&self) -> Result<String> {

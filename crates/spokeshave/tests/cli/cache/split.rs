@@ -140,13 +140,14 @@ mod wheels {
             let names =
                 [19, 22].map(|version| flags.iter().chain(&[""]).map(move |flags| format!("/{version}{flags}.object")));
             let objects: Vec<_> = names.into_iter().flatten().map(|name| member(wheel_of(&cell), &name)).collect();
-            assert!(misses(&cell).iter().all(|miss| !miss.contains("not cached")), "{:?}", misses(&cell));
-            (compiled_targets(&run).len(), objects)
+            let uncached = misses(&cell).iter().filter(|miss| miss.contains("not cached")).count();
+            ((compiled_targets(&run).len(), uncached), objects)
         };
         let (passes, split) = build();
         shop.recipe("scripted", &(recipe("'gfx120x'") + "env.SILENT = '1'"));
         let (none, whole) = build();
-        assert_eq!((passes, none), (2 * 3 * 2, 0), "`-fgpu-rdc` stays whole");
+        // `-fgpu-rdc` stays whole, and a whole call of this hipcc, which is a script, is not cached.
+        assert_eq!((passes, none), ((2 * 3 * 2, 2), (0, 10)));
         assert_eq!(bundled_targets(&split[0]), ["gfx1200", "gfx1201"]);
         assert_eq!(split.iter().zip(&whole).map(|(split, whole)| split == whole).collect::<Vec<_>>(), [true; 10]);
     }
