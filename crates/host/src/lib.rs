@@ -16,6 +16,7 @@ mod lock;
 mod memory;
 mod parallel;
 mod partial_download;
+mod policy;
 mod process;
 mod procfs;
 mod prune;
@@ -41,14 +42,13 @@ pub use host::Host;
 pub use launch::Launch;
 pub use lock::FileLock;
 pub use memory::available_memory;
+pub use policy::{Policy, Sandbox};
 pub use process::{Invocation, Output, Stream};
 pub use prune::{Grain, Usage};
 pub use redact::redact;
 pub use request::{Body, Reply, Request};
 pub use retries::Retries;
-pub use sandbox::{
-    Enclosure, FolderStates, Policy, Sandbox, folder_states, installation_state, launch_if_asked, system_state,
-};
+pub use sandbox::{Enclosure, FolderStates, folder_states, installation_state, launch_if_asked, system_state};
 pub use store::{Blob, Store};
 pub use supervisor::supervise_if_asked;
 pub use temp::TempFolder;

@@ -126,6 +126,10 @@ pub enum SourceError {
     )]
     Listing { dir: Utf8PathBuf, reason: String },
 
+    #[error("{what} leads to `{target}`, which is outside the root and the source's repository")]
+    #[diagnostic(code(input::source), help("if the build is to have those files, give `--allow-read` that path"))]
+    OutOfReach { what: String, target: Utf8PathBuf },
+
     #[error("the link `{link}` leads to `{target}`, which git ignores")]
     #[diagnostic(
         code(input::source),

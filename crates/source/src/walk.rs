@@ -75,3 +75,8 @@ fn visit(dir: &Utf8Path, keep: &mut Filter, on_entry: &mut OnEntry) -> Result<()
 pub(crate) fn with_slashes(path: &str) -> String {
     path.replace(std::path::MAIN_SEPARATOR, "/")
 }
+
+/// The first bytes of a regular file. Reading a pipe would never end.
+pub(crate) fn start_of(file: &Utf8Path) -> Vec<u8> {
+    file.is_file().then(|| files::read_up_to(file, 512).ok()).flatten().unwrap_or_default()
+}

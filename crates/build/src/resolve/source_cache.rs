@@ -24,6 +24,7 @@ pub(crate) struct SourceCache<'a> {
     python: PythonVersion,
     /// How a `path` source is read. No other source uses it.
     folder: LocalFolder,
+    subdir: Option<String>,
     /// The tree digest in a statement, when the recipe came from one.
     recorded_tree: Option<Sha256>,
     recorded_order: Option<FileOrder>,
@@ -61,6 +62,7 @@ impl<'a> SourceCache<'a> {
             catalogue: loaded.catalogue.clone(),
             recipe: loaded.recipe.name.clone(),
             origin: origin.clone(),
+            subdir: loaded.recipe.source.subdir.clone(),
             python: loaded.newest_python(),
             folder: local_folder(origin, root, [Some(&root.join(loaded.lock_path())), out], loaded.rules, statement),
             recorded_tree: statement.map(|statement| statement.inputs().source.tree_sha256.clone()),
@@ -84,6 +86,7 @@ impl<'a> SourceCache<'a> {
             session,
             catalogue: catalogue.clone(),
             origin: plan.source.origin.clone(),
+            subdir: plan.source.subdir.clone(),
             python: plan.cell.python,
             folder: local_folder(
                 &plan.source.origin,
@@ -240,7 +243,13 @@ impl<'a> SourceCache<'a> {
                 };
                 PinnedSource::Archive { url, sha256, commit: None }
             }
-            Origin::Path { .. } => PinnedSource::Path(self.folder.clone()),
+            Origin::Path { .. } => {
+                // A recorded digest admits only files that its publisher has already.
+                if self.recorded_tree.is_none() {
+                    self.folder.check_reach(session.host, self.subdir.as_deref())?;
+                }
+                PinnedSource::Path(self.folder.clone())
+            }
         })
     }
 }

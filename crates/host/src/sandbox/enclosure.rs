@@ -4,12 +4,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
     bubblewrap,
-    kind::Sandbox,
     launcher::Order,
     system,
     view::{Mount, View},
 };
-use crate::{Host, HostError, Invocation, TempFolder, files, supervisor};
+use crate::{Host, HostError, Invocation, Sandbox, TempFolder, files, supervisor};
 
 /// The system's folders, those of `--allow-read`, and a private `/tmp`. Callers add the tools and the own folder.
 ///

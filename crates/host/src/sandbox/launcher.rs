@@ -7,8 +7,8 @@ use std::process::Command;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::{kind::Sandbox, view::View};
-use crate::supervisor;
+use super::view::View;
+use crate::{Sandbox, supervisor};
 
 /// The first argument of a launcher. Then come the pieces of an [`Order`], `--`, and the command.
 const MARK: &str = "--enter-sandbox";

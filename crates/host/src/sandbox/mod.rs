@@ -5,18 +5,14 @@
 
 mod bubblewrap;
 mod enclosure;
-mod kind;
 mod launcher;
 #[cfg(target_os = "linux")]
 mod linux;
 mod machine_state;
-mod policy;
 mod probe;
 mod system;
 mod view;
 
 pub use enclosure::Enclosure;
-pub use kind::Sandbox;
 pub use launcher::launch_if_asked;
 pub use machine_state::{FolderStates, folder_states, installation_state, system_state};
-pub use policy::Policy;

@@ -2,8 +2,8 @@
 
 use std::sync::PoisonError;
 
-use super::{enclosure::Enclosure, kind::Sandbox};
-use crate::{Env, Host, HostError, Invocation};
+use super::enclosure::Enclosure;
+use crate::{Env, Host, HostError, Invocation, Sandbox};
 
 impl Host {
     /// The sandbox that the user named, or else the first one that works. On Linux it is `None` only by their word.

@@ -3,17 +3,17 @@
 mod dates;
 mod listing;
 mod products;
+mod reach;
 
 use std::collections::{BTreeSet, VecDeque};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, HostError, files};
 
-pub use self::dates::FileOrder;
 use self::listing::Listing;
 use crate::gitignore::Ignores;
 use crate::tree::{Destination, Node, Tree};
-use crate::{MAX_ENTRIES, PathSet, SourceError, paths, walk};
+use crate::{FileOrder, MAX_ENTRIES, PathSet, SourceError, paths, walk};
 
 /// A folder on this machine to take a snapshot of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +26,19 @@ pub struct LocalFolder {
     /// Whether a link that leaves the folder is replaced by what it leads to, which a build could read.
     pub follows_links_out: bool,
     pub choice: FileChoice,
+}
+
+impl LocalFolder {
+    /// A recipe may name a project anywhere, but no other folder of the user's. `subdir` is where the project is.
+    pub fn check_reach(&self, host: &Host, subdir: Option<&str>) -> Result<(), SourceError> {
+        let Ok(dir) = files::canonicalize(&self.dir) else { return Ok(()) };
+        let project = dir.join(subdir.unwrap_or_default());
+        let is_project = ["setup.py", "pyproject.toml"].iter().any(|name| project.join(name).is_file());
+        if (is_project && !reach::is_above_home(host, &dir)) || reach::holds(host, &[&self.root], &dir) {
+            return Ok(());
+        }
+        Err(SourceError::OutOfReach { what: "`source.path`, which names no Python project,".to_owned(), target: dir })
+    }
 }
 
 /// Which of a folder's files are its source.
@@ -155,6 +168,15 @@ impl<'a> Snapshot<'a> {
             if let Some(path) = place_of(&target, &scanned, tree) {
                 let target = format!("{}./{path}", "../".repeat(paths::parents(&link).count()));
                 tree.nodes.insert(link, Node::Link { target });
+            } else if self.folder.choice == FileChoice::AsGit
+                && (target.is_file() || target.is_dir())
+                && !self.excluded.iter().any(|own| target.starts_with(own))
+                && !reach::holds(self.host, &[&self.folder.root, dir], &target)
+            {
+                return Err(SourceError::OutOfReach {
+                    what: format!("the link `{}`", self.folder.dir.join(link)),
+                    target,
+                });
             } else if target.is_file() {
                 let sha256 = files::digest_file(&target).map_err(|error| unusable(error.to_string()))?;
                 if self.folder.choice == FileChoice::AsGit
@@ -187,11 +209,6 @@ fn is_for_secrets(name: &str) -> bool {
     let is_example = ["example", "sample", "template", "dist"].iter().any(|word| name.ends_with(word));
     [".env", ".envrc", ".netrc", ".pypirc", ".git-credentials"].contains(&name)
         || (name.starts_with(".env.") && !is_example)
-}
-
-/// The first bytes of a regular file. Reading a pipe would never end.
-fn start_of(file: &Utf8Path) -> Vec<u8> {
-    file.is_file().then(|| files::read_up_to(file, 512).ok()).flatten().unwrap_or_default()
 }
 
 /// On Windows, git's index may spell a name in another case than the disk does.

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 
 use camino::Utf8Path;
 
-use super::{listing::Listing, start_of};
+use super::listing::Listing;
+use crate::walk::start_of;
 use crate::{SourceError, paths};
 
 /// Folders that hold nothing of interest, so nobody is told of them.

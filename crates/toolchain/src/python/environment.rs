@@ -8,8 +8,9 @@ use spokeshave_recipe::{CellPlan, LockedPackage, Rules};
 use super::{
     install::Install,
     interpreter::Interpreter,
-    locked_files::{LockedFiles, requirement_for},
+    locked_files::LockedFiles,
     package_files::OnDownload,
+    pins::requirement_for,
     uv::{self, Uv},
 };
 use crate::{

@@ -9,8 +9,9 @@ use super::{
     headers,
     installed_files::Doubts,
     interpreter::Interpreter,
-    locked_files::{LockedFiles, Wheels, address_of, gone, pin},
+    locked_files::{LockedFiles, Wheels, gone},
     package_files::OnDownload,
+    pins::{address_of, pin},
     uv::{self, Uv},
     vendor_index::VendorIndex,
 };

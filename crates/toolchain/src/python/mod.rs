@@ -10,6 +10,7 @@ pub(crate) mod interpreter;
 pub(crate) mod interpreters;
 pub(crate) mod locked_files;
 pub(crate) mod package_files;
+mod pins;
 mod pip;
 mod pip_settings;
 mod probe_cache;

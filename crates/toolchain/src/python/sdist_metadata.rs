@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use spokeshave_host::{Invocation, files};
 use spokeshave_recipe::{Document, Layout, Os, Problem};
 
-use super::{interpreter::Interpreter, locked_files::requirement_for, uv::Uv, vendor_index::VendorIndex};
+use super::{interpreter::Interpreter, pins::requirement_for, uv::Uv, vendor_index::VendorIndex};
 use crate::{error::Result, tool_view};
 
 const HELP: &str =

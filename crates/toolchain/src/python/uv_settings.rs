@@ -7,7 +7,7 @@ use spokeshave_host::{Env, Host};
 use spokeshave_recipe::Document;
 use toml::{Table, Value};
 
-use super::locked_files::address_of;
+use super::pins::address_of;
 
 /// A name that ends in `_` stands for all that start so.
 const KEPT_VARIABLES: &str = "UV_DEFAULT_INDEX UV_INDEX UV_INDEX_ UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_KEYRING_PROVIDER \

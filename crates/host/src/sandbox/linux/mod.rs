@@ -10,7 +10,8 @@ mod privileges;
 use std::io;
 use std::process::Command;
 
-use super::{kind::Sandbox, view::View};
+use super::view::View;
+use crate::Sandbox;
 
 /// Runs the command in the view, and returns its exit code. This process must have one thread.
 pub(super) fn enter(sandbox: Sandbox, view: &View, command: &mut Command) -> io::Result<i32> {

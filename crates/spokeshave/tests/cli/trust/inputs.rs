@@ -83,6 +83,20 @@ fn what_a_link_out_of_a_local_source_leads_to_is_an_input() {
 }
 
 #[test]
+fn neither_a_recipes_path_nor_a_link_brings_the_users_other_files_into_a_build() {
+    let shop = Shop::new();
+    let private = shop.top.join("private");
+    files::write_atomic(private.join("diary"), b"dear").unwrap();
+    package(&shop, "links", "cp notes/diary out/seen", "");
+    files::symlink("../../private", shop.root.join("links/notes")).unwrap();
+    package(&shop, "names", "", "source.path = '../private'\nbuild.steps = [['cat', 'diary']]");
+    for recipe in ["links", "names"] {
+        shop.run(&format!("build --recipe {recipe}")).fails(2, &[private.as_str(), "`--allow-read`"]);
+    }
+    assert_eq!(text_in(&shop.build("--recipe links --allow-read ../private")[0], "seen"), "dear");
+}
+
+#[test]
 fn no_link_reads_past_the_digest_or_the_patches() {
     let shop = Shop::new();
     let script = "cat top/real top/ignored output/file > out/seen 2>/dev/null || true";

@@ -1,7 +1,9 @@
-//! The kinds of sandbox.
+//! The user's choices about the sandbox. No recipe can change them.
 
 use std::fmt;
+use std::sync::{Arc, Mutex};
 
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 /// What enforces the closed view. The wheel is the same with each.
@@ -32,5 +34,24 @@ impl fmt::Display for Sandbox {
             Self::Landlock => "landlock",
             Self::None => "none",
         })
+    }
+}
+
+/// Which sandbox a run uses, and what it shows and hides besides the defaults.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// `None` takes the first one that works.
+    pub wanted: Option<Sandbox>,
+    /// The absolute paths of `--allow-read`.
+    pub allowed: Vec<Utf8PathBuf>,
+    /// Folders that stay hidden even inside one that is shown, as the home folder and the store do.
+    pub private: Vec<Utf8PathBuf>,
+    /// The sandbox that has passed its trial run.
+    pub(crate) working: Arc<Mutex<Option<Sandbox>>>,
+}
+
+impl Policy {
+    pub fn new(wanted: Option<Sandbox>, allowed: Vec<Utf8PathBuf>, private: Vec<Utf8PathBuf>) -> Self {
+        Self { wanted, allowed, private, working: Arc::default() }
     }
 }
