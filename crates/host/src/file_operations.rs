@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::{Hasher, Sha256};
 use walkdir::WalkDir;
 
-use crate::{HostError, cancel, sys};
+use crate::{HostError, cancel, parallel, sys};
 
 /// Reads one byte more than `limit` at most, so that the caller can refuse a larger file without holding it.
 pub fn read_up_to(path: impl AsRef<Utf8Path>, limit: usize) -> io::Result<Vec<u8>> {
@@ -155,17 +155,22 @@ pub struct LargeFile {
 /// time, and the store would hash it again for every build.
 pub fn copy_tree_but_large_files(from: &Utf8Path, to: &Utf8Path) -> Result<Vec<LargeFile>, HostError> {
     const LARGE: u64 = 4 << 20;
-    let mut large = Vec::new();
+    let mut pairs = Vec::new();
     clone_tree(from, to, &mut |from, to| {
+        pairs.push((from.to_owned(), to.to_owned()));
+        Ok(())
+    })?;
+    let placed = parallel::map(&pairs, |(from, to)| {
+        cancel::check()?;
         let size = fs_err::metadata(from)?.len();
         let Some((stored, clone)) = Utf8Path::from_path(from).zip(Utf8Path::from_path(to)).filter(|_| size >= LARGE)
         else {
-            return copy_file(from, to);
+            return Ok(copy_file(from, to).map(|()| None)?);
         };
-        large.push(LargeFile { stored: stored.to_owned(), clone: clone.to_owned(), size });
-        if cfg!(windows) { link_file(from, to) } else { fs_err::write(to, "") }
-    })?;
-    Ok(large)
+        if cfg!(windows) { link_file(from, to) } else { fs_err::write(to, "") }?;
+        Ok(Some(LargeFile { stored: stored.to_owned(), clone: clone.to_owned(), size }))
+    });
+    placed.into_iter().filter_map(Result::transpose).collect()
 }
 
 /// The first symlink on the way from `top` down to `top/below`, that path included.

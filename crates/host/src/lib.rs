@@ -48,7 +48,9 @@ pub use prune::{Grain, Usage};
 pub use redact::redact;
 pub use request::{Body, Reply, Request};
 pub use retries::Retries;
-pub use sandbox::{Enclosure, FolderStates, folder_states, installation_state, launch_if_asked, system_state};
+pub use sandbox::{
+    Enclosure, FilesRead, FolderStates, ReadWatch, SystemState, folder_state, installation_state, launch_if_asked,
+};
 pub use store::{Blob, Store};
 pub use supervisor::supervise_if_asked;
 pub use temp::TempFolder;

@@ -1,5 +1,6 @@
 //! Work on many files, spread over the cores.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// More threads than this only wait for the file system.
@@ -12,7 +13,9 @@ pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) 
         let own = std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed)));
         Vec::from_iter(own.map(&work))
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(items.len());
+    // Asking takes several files of the cgroup's.
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let threads = CORES.min(MOST_THREADS).min(items.len());
     std::thread::scope(|scope| {
         let others = Vec::from_iter((1..threads).map(|_| scope.spawn(take_turns)));
         let mut results = take_turns();

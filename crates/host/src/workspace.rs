@@ -89,7 +89,7 @@ impl Workspace {
     /// or replaced are passed over, and those of an earlier call are held no longer.
     pub fn supply(&mut self, large: &[LargeFile]) -> Result<(), HostError> {
         let mut large = large.to_vec();
-        large.sort_by_key(|file| file.size);
+        large.sort_by(|one, other| (one.size, &one.clone).cmp(&(other.size, &other.clone)));
         let mounted = if self.claim.is_none() { MOST_MOUNTED_FILES } else { 0 };
         self.mounted = large.split_off(large.len().saturating_sub(mounted));
         self.guards.clear();

@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::Utf8PathBuf;
 use spokeshave_digest::{KeyInput, ToKeyInput};
-use spokeshave_host::{FolderStates, Host, Sandbox, folder_states, installation_state, system_state};
+use spokeshave_host::{FolderStates, Host, Sandbox, SystemState, folder_state, installation_state};
 
 /// What a build can see of the machine. A finished wheel is reused only while this stays the same.
 #[derive(Debug, Clone, Default)]
@@ -32,22 +32,22 @@ pub(crate) enum ToolFiles {
 /// Looks at each folder once in a run.
 #[derive(Default)]
 pub(crate) struct MachineSurvey {
-    system: OnceLock<FolderStates>,
+    system: OnceLock<SystemState>,
     others: Mutex<BTreeMap<ToolFiles, FolderStates>>,
 }
 
 impl MachineSurvey {
-    pub(crate) fn system(&self) -> &FolderStates {
-        self.system.get_or_init(system_state)
+    pub(crate) fn system(&self, host: &Host) -> &SystemState {
+        self.system.get_or_init(|| SystemState::read(&host.store))
     }
 
     /// The state of the system's folders, those of `--allow-read`, and those of the tools.
     pub(crate) fn state(&self, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
-        let mut folders = self.system().clone();
+        let mut folders = self.system(host).sums();
         let mut known = self.others.lock().unwrap_or_else(PoisonError::into_inner);
         for files in tools.into_iter().chain(host.policy.allowed.iter().cloned().map(ToolFiles::Folder)) {
             let state = known.entry(files).or_insert_with_key(|files| match files {
-                ToolFiles::Folder(folder) => folder_states([folder.clone()]),
+                ToolFiles::Folder(folder) => folder_state(folder),
                 ToolFiles::Installation(prefix) => installation_state(prefix),
             });
             folders.extend(state.clone());

@@ -40,7 +40,7 @@ impl ProbedToolchain {
     ) -> Result<Self> {
         // The system's folders are read while the tools are asked for their versions.
         let mut found = std::thread::scope(|scope| {
-            scope.spawn(|| toolbox.machine.system());
+            scope.spawn(|| toolbox.machine.system(toolbox.uv.host()));
             Self::find_tools(toolbox, plan, lock, wanted, rules)
         })?;
         found.machine = toolbox.machine.state(toolbox.uv.host(), found.own_folders());

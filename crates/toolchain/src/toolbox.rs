@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use spokeshave_host::Host;
+use spokeshave_host::{Host, ReadWatch};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, LockedPackage, Rules};
 
 use crate::{
@@ -89,6 +89,11 @@ impl Toolbox {
         let series = plan.cell.python;
         let recorded = recorded::named(wanted, "python").map(|tool| self.interpreters.recorded(series, tool));
         recorded.transpose()?.flatten().map_or_else(|| self.interpreters.find_or_download(series), Ok)
+    }
+
+    /// Starts to note which of the system's files are read.
+    pub fn watch_reads(&self) -> ReadWatch {
+        ReadWatch::start(self.machine.system(self.uv.host()))
     }
 
     /// Whether the cell can be built without uv downloading an interpreter.

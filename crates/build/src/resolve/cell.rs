@@ -2,6 +2,7 @@
 
 use camino::Utf8PathBuf;
 use spokeshave_digest::Sha256;
+use spokeshave_host::FilesRead;
 use spokeshave_provenance::{File, Resolution, Statement};
 use spokeshave_recipe::{CellLock, CellPlan, TorchPin, Verify};
 use spokeshave_source::Fetched;
@@ -46,6 +47,8 @@ pub(crate) struct BuiltWheel {
     pub(crate) path: Utf8PathBuf,
     pub(crate) sha256: Sha256,
     pub(crate) statement: Statement,
+    /// What its compile took from the machine.
+    pub(crate) files_read: FilesRead,
 }
 
 impl ResolvedCell {

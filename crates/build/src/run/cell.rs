@@ -34,7 +34,8 @@ pub(super) fn find_or_build(
         return Ok(CellResult { wheel: (stored, fingerprint), reused: true });
     }
     let latest = LastBuild::read(host, cell.recipe_name(), cell.id());
-    let changes = latest.map(|latest| latest.changes_to(&fingerprint.named_inputs())).unwrap_or_default();
+    let mut changes = latest.map(|latest| latest.changes_to(&fingerprint.named_inputs())).unwrap_or_default();
+    changes.extend(StoredWheel::change_of_machine(host, &fingerprint, ExtraChecks::asked(&session.options)));
     if !changes.is_empty() {
         session.stage(cell.id(), &format!("stale: {}", changes.join(", ")));
     }

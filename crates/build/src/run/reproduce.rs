@@ -39,7 +39,12 @@ impl Reproduction {
         let folder = if is_published || is_the_users { &folder.join(REBUILT) } else { folder };
         let beside = statement_name(self.rebuilt.as_str());
         let statement = Statement::parse(&Document::decode(&beside, &fs_err::read(&beside)?)?)?;
-        let wheel = BuiltWheel { path: self.rebuilt.clone(), sha256: files::digest_file(&self.rebuilt)?, statement };
+        let wheel = BuiltWheel {
+            path: self.rebuilt.clone(),
+            sha256: files::digest_file(&self.rebuilt)?,
+            statement,
+            files_read: Default::default(),
+        };
         let dist = Dist::lock(folder, &|_| ())?;
         dist.place(&wheel, None)
     }

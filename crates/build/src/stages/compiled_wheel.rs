@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, time::SystemTime};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::{Sha256, key_list};
-use spokeshave_host::{Store, files};
+use spokeshave_host::{FilesRead, Store, files};
 use spokeshave_recipe::Layout;
 use spokeshave_shim::protocol::{CompileReport, SharedCache};
 
@@ -33,6 +33,7 @@ pub(super) struct CompiledWheel {
     pub(super) had_network: bool,
     /// See [`super::compile::Compilation::had_failures`].
     pub(super) had_failures: bool,
+    pub(super) files_read: FilesRead,
 }
 
 impl CompiledWheel {
@@ -60,6 +61,7 @@ impl CompiledWheel {
             sandbox: session.host.sandbox()?.to_string(),
             had_network: matches!(session.options.shared_cache, Some(SharedCache::Server(_))),
             had_failures: false,
+            files_read: FilesRead::default(),
         })
     }
 }
@@ -80,13 +82,14 @@ impl<'a> Checkpoint<'a> {
         self.store.entry(KIND, self.key.short(32))
     }
 
-    /// A damaged entry counts as absent.
+    /// A damaged entry counts as absent, and so does one whose files of the machine's have changed.
     pub(super) fn read(&self) -> Option<CompiledWheel> {
         let folder = self.folder()?;
         let notes = fs_err::read(folder.join(NOTES)).ok()?;
         let mut compiled: CompiledWheel = serde_json::from_slice(&notes).ok()?;
         compiled.path = folder.join(compiled.path.file_name()?);
-        folder.join(seal(&compiled.path, &notes).ok()?).exists().then_some(compiled)
+        let is_whole = folder.join(seal(&compiled.path, &notes).ok()?).exists();
+        (is_whole && compiled.files_read.first_change().is_none()).then_some(compiled)
     }
 
     pub(super) fn write(&self, compiled: &CompiledWheel) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::files;
+use spokeshave_host::{ReadWatch, files};
 use spokeshave_recipe::{Check, CheckStatus};
 use spokeshave_verify::Refusal;
 use spokeshave_wheel::{Normalized, SECRETS_CHECK, Wheel};
@@ -39,6 +39,7 @@ pub(super) fn run(
     for tool in &cell.toolchain.identities {
         log.line(&format!("{}: {}", tool.name, tool.description))?;
     }
+    let watch = session.toolbox.watch_reads();
     let build_dir = BuildDir::open(session, &cell.build_inputs(Scope::Whole))?;
     // Now, because a package that cannot be had should not cost the compile.
     runtime_checks::environment(
@@ -57,7 +58,7 @@ pub(super) fn run(
             log.line(&format!("compiled by an earlier run: {}", compiled.path))?;
             (Some(checkpoint), compiled)
         }
-        None => (None, compile(session, cell, &build_dir, log, checkpoint, started)?),
+        None => (None, compile(session, cell, &build_dir, log, checkpoint, started, watch)?),
     };
 
     session.stage(cell.id(), "normalising");
@@ -81,7 +82,7 @@ pub(super) fn run(
     }
     let observed = Observed { compiled: &compiled, platform_tag, toolchain_notes, checks };
     let statement = statement::write(session, cell, &wheel, observed);
-    Ok(BuiltWheel { sha256: wheel.sha256.clone(), path: wheel.path, statement })
+    Ok(BuiltWheel { sha256: wheel.sha256.clone(), path: wheel.path, statement, files_read: compiled.files_read })
 }
 
 fn blames_compile(cell: &ResolvedCell, check: &Check) -> bool {
@@ -97,11 +98,15 @@ fn compile(
     log: &mut Log,
     checkpoint: Option<&Checkpoint>,
     started: SystemTime,
+    watch: ReadWatch,
 ) -> Result<CompiledWheel> {
     let mut compilation = Compilation::new(session, cell, build_dir, log);
     let (raw, had_failures) = (compilation.raw_wheel()?, compilation.had_failures());
-    let compiled =
-        CompiledWheel { had_failures, ..CompiledWheel::new(session, cell, build_dir, raw, started, &log.compiles)? };
+    let compiled = CompiledWheel {
+        had_failures,
+        files_read: watch.finish(),
+        ..CompiledWheel::new(session, cell, build_dir, raw, started, &log.compiles)?
+    };
     if let Some(Err(error)) = checkpoint.map(|checkpoint| checkpoint.write(&compiled)) {
         session.note(&format!("{}: warning: the compiled wheel could not be put aside: {error}", cell.id()));
     }

@@ -105,6 +105,10 @@ pub fn freshness(graph: &RecipeGraph, plan: &CellPlan) -> Freshness {
         Ok(Lookup::Missing(fingerprint)) => latest(builder)
             .map(|latest| latest.changes_to(&fingerprint.named_inputs()))
             .filter(|changes| !changes.is_empty())
+            .or_else(|| {
+                let checks = ExtraChecks::asked(&graph.session.options);
+                StoredWheel::change_of_machine(graph.session.host, &fingerprint, checks).map(|change| vec![change])
+            })
             .unwrap_or_else(|| vec!["the store has no wheel of these inputs".to_owned()]),
         Ok(Lookup::NotReady(reason)) => vec![reason],
         Err(error) => vec![error.to_string()],

@@ -1,5 +1,7 @@
 //! Wheels in the store, each with its provenance.
 
+use std::io::Write;
+
 use camino::Utf8Path;
 use spokeshave_digest::Sha256;
 use spokeshave_host::{Host, files};
@@ -14,6 +16,7 @@ use crate::{
 
 const KIND: &str = "wheels";
 const STATEMENT: &str = "provenance.json";
+const FILES_READ: &str = "machine.json";
 /// The digests that the statement may have, one a line. The statement in turn holds the wheel's.
 const STATEMENT_DIGESTS: &str = "provenance.sha256";
 
@@ -28,13 +31,23 @@ pub(crate) struct StoredWheel {
 impl StoredWheel {
     /// Also accepts a wheel that passed more checks than were asked for.
     pub(crate) fn find(host: &Host, fingerprint: &Fingerprint, checks: ExtraChecks, needs: &[Self]) -> Option<Self> {
-        let wheel = checks.or_more().find_map(|checks| read(host, &fingerprint.digest(checks)))?;
+        let wheel = stored_for(host, fingerprint, checks).find(|wheel| wheel.files_read.first_change().is_none())?;
         Some(Self { wheel, needs: needs.to_vec() })
+    }
+
+    /// Why a wheel that has this fingerprint is stale all the same.
+    pub(crate) fn change_of_machine(host: &Host, fingerprint: &Fingerprint, checks: ExtraChecks) -> Option<String> {
+        let change =
+            |wheel: BuiltWheel| wheel.files_read.first_change().map(|file| format!("the machine's `{file}` changed"));
+        stored_for(host, fingerprint, checks).find_map(change)
     }
 
     /// Moves the wheel into the store, in place of any earlier one with its fingerprint.
     pub(crate) fn insert(session: &Session, mut built: BuiltWheel, needs: Vec<Self>) -> Result<Self> {
         let (host, statement) = (session.host, &mut built.statement);
+        let files_read = serde_json::to_vec(&built.files_read).map_err(std::io::Error::from)?;
+        let note_files_read =
+            |entry: &Utf8Path| files::write_unsynced(&entry.join(FILES_READ), &mut |to| to.write_all(&files_read));
         let key = &statement.conditions().fingerprint.clone();
         // An equal wheel stays where it is, since another run may be reading it.
         if let Some(same) = read(host, key).filter(|old| old.sha256 == built.sha256) {
@@ -46,11 +59,13 @@ impl StoredWheel {
             });
             ran.into_iter().for_each(|check| statement.update_check(check));
             write_statement(same.path.parent().unwrap_or(&same.path), statement)?;
+            note_files_read(same.path.parent().unwrap_or(&same.path))?;
             return Ok(Self { wheel: BuiltWheel { path: same.path, ..built }, needs });
         }
         host.store.discard(KIND, key.as_str())?;
         host.store.entry_or_make(KIND, key.as_str(), |entry| {
             files::rename(&built.path, entry.join(statement.wheel_file()))?;
+            note_files_read(entry)?;
             write_statement(entry, statement)
         })?;
         let vanished = || BuildError::failed("the wheel vanished from the store", "check the disk, and build again");
@@ -59,7 +74,7 @@ impl StoredWheel {
 
     /// Writes the results of checks that ran after the build into the stored provenance.
     pub(crate) fn amend(&mut self, session: &Session, change: impl FnOnce(&mut Statement)) -> Result<()> {
-        let BuiltWheel { path, sha256, statement } = &mut self.wheel;
+        let BuiltWheel { path, sha256, statement, .. } = &mut self.wheel;
         let _entry_lock = session.lock_file(path, &|| ())?;
         // Another cell or run may have added checks meanwhile, or replaced the wheel.
         let stored = read(session.host, &statement.conditions().fingerprint).filter(|stored| stored.sha256 == *sha256);
@@ -99,6 +114,10 @@ fn write_statement(entry: &Utf8Path, statement: &Statement) -> Result<()> {
     Ok(files::write_atomic(file, &json)?)
 }
 
+fn stored_for(host: &Host, fingerprint: &Fingerprint, checks: ExtraChecks) -> impl Iterator<Item = BuiltWheel> {
+    checks.or_more().filter_map(|checks| read(host, &fingerprint.digest(checks)))
+}
+
 /// A damaged entry counts as absent, so that the cell is built again.
 fn read(host: &Host, key: &Sha256) -> Option<BuiltWheel> {
     let folder = host.store.entry(KIND, key.as_str())?;
@@ -109,5 +128,6 @@ fn read(host: &Host, key: &Sha256) -> Option<BuiltWheel> {
     let path = folder.join(statement.wheel_file());
     let sha256 = files::digest_file(&path).ok()?;
     let is_whole = statement.describes(&sha256) && statement.conditions().fingerprint == *key;
-    is_whole.then_some(BuiltWheel { path, sha256, statement })
+    let files_read = serde_json::from_slice(&fs_err::read(folder.join(FILES_READ)).ok()?).ok()?;
+    is_whole.then_some(BuiltWheel { path, sha256, statement, files_read })
 }

@@ -5,14 +5,18 @@
 
 mod bubblewrap;
 mod enclosure;
+mod files_read;
+mod folder_state;
 mod launcher;
 #[cfg(target_os = "linux")]
 mod linux;
-mod machine_state;
 mod probe;
 mod system;
+mod system_state;
 mod view;
 
 pub use enclosure::Enclosure;
+pub use files_read::{FilesRead, ReadWatch};
+pub use folder_state::{FolderStates, folder_state, installation_state};
 pub use launcher::launch_if_asked;
-pub use machine_state::{FolderStates, folder_states, installation_state, system_state};
+pub use system_state::SystemState;

@@ -166,7 +166,8 @@ fn identity(settings: &Settings, command: &Invocation, program: &Utf8Path) -> Re
 fn file_digest(settings: &Settings, file: &Utf8Path) -> Result<Sha256, Uncached> {
     let real = files::canonicalize(file)?;
     let state = || {
-        let found = real.metadata().ok()?;
+        // Opened, so that the file counts among those that the finished wheel depends on.
+        let found = std::fs::File::open(&real).and_then(|file| file.metadata()).ok()?;
         let changed = files::changed_at(&found)?;
         let is_settled = changed + CLOCK_TICK < SystemTime::now();
         is_settled.then(|| format!("{} {:?} {changed:?} ", found.len(), found.modified().ok()))

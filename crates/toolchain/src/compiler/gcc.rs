@@ -49,15 +49,21 @@ impl Gcc {
         env.set("PATH", format!("{}:/usr/bin:/bin", c.parent().unwrap_or(&c)));
         let ask = |program: &Utf8Path, question: &str| Invocation::new(program, &env, "/").arg(question).read();
 
-        let mut identities = vec![banner::identity("cc", &ask(&c, "--version")?, Some(&c))?];
-        if let Some(cxx) = &cxx {
-            identities.push(banner::identity("c++", &ask(cxx, "--version")?, Some(cxx))?);
-        }
-        for (name, program, question) in [("ld", "ld", "--version"), ("libc", "getconf", "GNU_LIBC_VERSION")] {
-            if let Some(banner) = env.which(program).and_then(|program| ask(&program, question).ok()) {
-                identities.push(banner::identity(name, &banner, None)?);
-            }
-        }
+        let of_compiler = |name, program: &Utf8Path| banner::identity(name, &ask(program, "--version")?, Some(program));
+        let of_others = || {
+            let questions = [("ld", "ld", "--version"), ("libc", "getconf", "GNU_LIBC_VERSION")].into_iter();
+            let banners = questions
+                .filter_map(|(name, program, question)| Some((name, ask(&env.which(program)?, question).ok()?)));
+            banners.map(|(name, banner)| banner::identity(name, &banner, None)).collect::<Result<Vec<_>>>()
+        };
+        // A run with nothing to do spends most of its time here.
+        let identities = std::thread::scope(|scope| {
+            let others = scope.spawn(of_others);
+            let mut identities = vec![of_compiler("cc", &c)?];
+            identities.extend(cxx.as_deref().map(|cxx| of_compiler("c++", cxx)).transpose()?);
+            identities.extend(others.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            Ok::<_, ToolchainError>(identities)
+        })?;
         Ok(Self { c, cxx, identities })
     }
 

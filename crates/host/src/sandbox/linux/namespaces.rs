@@ -13,6 +13,7 @@ use rustix::thread::UnshareFlags;
 
 use super::privileges;
 use crate::files::{self, naming};
+use crate::procfs;
 use crate::sandbox::view::{Mount, View};
 
 /// Where the machine's root and the new one are while the new one is put together.
@@ -71,7 +72,7 @@ fn start_loopback() -> io::Result<()> {
 fn change_root(view: &View) -> io::Result<()> {
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
     mount::mount_change("/", private).map_err(io::Error::from).map_err(naming("change the mount", "/"))?;
-    let machine = Machine::read()?;
+    let machine = Machine(procfs::mount_points()?);
     // Any folder serves for a moment: the pivot takes the mount off it again.
     mount_new("tmpfs", "/tmp".into(), c"")?;
     fs_err::create_dir(format!("/tmp{OLD}"))?;
@@ -125,13 +126,6 @@ fn mount_devices() -> io::Result<()> {
 struct Machine(Vec<Utf8PathBuf>);
 
 impl Machine {
-    fn read() -> io::Result<Self> {
-        let table = String::from_utf8_lossy(&fs_err::read("/proc/self/mountinfo")?).into_owned();
-        let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
-        let unescape = |path: &str| escapes.iter().fold(path.to_owned(), |path, (code, text)| path.replace(code, text));
-        Ok(Self(table.lines().filter_map(|line| Some(unescape(line.split(' ').nth(4)?).into())).collect()))
-    }
-
     fn bind_read_only(&self, from: &Utf8Path, at: &Utf8Path) -> io::Result<()> {
         if !old(from).exists() {
             return Ok(());

@@ -176,9 +176,16 @@ fn a_wheel_is_stale_once_the_machines_files_change_or_the_sandbox_is_turned_on()
     let (headers, programs) = (shop.top.join("include"), shop.top.join("sbin"));
     files::write_atomic(headers.join("zq7/value.h"), b"1").unwrap();
     files::write_atomic(programs.join("zq7-settings"), b"a").unwrap();
-    package(&shop, "a", "cat /usr/local/include/zq7/* /usr/local/sbin/zq7-settings > out/seen", "");
-    let searched = shop.top.join("pkgconfig");
-    files::write_atomic(searched.join("zq7.pc"), b"").unwrap();
+    package(
+        &shop,
+        "a",
+        "cat /usr/local/include/zq7/* /usr/local/sbin/zq7-settings /usr/share/pkgconfig/zq7.pc /usr/include/tar.h > out/seen",
+        "",
+    );
+    let (searched, mounted) = (shop.top.join("pkgconfig"), shop.top.join("mounted.h"));
+    for file in [&searched.join("zq7.pc"), &mounted] {
+        files::write_atomic(file, b"").unwrap();
+    }
     let binds = [
         "--bind",
         searched.as_str(),
@@ -190,7 +197,9 @@ fn a_wheel_is_stale_once_the_machines_files_change_or_the_sandbox_is_turned_on()
         programs.as_str(),
         "/usr/local/sbin",
     ];
-    let shop = shop.launched_by(&[&["bwrap", "--dev-bind", "/", "/"], &binds[..]].concat());
+    let shop = shop.launched_by(
+        &[&["bwrap", "--dev-bind", "/", "/"], &binds[..], &["--bind", mounted.as_str(), "/usr/include/tar.h"]].concat(),
+    );
     let build = |options: &str| {
         let cell = shop.build(&format!("--recipe a {options}")).remove(0);
         format!("{} {}", cell["status"].as_str().unwrap(), text_in(&cell, "seen"))
@@ -202,14 +211,18 @@ fn a_wheel_is_stale_once_the_machines_files_change_or_the_sandbox_is_turned_on()
         modified.into_iter().for_each(|time| fs::File::open(&file).unwrap().set_modified(time).unwrap());
     };
     edit(headers.join("zq7/value.h"), "2");
-    assert!(shop.run("plan --recipe a").stdout.contains("stale: the machine's `/usr/local/include` changed"));
+    assert!(
+        shop.run("plan --recipe a").stdout.contains("stale: the machine's `/usr/local/include/zq7/value.h` changed")
+    );
     assert_eq!(build(""), "built 2a");
     edit(headers.join("zq7/z.h"), "3");
     assert_eq!(build(""), "built 23a");
     edit(programs.join("zq7-settings"), "b");
     assert_eq!([build(""), build("")], ["built 23b", "cached 23b"]);
-    edit(searched.join("zq7.pc"), "Name: zq7");
-    assert_eq!(build(""), "built 23b");
+    edit(searched.join("zq7.pc"), "c");
+    assert_eq!(build(""), "built 23bc");
+    edit(mounted, "d");
+    assert_eq!(build(""), "built 23bcd");
 }
 
 #[test]
