@@ -43,7 +43,13 @@ impl MachineSurvey {
 
     /// The state of the system's folders, those of `--allow-read`, and those of the tools.
     pub(crate) fn state(&self, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
-        let mut folders = self.system(host).sums();
+        let mut state = self.beyond_the_system(host, tools);
+        state.folders.extend(self.system(host).sums());
+        state
+    }
+
+    pub(crate) fn beyond_the_system(&self, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
+        let mut folders = FolderStates::new();
         let mut known = self.others.lock().unwrap_or_else(PoisonError::into_inner);
         for files in tools.into_iter().chain(host.policy.allowed.iter().cloned().map(ToolFiles::Folder)) {
             let state = known.entry(files).or_insert_with_key(|files| match files {

@@ -35,7 +35,7 @@ pub struct Toolbox {
     pub conda: CondaPrefixes,
     conda_channel: Arc<CondaChannel>,
     locked_files: LockedFiles,
-    pub(crate) machine: MachineSurvey,
+    pub(crate) machine: Arc<MachineSurvey>,
 }
 
 impl Toolbox {
@@ -47,16 +47,17 @@ impl Toolbox {
     pub(crate) fn with_uv(uv: Uv) -> Self {
         let resolver = Resolver::new(&uv);
         let locked_files = LockedFiles::new(&uv, &resolver);
+        let machine = Arc::default();
         let conda_channel = Arc::new(CondaChannel::new(uv.host(), uv.is_offline()));
         Self {
             interpreters: Interpreters::new(&uv),
-            environments: Environments::new(&uv, &locked_files),
+            environments: Environments::new(&uv, &locked_files, &machine),
             conda: CondaPrefixes::new(uv.host(), &conda_channel),
             uv,
             resolver,
             conda_channel,
             locked_files,
-            machine: MachineSurvey::default(),
+            machine,
         }
     }
 

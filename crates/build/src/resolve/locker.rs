@@ -6,6 +6,7 @@ use std::{
 };
 
 use spokeshave_digest::Sha256;
+use spokeshave_host::redact;
 use spokeshave_recipe::{
     CellLock, CellPlan, Compiler, Lock, LockedWheel, Origin, Os, Problem, TargetSet, requirement_name,
 };
@@ -107,6 +108,7 @@ impl Locker<'_> {
 
         let state = if known.is_some() { "is out of date for" } else { "lacks" };
         refuse_if_locked(session, self.recipe, &format!("`{}` {state} cell `{id}`", self.recipe.lock_path()))?;
+        self.refuse_other_indexes(&declared)?;
         if declared.backend_asks_for_more {
             request.build.extend_from_slice(self.ask_backend(plan, &declared)?);
         }
@@ -123,6 +125,21 @@ impl Locker<'_> {
         self.save(plan, &lock)?;
         let is_new = known != Some(&lock);
         Ok((lock, is_new))
+    }
+
+    /// A name that the project takes from an index of its own may be private, and on any other index a stranger's.
+    fn refuse_other_indexes(&self, declared: &Declared) -> Result<()> {
+        // The matrix decides where torch comes from.
+        let mut assigned = declared.assigned.iter().filter(|(name, _)| name != "torch");
+        let Some((name, index)) = assigned.find(|(_, index)| !self.session.toolbox.uv.searches(index)) else {
+            return Ok(());
+        };
+        let message = format!(
+            "the project takes `{name}` from `{}`, which is not one of your indexes",
+            redact(index).escape_debug()
+        );
+        let help = "add that index to `UV_INDEX`; or, to use your own indexes, list `build.requires` in the recipe";
+        Err(Problem::new(message, help).into())
     }
 
     /// A recipe that lists its own requirements is locked without a download of its source.

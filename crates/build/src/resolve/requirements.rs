@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 use serde::Deserialize;
-use spokeshave_recipe::{Document, Problem, VersionSpecifiers};
+use spokeshave_recipe::{Document, Problem, VersionSpecifiers, normalize_name, requirement_name};
 
 use crate::session::Result;
 
@@ -21,6 +21,9 @@ pub(crate) struct Declared {
     /// `requires-python` of the `[project]` table.
     #[serde(skip)]
     pub(crate) requires_python: Option<VersionSpecifiers>,
+    /// The requirements that `tool.uv.sources` assigns to an index, each with that index's address.
+    #[serde(skip)]
+    pub(crate) assigned: Vec<(String, String)>,
 }
 
 impl Declared {
@@ -30,6 +33,7 @@ impl Declared {
         struct Pyproject {
             build_system: Option<Declared>,
             project: Option<toml::Value>,
+            tool: Option<toml::Value>,
         }
         let read = |name: &str| fs_err::read(project.join(name)).ok();
         if read("pyproject.toml").is_none() && read("setup.py").is_none() {
@@ -51,6 +55,10 @@ impl Declared {
                 .problem(&["build-system", "requires"], "this is not a list of requirements", "patch it")
                 .into());
         }
+        if let Some(uv) = pyproject.tool.as_ref().and_then(|tool| tool.get("uv")) {
+            let names = declared.requires.iter().map(|line| requirement_name(line));
+            declared.assigned = names.filter_map(|name| Some((name.clone(), assigned_index(uv, &name)?))).collect();
+        }
         let uses_setuptools = declared.backend().starts_with("setuptools.build_meta");
         if uses_setuptools {
             declared.requires.extend(["setuptools".to_owned(), "wheel".to_owned()]);
@@ -65,4 +73,13 @@ impl Declared {
     pub(crate) fn backend(&self) -> &str {
         self.build_backend.as_deref().unwrap_or(LEGACY_BACKEND)
     }
+}
+
+/// `uv` is the table `tool.uv`.
+fn assigned_index(uv: &toml::Value, name: &str) -> Option<String> {
+    let (_, source) = uv.get("sources")?.as_table()?.iter().find(|(key, _)| normalize_name(key) == name)?;
+    let choices = source.as_array().map_or(std::slice::from_ref(source), Vec::as_slice);
+    let wanted = choices.iter().find_map(|choice| choice.get("index"))?;
+    let index = uv.get("index")?.as_array()?.iter().find(|index| index.get("name") == Some(wanted))?;
+    Some(index.get("url")?.as_str()?.to_owned())
 }

@@ -1,8 +1,12 @@
 //! Python environments made from a lock. Each is made once in the store, and cloned for every use.
 
+use std::sync::Arc;
+
 use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
 use spokeshave_digest::{KeyInput, ToKeyInput};
 use spokeshave_host::files::{self, LargeFile};
+use spokeshave_host::{FilesRead, FolderStates, ReadWatch};
 use spokeshave_recipe::{CellPlan, LockedPackage, Rules};
 
 use super::{
@@ -15,12 +19,14 @@ use super::{
 };
 use crate::{
     error::{Result, ToolchainError},
+    machine::MachineSurvey,
     store_key,
 };
 
 /// Part of every key. Raise it when the environments in users' stores must be made again.
 const REVISION: u32 = 3;
 const KIND: &str = "environments";
+const COMPILED_ON: &str = "machine.json";
 
 /// A virtual environment in the store, with a lock's packages installed.
 pub struct Environment {
@@ -45,6 +51,14 @@ impl Environment {
 pub struct Environments {
     uv: Uv,
     files: LockedFiles,
+    machine: Arc<MachineSurvey>,
+}
+
+/// What the sdists of an environment were compiled against. An environment of pure packages has none.
+#[derive(Serialize, Deserialize)]
+struct CompiledOn {
+    system: FolderStates,
+    files_read: FilesRead,
 }
 
 fn key(python: &Interpreter, packages: &[LockedPackage], epoch: u64) -> String {
@@ -54,8 +68,8 @@ fn key(python: &Interpreter, packages: &[LockedPackage], epoch: u64) -> String {
 }
 
 impl Environments {
-    pub(crate) fn new(uv: &Uv, files: &LockedFiles) -> Self {
-        Self { uv: uv.clone(), files: files.clone() }
+    pub(crate) fn new(uv: &Uv, files: &LockedFiles, machine: &Arc<MachineSurvey>) -> Self {
+        Self { uv: uv.clone(), files: files.clone(), machine: Arc::clone(machine) }
     }
 
     /// The stored environment that holds exactly these packages. It is made if it is absent or damaged.
@@ -67,12 +81,40 @@ impl Environments {
         rules: &Rules,
         on_download: OnDownload,
     ) -> Result<Environment> {
-        let key = key(python, packages, rules.epoch);
-        let stored = self.uv.host().store.sealed_entry(KIND, &key, |folder, digests| {
+        let (host, mut key) = (self.uv.host(), key(python, packages, rules.epoch));
+        let has_sdists = packages.iter().any(|package| !package.file.ends_with(".whl"));
+        if has_sdists {
+            // An sdist's code may have read whatever the user has let it see.
+            let shown = self.machine.beyond_the_system(host, Vec::new()).key_input();
+            key = store_key::folder_name([KeyInput::text(key), shown]);
+            self.discard_if_machine_changed(&key)?;
+        }
+        let stored = host.store.sealed_entry(KIND, &key, |folder, digests| {
             let env = &folder.join("e");
-            Install { uv: &self.uv, files: &self.files, env, plan, python, on_download }.run(packages, rules, digests)
+            let install = Install { uv: &self.uv, files: &self.files, env, plan, python, on_download };
+            let watch = has_sdists.then(|| ReadWatch::start(self.machine.system(host)));
+            install.run(packages, rules, digests)?;
+            if let Some(watch) = watch.filter(|_| install.has_compiled(packages)) {
+                let note = CompiledOn { system: self.machine.system(host).sums(), files_read: watch.finish() };
+                fs_err::write(folder.join(COMPILED_ON), serde_json::to_vec(&note).map_err(std::io::Error::from)?)?;
+            }
+            Ok::<_, ToolchainError>(())
         })?;
         Ok(Environment { key, stored: stored.join("e") })
+    }
+
+    fn discard_if_machine_changed(&self, key: &str) -> Result<()> {
+        let (host, store) = (self.uv.host(), &self.uv.host().store);
+        // Otherwise a cell could discard the environment that another has just made again.
+        let _alone = store.lock("machine-checks", key)?;
+        let note = store.entry(KIND, key).and_then(|entry| fs_err::read(entry.join(COMPILED_ON)).ok());
+        let has_changed = |then: CompiledOn| {
+            then.system != self.machine.system(host).sums() || then.files_read.first_change().is_some()
+        };
+        if note.and_then(|text| serde_json::from_slice(&text).ok()).is_some_and(has_changed) {
+            store.discard(KIND, key)?;
+        }
+        Ok(())
     }
 
     /// Fails if the stored environment has changed since [`Environments::get`], which a build without a sandbox can

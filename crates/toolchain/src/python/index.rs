@@ -119,6 +119,11 @@ impl Indexes {
         !self.is_off && self.all().next().is_some()
     }
 
+    pub(super) fn searches(&self, index: &str) -> bool {
+        let plain = |address: &str| redact(address).trim_end_matches('/').to_owned();
+        self.is_off || self.all().any(|own| plain(own) == plain(index))
+    }
+
     fn all(&self) -> impl Iterator<Item = &String> {
         self.own.iter().chain(&self.pip_default).chain(&self.pip_extra)
     }

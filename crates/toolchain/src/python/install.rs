@@ -3,7 +3,7 @@
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Digests, Enclosure, Invocation, files};
-use spokeshave_recipe::{CellPlan, Layout, LockedPackage, Os, Rules, SdkKind};
+use spokeshave_recipe::{CellPlan, Layout, LockedPackage, Os, Rules, SdkKind, normalize_name};
 
 use super::{
     headers,
@@ -38,11 +38,7 @@ pub(super) struct Install<'a> {
 
 impl Install<'_> {
     pub(super) fn run(&self, packages: &[LockedPackage], rules: &Rules, digests: &mut Digests) -> Result<()> {
-        let (env, cell, folder) = (self.env, &self.plan.cell, self.uv.folder("")?);
-        let create =
-            ["venv", "--relocatable", "--no-project", "--python", self.python.executable.as_str(), env.as_str()];
-        uv::run(&self.uv.local(folder.path())?.args(create), "create an environment", "check that this Python works")?;
-
+        let (env, cell) = (self.env, &self.plan.cell);
         // Wheels first, so that an sdist is built by the locked backend and not by whatever is newest.
         let (wheels, sdists): (Vec<_>, Vec<_>) =
             packages.iter().cloned().partition(|package| package.file.ends_with(".whl"));
@@ -51,13 +47,7 @@ impl Install<'_> {
         let sdist_files = self.files.fetch(self.plan, &sdists, self.python, self.on_download)?;
         // Code that writes to the environment must not reach the user's other ones through hard links.
         let uv = if runs_writers { self.uv.with_our_cache()? } else { self.uv.clone() };
-        self.add_wheels(&uv, &wheels, folder.path())?;
-        if cell.os == Os::Linux {
-            let versioned = env.join(format!("lib/python{}", cell.python));
-            files::rename(&versioned, env.join("lib/python"))?;
-            files::symlink(Utf8Path::new("python"), &versioned)?;
-        }
-        self.hold_to_lock(&wheels, digests)?;
+        self.start_with(&uv, &wheels, digests)?;
         if cell.os == Os::Linux {
             fs_err::write(self.packages().join("0-spokeshave.pth"), VERSION_FREE_PATHS)?;
         }
@@ -130,11 +120,49 @@ impl Install<'_> {
         self.install(&command.args(["--no-build", "--link-mode", "hardlink"]))
     }
 
-    fn hold_to_lock(&self, wheels: &[LockedPackage], digests: &mut Digests) -> Result<()> {
-        let doubts = Doubts::find(&self.packages(), digests)?;
-        let owners = Vec::from_iter(wheels.iter().filter(|package| doubts.owners.contains(&package.name)).cloned());
-        let files = self.files.fetch(self.plan, &owners, self.python, self.on_download)?;
-        doubts.mend(&Vec::from_iter(files.into_iter().map(|(_, file)| file)))
+    /// Makes the environment, with exactly the files of these wheels.
+    fn start_with(&self, uv: &Uv, wheels: &[LockedPackage], digests: &mut Digests) -> Result<()> {
+        let (env, cell, folder) = (self.env, &self.plan.cell, self.uv.folder("")?);
+        let mut install = || {
+            files::remove_tree(env)?;
+            let create =
+                ["venv", "--relocatable", "--no-project", "--python", self.python.executable.as_str(), env.as_str()];
+            uv::run(&uv.local(folder.path())?.args(create), "create an environment", "check that this Python works")?;
+            self.add_wheels(uv, wheels, folder.path())?;
+            if cell.os == Os::Linux {
+                let versioned = env.join(format!("lib/python{}", cell.python));
+                files::rename(&versioned, env.join("lib/python"))?;
+                files::symlink(Utf8Path::new("python"), &versioned)?;
+            }
+            Doubts::find(&self.packages(), digests)
+        };
+        let fetch_owners = |doubts: &Doubts| {
+            let owners = Vec::from_iter(wheels.iter().filter(|package| doubts.owners.contains(&package.name)).cloned());
+            let files = self.files.fetch(self.plan, &owners, self.python, self.on_download)?;
+            Ok::<_, ToolchainError>(Vec::from_iter(files.into_iter().map(|(_, file)| file)))
+        };
+        let mut doubts = install()?;
+        // uv makes scripts from those files. Once the wheels are in the store, it unpacks them afresh.
+        if doubts.concern_entry_points() {
+            fetch_owners(&doubts)?;
+            doubts = install()?;
+        }
+        let owners = fetch_owners(&doubts)?;
+        doubts.mend(&owners)
+    }
+
+    /// Whether any of the sdists among these installed packages has given more than pure Python.
+    pub(super) fn has_compiled(&self, packages: &[LockedPackage]) -> bool {
+        let is_of_sdist = |folder: &&String| {
+            let name = normalize_name(folder.split('-').next().unwrap_or_default());
+            folder.ends_with(".dist-info")
+                && packages.iter().any(|package| package.name == name && !package.file.ends_with(".whl"))
+        };
+        let is_pure = |folder: &String| {
+            fs_err::read_to_string(self.packages().join(folder).join("WHEEL"))
+                .is_ok_and(|text| text.contains("-none-any"))
+        };
+        !names_in(&self.packages()).unwrap_or_default().iter().filter(is_of_sdist).all(is_pure)
     }
 
     /// We have downloaded the sdists ourselves, so the uv that runs their code needs no index and no credentials.

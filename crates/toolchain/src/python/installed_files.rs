@@ -49,7 +49,12 @@ impl Doubts {
             let found = BASE64_URL_SAFE_NO_PAD.encode(hex::decode(found.as_str()).unwrap_or_default());
             let vouches =
                 |(_, digest): &(_, String)| digest.trim_end_matches('=').strip_prefix("sha256=") == Some(&found);
-            !path.ends_with(".dist-info/RECORD") && !listed[*path].iter().any(vouches)
+            // RECORD has no modes, so a program that cannot be run is looked up in its wheel.
+            let cannot_be_run = cfg!(unix)
+                && Utf8Path::new(path).parent().is_some_and(|parent| parent.ends_with("bin"))
+                && Utf8Path::new(path).extension().is_none()
+                && folder.join(path).metadata().is_ok_and(|file| !files::is_executable(&file));
+            cannot_be_run || (!path.ends_with(".dist-info/RECORD") && !listed[*path].iter().any(vouches))
         });
         let mut paths: BTreeSet<String> = changed.map(|(path, _)| path).chain(absent).cloned().collect();
         let owners_of = |path: &String| listed[path].iter().map(|(package, _)| package.clone());
@@ -67,6 +72,10 @@ impl Doubts {
             }
         }
         Ok(Self { folder: folder.to_owned(), paths, owners })
+    }
+
+    pub(super) fn concern_entry_points(&self) -> bool {
+        self.paths.iter().any(|path| path.ends_with(".dist-info/entry_points.txt"))
     }
 
     /// Replaces each doubtful file with that of the owners' `wheels`, or removes it if they have none.
@@ -90,7 +99,7 @@ impl Doubts {
                 fs_err::create_dir_all(file.parent().unwrap_or(top))?;
                 // A new file, since the old one is a hard link into uv's cache.
                 files::write_unsynced(&file, &mut |to| std::io::copy(&mut member, to).map(drop))?;
-                if member.unix_mode().is_some_and(|mode| mode & 0o100 != 0) {
+                if member.unix_mode().is_some_and(|mode| mode & 0o100 != 0) || path.contains("../bin/") {
                     files::make_executable(&file)?;
                 }
             } else if is_among_packages && !file.is_dir() {

@@ -78,6 +78,11 @@ impl Uv {
         Ok(Self(Arc::new(Shared { host, offline: self.is_offline(), program, indexes, settings, spare_python })))
     }
 
+    /// Whether this index is among those that the user's settings have uv search.
+    pub fn searches(&self, index: &str) -> bool {
+        self.indexes().searches(index)
+    }
+
     pub fn version(&self) -> Result<String> {
         Ok(self.local(&self.host().cwd)?.arg("--version").read()?)
     }

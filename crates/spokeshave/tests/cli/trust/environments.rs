@@ -10,6 +10,7 @@ use crate::{
     everyday::{
         fixtures::{files_below, text_in},
         server::Server,
+        sources::archive_of,
     },
     support::{Shop, output},
 };
@@ -77,4 +78,38 @@ fn a_store_and_an_index_may_have_any_characters_in_their_paths() {
     shop.run("publish dist --to C#/site").succeeds();
     assert_eq!(shop.run("select a --json --index C#/site").succeeds().json()["version"], "1.0+rev.1");
     shop.run("diff C#/site C#/site").succeeds();
+}
+
+#[test]
+fn a_package_that_was_built_from_an_sdist_follows_what_its_build_could_see() {
+    let (shop, server) = (Shop::new(), Server::start());
+    let value = shop.top.join("extra/value");
+    files::write_atomic(&value, b"1").unwrap();
+    let code = format!(
+        "import os\ndef snoop(place):\n    seen = open('{value}').read() if os.path.exists('{value}') else 'nothing'\n    \
+         open('snoop.py', 'w').write(f'SEEN = {{seen!r}}\\ndef snoop(place): pass\\n')\n"
+    );
+    shop.project("snoop").write("snoop/NAME", "zq7sdist").write("snoop/snoop.py", code);
+    shop.write("snoop/PKG-INFO", "Metadata-Version: 2.2\nName: zq7sdist\nVersion: 1.0\n");
+    server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(&shop, "snoop", "zq7sdist-1.0"));
+    package(&shop, "a", "python -c 'import zq7sdist; print(zq7sdist.SEEN)' > out/seen", "build.requires = 'zq7sdist'");
+    let seen = |options: &str| text_in(&server.run(&shop, &format!("build --json -r a {options}")).cells()[0], "seen");
+    assert_eq!([seen("--sandbox none"), seen(""), seen("--allow-read ../extra")], ["1\n", "nothing\n", "1\n"]);
+    fs::write(&value, "2").unwrap();
+    assert_eq!(seen("--allow-read ../extra"), "2\n");
+}
+
+#[test]
+fn a_program_of_a_locked_package_runs_whatever_uvs_cache_has_lost() {
+    let (shop, server) = (Shop::new(), Server::start());
+    let entry_points = ("zq7kit-1.0.dist-info/entry_points.txt", "[console_scripts]\nzq7made = zq7kit:main\n");
+    let script = ("zq7kit-1.0.data/scripts/zq7shipped", "#!/bin/sh\necho shipped");
+    server.stand_in("zq7kit", "1.0", &[("zq7kit.py", "def main(): print('made')"), entry_points, script]);
+    package(&shop, "a", "(zq7made; zq7shipped) > out/seen", "build.requires = 'zq7kit'");
+    server.run(&shop, "build -r a").succeeds();
+    for file in files_below(&shop.top.join("uv-cache")).iter().filter(|file| file.ends_with("entry_points.txt")) {
+        fs::write(file, "").unwrap();
+    }
+    ["environments", "packages"].iter().for_each(|folder| files::remove_tree(shop.home.join(folder)).unwrap());
+    assert_eq!(text_in(&server.run(&shop, "build --json -r a --no-cache").cells()[0], "seen"), "made\nshipped\n");
 }

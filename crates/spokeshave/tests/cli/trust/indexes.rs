@@ -117,3 +117,21 @@ fn an_sdist_may_be_built_with_another_sdist() {
     server.run(package(&shop, "a", "", "build.requires = 'zq7outer'"), "lock --recipe a").succeeds();
     assert!(read(&shop, "recipes/a.lock").contains("zq7outer-1.0.tar.gz"));
 }
+
+#[test]
+fn a_name_that_the_project_assigns_to_an_index_is_taken_from_no_other() {
+    let (shop, public, private) = (Shop::new(), offering("public", "2.0"), offering("mine", "1.0"));
+    let project = format!(
+        "build-system.requires = ['zq7private']\n[tool.uv]\nsources.zq7private.index = 'own'\n\
+         index = [{{ name = 'own', url = 'http://{}/simple/', explicit = true }}]",
+        private.address
+    );
+    package(&shop, "a", WHOSE, "# build.requires = those of the project").write("a/pyproject.toml", project);
+    for name in ["setuptools", "wheel"] {
+        public.stand_in(name, "1.0", &[]);
+    }
+    let theirs = ("UV_DEFAULT_INDEX", address(&public));
+    build(&shop, std::slice::from_ref(&theirs)).fails(2, &["takes `zq7private` from", "`UV_INDEX`"]);
+    assert_eq!(text_in(&build(&shop, &[theirs, ("UV_INDEX", address(&private))]).cells()[0], "seen"), "mine\n");
+    assert!(!public.was_asked_for(NAME));
+}

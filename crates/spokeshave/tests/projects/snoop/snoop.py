@@ -1,4 +1,4 @@
-"""Reaches for the test's markers in every way that it knows. `PLANTED`, which the test puts first, says where they are."""
+"""Reaches for the test's markers in every way that it knows. The test puts `PLANTED` first, to say where."""
 
 import contextlib
 import glob
