@@ -142,9 +142,10 @@ impl Install<'_> {
             Ok::<_, ToolchainError>(Vec::from_iter(files.into_iter().map(|(_, file)| file)))
         };
         let mut doubts = install()?;
-        // uv makes scripts from those files. Once the wheels are in the store, it unpacks them afresh.
-        if doubts.concern_entry_points() {
-            fetch_owners(&doubts)?;
+        if doubts.need_fresh_install {
+            // uv unpacks a local wheel again when the wheel's time has changed.
+            let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+            fetch_owners(&doubts)?.iter().try_for_each(|wheel| files::set_mtime(wheel, now))?;
             doubts = install()?;
         }
         let owners = fetch_owners(&doubts)?;

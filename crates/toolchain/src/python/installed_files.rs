@@ -4,7 +4,10 @@
 //! that is linked to that cache then reaches every later one. So each installed file is compared with its RECORD, and
 //! those that differ are taken from the wheel itself.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -21,8 +24,10 @@ pub(super) struct Doubts {
     folder: Utf8PathBuf,
     /// Paths as RECORD spells them.
     paths: BTreeSet<String>,
-    /// The packages whose wheels may have those files.
+    /// The packages whose wheels may have those files, or a script for whose digest uv alone vouches.
     pub(super) owners: BTreeSet<String>,
+    /// Whether uv has moved or rewritten a doubtful file, so that a copy from the wheel would not mend it.
+    pub(super) need_fresh_install: bool,
 }
 
 impl Doubts {
@@ -30,7 +35,7 @@ impl Doubts {
     pub(super) fn find(folder: &Utf8Path, digests: &mut Digests) -> Result<Self> {
         // Several packages may have a file at one path, such as a namespace's `__init__.py`.
         let mut listed = BTreeMap::<String, Vec<(String, String)>>::new();
-        let mut packages = BTreeSet::new();
+        let (mut packages, mut entry_points) = (BTreeSet::new(), BTreeSet::new());
         for dist_info in names_in(folder)?.iter().filter(|name| name.ends_with(".dist-info")) {
             let package = normalize_name(dist_info.split('-').next().unwrap_or_default());
             let record = fs_err::read(folder.join(dist_info).join("RECORD")).unwrap_or_default();
@@ -40,6 +45,8 @@ impl Doubts {
                 let (path, digest) = (row.get(0).unwrap_or_default(), row.get(1).unwrap_or_default());
                 listed.entry(path.replace('\\', "/")).or_default().push((package.clone(), digest.to_owned()));
             }
+            let declared = fs_err::read_to_string(folder.join(dist_info).join("entry_points.txt")).unwrap_or_default();
+            entry_points.extend(declared.lines().filter_map(|line| Some(line.split_once('=')?.0.trim().to_owned())));
             packages.insert(package);
         }
         let (present, absent): (Vec<&String>, Vec<&String>) =
@@ -71,11 +78,14 @@ impl Doubts {
                 paths.insert(path);
             }
         }
-        Ok(Self { folder: folder.to_owned(), paths, owners })
-    }
-
-    pub(super) fn concern_entry_points(&self) -> bool {
-        self.paths.iter().any(|path| path.ends_with(".dist-info/entry_points.txt"))
+        let rewritten = Vec::from_iter(listed.keys().filter(|path| is_rewritten_script(folder, path, &entry_points)));
+        owners.extend(rewritten.iter().copied().flat_map(owners_of));
+        let is_transformed = |path: &String| {
+            path.ends_with(".dist-info/entry_points.txt")
+                || path.split('/').next().is_some_and(|top| top.ends_with(".data"))
+        };
+        let need_fresh_install = !rewritten.is_empty() || paths.iter().any(is_transformed);
+        Ok(Self { folder: folder.to_owned(), paths, owners, need_fresh_install })
     }
 
     /// Replaces each doubtful file with that of the owners' `wheels`, or removes it if they have none.
@@ -108,6 +118,20 @@ impl Doubts {
         }
         Ok(())
     }
+}
+
+/// uv gives a wheel's `#!python` script another first line, and records the digest of what it has written.
+fn is_rewritten_script(folder: &Utf8Path, path: &str, entry_points: &BTreeSet<String>) -> bool {
+    let file = folder.join(path);
+    let is_shipped_program = path.starts_with("../")
+        && file.parent().is_some_and(|parent| parent.ends_with("bin") || parent.ends_with("Scripts"))
+        && !file.file_name().is_some_and(|name| entry_points.contains(name));
+    let starts_python = || {
+        let mut start = Vec::new();
+        let _ = fs_err::File::open(&file).and_then(|file| file.take(512).read_to_end(&mut start));
+        start.starts_with(b"#!") && String::from_utf8_lossy(&start).lines().take(2).any(|line| line.contains("python"))
+    };
+    is_shipped_program && starts_python()
 }
 
 /// The member that an installer puts at `path`: the one of that name, or one of the wheel's `.data`.

@@ -101,15 +101,20 @@ fn a_package_that_was_built_from_an_sdist_follows_what_its_build_could_see() {
 
 #[test]
 fn a_program_of_a_locked_package_runs_whatever_uvs_cache_has_lost() {
-    let (shop, server) = (Shop::new(), Server::start());
-    let entry_points = ("zq7kit-1.0.dist-info/entry_points.txt", "[console_scripts]\nzq7made = zq7kit:main\n");
-    let script = ("zq7kit-1.0.data/scripts/zq7shipped", "#!/bin/sh\necho shipped");
-    server.stand_in("zq7kit", "1.0", &[("zq7kit.py", "def main(): print('made')"), entry_points, script]);
-    package(&shop, "a", "(zq7made; zq7shipped) > out/seen", "build.requires = 'zq7kit'");
-    server.run(&shop, "build -r a").succeeds();
-    for file in files_below(&shop.top.join("uv-cache")).iter().filter(|file| file.ends_with("entry_points.txt")) {
-        fs::write(file, "").unwrap();
+    let module = ("zq7kit.py", "def main(): print('right')");
+    for (path, text, edit) in [
+        ("zq7kit-1.0.dist-info/entry_points.txt", "[console_scripts]\nzq7run = zq7kit:main\n", Some("")),
+        ("zq7kit-1.0.data/scripts/zq7run", "#!/bin/sh\necho right", None),
+        ("zq7kit-1.0.data/scripts/zq7run", "#!python\nprint('right')", Some("#!python\nprint('wrong')")),
+    ] {
+        let (shop, server) = (Shop::new(), Server::start());
+        server.stand_in("zq7kit", "1.0", &[module, (path, text)]);
+        package(&shop, "a", "zq7run > out/seen", "build.requires = 'zq7kit'");
+        server.run(&shop, "build -r a").succeeds();
+        for file in files_below(&shop.top.join("uv-cache")).iter().filter(|file| file.ends_with(path)) {
+            edit.map_or_else(|| fs::remove_file(file), |edit| fs::write(file, edit)).unwrap();
+        }
+        files::remove_tree(shop.home.join("environments")).unwrap();
+        assert_eq!(text_in(&server.run(&shop, "build --json -r a --no-cache").cells()[0], "seen"), "right\n", "{text}");
     }
-    ["environments", "packages"].iter().for_each(|folder| files::remove_tree(shop.home.join(folder)).unwrap());
-    assert_eq!(text_in(&server.run(&shop, "build --json -r a --no-cache").cells()[0], "seen"), "made\nshipped\n");
 }
