@@ -12,6 +12,8 @@ use crate::{Env, HostError, Policy, Retries, Store};
 pub struct Host {
     pub env: Env,
     pub cwd: Utf8PathBuf,
+    /// The folder of the user's recipes, once the command line is read.
+    pub root: Option<Utf8PathBuf>,
     /// This program.
     pub exe: Utf8PathBuf,
     pub cores: usize,
@@ -40,6 +42,7 @@ impl Host {
         Ok(Self {
             store: Store::new(utf8(std::path::absolute(root)?)?),
             cwd: utf8(std::env::current_dir()?)?,
+            root: None,
             exe: utf8(std::env::current_exe()?)?,
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             retries: Retries::default(),

@@ -50,6 +50,7 @@ pub use request::{Body, Reply, Request};
 pub use retries::Retries;
 pub use sandbox::{
     Enclosure, FilesRead, FolderStates, ReadWatch, SystemState, folder_state, installation_state, launch_if_asked,
+    system_folders,
 };
 pub use store::{Blob, Store};
 pub use supervisor::supervise_if_asked;

@@ -133,7 +133,7 @@ pub enum SourceError {
     #[error("the link `{link}` leads to `{target}`, which git ignores")]
     #[diagnostic(
         code(input::source),
-        help("list the link in `.gitignore` too; or, if the file is no secret, add it with `git add --force`")
+        help("list the link in `.gitignore` too; or, if that is no secret, add it with `git add --force`")
     )]
     LinkToIgnored { link: Utf8PathBuf, target: Utf8PathBuf },
 

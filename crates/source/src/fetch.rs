@@ -177,9 +177,9 @@ impl Fetch<'_> {
         Snapshot::new(self.host, folder, &snapshot.tree).first_ignored(&snapshot.tree)
     }
 
-    /// The first untracked file in a snapshot of `folder` that is named like `.env`.
-    pub fn first_private(&self, folder: &LocalFolder, snapshot: &Fetched) -> Result<Option<String>, SourceError> {
-        Snapshot::new(self.host, folder, &snapshot.tree).first_private(&snapshot.tree)
+    /// The untracked files in a snapshot of `folder` that are named like `.env`.
+    pub fn private_files(&self, folder: &LocalFolder, snapshot: &Fetched) -> Result<Vec<String>, SourceError> {
+        Snapshot::new(self.host, folder, &snapshot.tree).private_files(&snapshot.tree)
     }
 
     /// The entry for `identity`. If it is absent or damaged, `make` fills a folder with contents and lists them.

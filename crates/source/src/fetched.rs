@@ -19,6 +19,8 @@ pub struct Fetched {
     pub submodules: BTreeMap<String, String>,
     /// The products of earlier builds that a `path` source's folder has too. A folder's path ends in `/`.
     pub left_out: Vec<String>,
+    /// The untracked files such as `.env`, which must stay out of a wheel.
+    pub private: Vec<String>,
     /// Empty unless this is a `path` source.
     pub order: FileOrder,
     commit_time: Option<i64>,
@@ -112,6 +114,7 @@ impl Fetched {
         let tree_digest = tree.digest();
         Some(Self {
             left_out: Vec::new(),
+            private: Vec::new(),
             order: FileOrder::default(),
             tree_digest,
             commit,

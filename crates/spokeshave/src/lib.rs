@@ -72,6 +72,7 @@ pub fn main() -> ExitCode {
     let run = move || {
         let catalogue = Catalogue::find(&host, root.as_deref());
         host.policy = sandbox.policy(&host, &catalogue.root)?;
+        host.root = Some(catalogue.root.clone());
         command.run(Context { catalogue, host, json, command_line })
     };
     match signals::until_interrupted(run) {

@@ -140,13 +140,17 @@ impl<'a> SourceCache<'a> {
         Err(Problem::new(message, help).into())
     }
 
+    /// The untracked files of a `path` source that are named like `.env`.
+    fn private_files(&self, source: &Fetched) -> Result<Vec<String>> {
+        if !matches!(self.origin, Origin::Path { .. }) || !self.folder.dir.is_dir() {
+            return Ok(Vec::new());
+        }
+        self.session.fetching(&self.recipe, |fetch| Ok(fetch.private_files(&self.folder, source)?))
+    }
+
     /// No search knows every secret in a file such as `.env`, so its author must say that it may be handed on.
     pub(super) fn refuse_private_files(&self) -> Result<()> {
-        if !matches!(self.origin, Origin::Path { .. }) || !self.folder.dir.is_dir() {
-            return Ok(());
-        }
-        let found = self.session.fetching(&self.recipe, |fetch| Ok(fetch.first_private(&self.folder, self.get()?)?))?;
-        let Some(path) = found else { return Ok(()) };
+        let Some(path) = self.private_files(self.get()?)?.into_iter().next() else { return Ok(()) };
         let message =
             format!("the vendored source would hand on `{}`, which may hold secrets", self.folder.dir.join(path));
         let help = "list it in `.gitignore` and build again; or, if it is no secret, add it to git or list it there after a `!`";
@@ -194,6 +198,7 @@ impl<'a> SourceCache<'a> {
         // A recorded tree is what a published wheel was built from, and its rebuild needs all of it.
         if self.recorded_tree.is_none() {
             secrets::refuse_keys_in_local(self.session, &self.origin, &fetched)?;
+            fetched.private = self.private_files(&fetched)?;
         }
         self.note_products(&fetched.left_out);
         Ok(fetched)

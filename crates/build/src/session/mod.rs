@@ -17,7 +17,7 @@ use camino::Utf8Path;
 use spokeshave_digest::{Sha256, key_list};
 use spokeshave_host::{FileLock, Host, Workspace};
 use spokeshave_recipe::{CellLock, CellPlan, Check, Identity, Layout, LockedPackage, Problem, PythonVersion, Rules};
-use spokeshave_source::Fetch;
+use spokeshave_source::{Fetch, files_with_secrets};
 use spokeshave_toolchain::{Environment, Interpreter, ProbedToolchain, Request, Toolbox};
 use spokeshave_verify::secrets;
 use spokeshave_wheel::Confidential;
@@ -66,7 +66,14 @@ impl<'a> Session<'a> {
 
     /// This machine's tokens and signing keys.
     pub fn confidential(&self) -> &Confidential {
-        self.confidential.get_or_init(|| secrets::confidential(self.host, self.options.signing_key.as_ref()))
+        self.confidential.get_or_init(|| {
+            let mut confidential = secrets::confidential(self.host, self.options.signing_key.as_ref());
+            let folders = BTreeSet::from_iter(self.host.root.iter().chain([&self.host.cwd]));
+            for file in folders.into_iter().flat_map(|folder| files_with_secrets(self.host, folder)) {
+                confidential.tokens.extend(secrets::in_project_file(&file, file.as_str()));
+            }
+            confidential
+        })
     }
 
     pub(crate) fn remember_built(&self, fingerprint: &Sha256) {

@@ -49,7 +49,7 @@ pub(super) fn run(
         &cell.pinned.lock,
         &cell.toolchain.python,
     )?;
-    let secrets = secrets::to_look_for(session, &build_dir.layout, &cell.plan().source.origin);
+    let secrets = secrets::to_look_for(session, &build_dir.layout, &cell.plan().source.origin, &cell.source.private);
     let may_resume = !session.options.no_cache || cell.original_checks.is_some();
     let earlier = checkpoint.filter(|_| may_resume).and_then(|checkpoint| Some((checkpoint, checkpoint.read()?)));
     let (resumed, compiled) = match earlier {

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use spokeshave_recipe::{Layout, Origin};
-use spokeshave_verify::secrets::{is_path, may_be_upstreams, of_machine};
+use spokeshave_verify::secrets::{in_project_file, is_path, may_be_upstreams, of_machine, whole_file};
 use spokeshave_wheel::{Secret, Secrets};
 
 use crate::session::Session;
@@ -13,23 +13,31 @@ const PIECE: u64 = 1 << 20;
 
 /// This machine's secrets, less those that the build path or the source holds anyway, such as `/root/` in a README or
 /// the password `postgres`. A credential in a `path` source still counts, because it may be the user's real one.
-pub(super) fn to_look_for(session: &Session, layout: &Layout, origin: &Origin) -> Secrets {
+/// So does the text of each of its `private` files, unless another file has the same.
+pub(super) fn to_look_for(session: &Session, layout: &Layout, origin: &Origin, private: &[String]) -> Secrets {
     let (mut secrets, is_local) =
         (of_machine(&session.host.env, session.confidential()), matches!(origin, Origin::Path { .. }));
     secrets.known.retain(|secret| !layout.inside("").as_str().starts_with(&secret.text));
-    let lengths = secrets.known.iter().chain(&secrets.confidential.tokens).map(|secret| secret.text.len());
+    let source = layout.outside(Layout::SOURCE);
+    secrets.confidential.tokens.extend(private.iter().flat_map(|path| in_project_file(&source.join(path), path)));
+    let mut texts = Vec::from_iter(private.iter().filter_map(|path| whole_file(&source.join(path), path)));
+    let lengths =
+        secrets.known.iter().chain(&secrets.confidential.tokens).chain(&texts).map(|secret| secret.text.len());
     let (mut piece, longest) = (Vec::new(), lengths.max().unwrap_or(0));
-    let entries = walkdir::WalkDir::new(layout.outside(Layout::SOURCE)).into_iter().flatten();
+    let entries = walkdir::WalkDir::new(&source).into_iter().flatten();
     for entry in entries.filter(|entry| entry.file_type().is_file()) {
         let Ok(mut file) = fs_err::File::open(entry.path()) else { continue };
+        let is_private = private.iter().any(|path| source.join(path) == entry.path());
         piece.clear();
         while (&mut file).take(PIECE).read_to_end(&mut piece).is_ok_and(|length| length > 0) {
             let is_absent = |secret: &Secret| memchr::memmem::find(&piece, secret.text.as_bytes()).is_none();
             secrets.known.retain(|secret| (is_local && !is_path(secret)) || is_absent(secret));
             secrets.confidential.tokens.retain(|token| !may_be_upstreams(token, origin) || is_absent(token));
+            texts.retain(|text| is_private || is_absent(text));
             // A secret may lie across two pieces.
             piece.drain(..piece.len().saturating_sub(longest));
         }
     }
+    secrets.confidential.tokens.extend(texts);
     secrets
 }

@@ -19,4 +19,5 @@ pub use enclosure::Enclosure;
 pub use files_read::{FilesRead, ReadWatch};
 pub use folder_state::{FolderStates, folder_state, installation_state};
 pub use launcher::launch_if_asked;
+pub use system::system_folders;
 pub use system_state::SystemState;

@@ -35,7 +35,7 @@ pub(super) fn software_in(prefix: &Utf8Path) -> Vec<Utf8PathBuf> {
 }
 
 /// The folders of the system's programs, headers and libraries.
-pub(super) fn system_folders() -> Vec<Utf8PathBuf> {
+pub fn system_folders() -> Vec<Utf8PathBuf> {
     let mut folders = software_in("/".into());
     for prefix in ["/usr", "/usr/local"] {
         folders.extend(entries(prefix.into(), &format!("{SOFTWARE} {ALSO_OF_THE_SYSTEM}")));

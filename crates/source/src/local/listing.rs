@@ -14,6 +14,7 @@ use spokeshave_host::{Host, Invocation, files};
 use crate::gitignore::Ignores;
 use crate::{SourceError, git, paths, walk};
 
+const HEAD: &str = "HEAD";
 const SUBMODULE_MODE: &str = "160000";
 
 /// Paths of files and links. A tracked one may have been deleted.
@@ -36,15 +37,15 @@ impl Listing {
         excluded: &[Utf8PathBuf],
     ) -> Result<Self, SourceError> {
         let mut listing = Self::default();
-        let mut pending = vec![String::new()];
-        while let Some(at) = pending.pop() {
+        let mut pending = vec![(String::new(), HEAD.to_owned())];
+        while let Some((at, commit)) = pending.pop() {
             let folder = dir.join(&at);
             // git lists nothing in a folder that is itself ignored, although the recipe asks for its files.
             let found = match ask_git(host, &folder)?.filter(|found| !found.is_empty()) {
                 Some(found) => found,
                 None => by_gitignore_files(host, &folder, root, excluded)?,
             };
-            let committed = committed_blobs(host, &folder)?;
+            let committed = committed_blobs(host, &folder, &commit)?;
             listing.has_commit |= at.is_empty() && !committed.is_empty();
             for (kind, path) in found {
                 let (in_commit, path) = (committed.get(&path), paths::join(&at, &path));
@@ -52,7 +53,10 @@ impl Listing {
                     continue;
                 }
                 match kind {
-                    Kind::Repository if is_folder(&dir.join(&path)) => pending.push(path),
+                    // A submodule that was moved on differs from the commit that its parent records.
+                    Kind::Repository if is_folder(&dir.join(&path)) => {
+                        pending.push((path, in_commit.map_or(HEAD, String::as_str).to_owned()))
+                    }
                     Kind::Repository => drop(listing.tracked.insert(path)),
                     Kind::Tracked { blob, time } => {
                         if in_commit == Some(&blob) && !is_edited(&dir.join(&path), &blob, &time) {
@@ -97,9 +101,9 @@ fn is_edited(file: &Utf8Path, blob: &str, indexed_time: &str) -> bool {
     differs(&bytes) && differs(&Vec::from_iter(with_lf()))
 }
 
-/// The blob of each file below `dir` in the commit that is checked out. Empty where there is no commit.
-fn committed_blobs(host: &Host, dir: &Utf8Path) -> Result<BTreeMap<String, String>, SourceError> {
-    let listed = git_answer(host, dir, &["ls-tree", "-r", "-z", "HEAD"])?.unwrap_or_default();
+/// The blob of each file below `dir` in `commit`, and the commit of each submodule. Empty where there is no such commit.
+fn committed_blobs(host: &Host, dir: &Utf8Path, commit: &str) -> Result<BTreeMap<String, String>, SourceError> {
+    let listed = git_answer(host, dir, &["ls-tree", "-r", "-z", commit])?.unwrap_or_default();
     let entries = listed.split('\0').filter_map(|entry| entry.split_once('\t'));
     Ok(entries.filter_map(|(fields, path)| Some((path.to_owned(), fields.rsplit(' ').next()?.to_owned()))).collect())
 }
@@ -211,19 +215,62 @@ fn users_excludes(host: &Host, repository: &Utf8Path) -> Result<Vec<Utf8PathBuf>
     Ok(own.iter().chain(&global).map(|path| repository.join(path.trim_end())).collect())
 }
 
-/// Whether an ignore rule names this file. One in a folder that is ignored as a whole counts only if a rule names it too.
-pub(super) fn is_ignored(host: &Host, file: &Utf8Path, root: &Utf8Path) -> Result<bool, SourceError> {
-    let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else { return Ok(false) };
-    if let Some(found) = ask_git(host, dir)?.filter(|found| !found.is_empty()) {
-        return Ok(found.iter().all(|(_, path)| path != name));
+/// Whether git ignores the file or folder that a link of `source` leads to. The recipe asks for `source`, so a folder
+/// around that may be ignored as a whole. No other folder may.
+pub(super) fn is_ignored(
+    host: &Host,
+    target: &Utf8Path,
+    source: &Utf8Path,
+    root: &Utf8Path,
+) -> Result<bool, SourceError> {
+    let (Some(dir), Some(name)) = (target.parent(), target.file_name()) else { return Ok(false) };
+    if target.is_file()
+        && ask_git(host, dir)?.is_some_and(|found| !found.is_empty() && found.iter().all(|(_, path)| path != name))
+    {
+        return Ok(true);
     }
-    let (mut ignores, top, at) = ignores_above(host, dir, root)?;
-    ignores.load(&top, &at)?;
-    Ok(ignores.matches(&paths::join(&at, name), false))
+    let shared = target.ancestors().find(|folder| source.starts_with(folder));
+    let start = shared
+        .filter(|folder| repository_around(folder).is_some())
+        .or(repository_around(target))
+        .or(shared)
+        .unwrap_or(dir);
+    let below = walk::with_slashes(target.strip_prefix(start).map_or("", Utf8Path::as_str));
+    if below.is_empty() {
+        return Ok(false);
+    }
+    let (mut ignores, top, at) = ignores_above(host, start, root)?;
+    for part in paths::parents(&below).chain([below.as_str()]) {
+        let path = paths::join(&at, part);
+        ignores.load(&top, paths::folder(&path))?;
+        if ignores.matches(&path, start.join(part).is_dir()) {
+            // No rule applies to what git tracks, or to the inside of a submodule.
+            let leads_there = |path: &Utf8Path| path.starts_with(&below) || Utf8Path::new(&below).starts_with(path);
+            return Ok(!ask_git(host, start)?
+                .unwrap_or_default()
+                .iter()
+                .any(|(_, path)| leads_there(Utf8Path::new(path))));
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a file of a repository is not as in the commit that is checked out.
+pub(super) fn differs_from_commit(host: &Host, file: &Utf8Path) -> Result<bool, SourceError> {
+    let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else { return Ok(false) };
+    if git_answer(host, dir, &["rev-parse", "--verify", "--quiet", HEAD])?.is_none() {
+        return Ok(false);
+    }
+    let committed = committed_blobs(host, dir, HEAD)?;
+    let entry = ask_git(host, dir)?.unwrap_or_default().into_iter().find(|(_, path)| path == name);
+    Ok(match entry {
+        Some((Kind::Tracked { blob, time }, _)) => committed.get(name) != Some(&blob) || is_edited(file, &blob, &time),
+        other => other.is_some(),
+    })
 }
 
 /// `None` outside a repository, and where git has no answer.
-fn git_answer(host: &Host, dir: &Utf8Path, args: &[&str]) -> Result<Option<String>, SourceError> {
+pub(super) fn git_answer(host: &Host, dir: &Utf8Path, args: &[&str]) -> Result<Option<String>, SourceError> {
     let output = git_in(host, dir)?.map(|git| git.args(args).output()).transpose()?;
     Ok(output.filter(|output| output.success()).map(|output| String::from_utf8_lossy(&output.stdout).into_owned()))
 }
@@ -250,7 +297,7 @@ fn is_shared_by_all(folder: &Utf8Path) -> bool {
     return folder.parent().is_none();
 }
 
-fn repository_around(dir: &Utf8Path) -> Option<&Utf8Path> {
+pub(super) fn repository_around(dir: &Utf8Path) -> Option<&Utf8Path> {
     dir.ancestors().find(|folder| folder.join(".git").exists())
 }
 

@@ -2,6 +2,7 @@
 
 mod dates;
 mod listing;
+mod private;
 mod products;
 mod reach;
 
@@ -11,6 +12,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, HostError, files};
 
 use self::listing::Listing;
+pub use self::private::files_with_secrets;
 use crate::gitignore::Ignores;
 use crate::tree::{Destination, Node, Tree};
 use crate::{FileOrder, MAX_ENTRIES, PathSet, SourceError, paths, walk};
@@ -88,19 +90,20 @@ impl<'a> Snapshot<'a> {
         FileOrder::of(&self.folder.dir, tree, &self.telling)
     }
 
-    /// The first file of `tree` with a name that people keep secrets under, unless git tracks it or a `!` line names it.
-    pub(crate) fn first_private(&self, tree: &Tree) -> Result<Option<String>, SourceError> {
-        let private = Vec::from_iter(tree.nodes.keys().filter(|path| is_for_secrets(paths::name(path))));
+    /// The files of `tree` with a name that people keep secrets under, but for those that are meant to be public.
+    pub(crate) fn private_files(&self, tree: &Tree) -> Result<Vec<String>, SourceError> {
+        let files = tree.nodes.iter().filter(|(_, node)| **node != Node::Folder).map(|(path, _)| path);
+        let private = Vec::from_iter(files.filter(|path| private::is_for_secrets(paths::name(path))));
         if private.is_empty() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let dir = self.real_dir()?;
         let listing = Listing::of(self.host, &dir, &self.folder.root, &self.excluded)?;
         let own_rules = listing.own_rules(&dir)?;
-        Ok(private
-            .into_iter()
-            .find(|path| !listing.tracked.contains(*path) && !own_rules.includes_by_name(path))
-            .cloned())
+        let is_public = |path: &str| {
+            listing.tracked.contains(path) || own_rules.includes_by_name(path) || private::came_with_sdist(&dir, path)
+        };
+        Ok(private.into_iter().filter(|path| !is_public(path)).cloned().collect())
     }
 
     /// The first file of `tree` that git ignores.
@@ -172,17 +175,21 @@ impl<'a> Snapshot<'a> {
                 && (target.is_file() || target.is_dir())
                 && !self.excluded.iter().any(|own| target.starts_with(own))
                 && !reach::holds(self.host, &[&self.folder.root, dir], &target)
+                && !reach::is_the_systems(&target)
             {
                 return Err(SourceError::OutOfReach {
                     what: format!("the link `{}`", self.folder.dir.join(link)),
                     target,
                 });
+            } else if self.folder.choice == FileChoice::AsGit
+                && (target.is_file() || (target.is_dir() && !self.excluded.iter().any(|own| target.starts_with(own))))
+                && listing::is_ignored(self.host, &target, dir, &self.folder.root)?
+            {
+                return Err(SourceError::LinkToIgnored { link: self.folder.dir.join(link), target });
             } else if target.is_file() {
                 let sha256 = files::digest_file(&target).map_err(|error| unusable(error.to_string()))?;
-                if self.folder.choice == FileChoice::AsGit
-                    && listing::is_ignored(self.host, &target, &self.folder.root)?
-                {
-                    return Err(SourceError::LinkToIgnored { link: self.folder.dir.join(link), target });
+                if self.folder.choice == FileChoice::AsGit && listing::differs_from_commit(self.host, &target)? {
+                    self.telling.insert(link.clone());
                 }
                 tree.nodes.insert(link, Node::File { sha256, executable: files::is_executable(&target.metadata()?) });
             } else if self.excluded.iter().any(|own| target.starts_with(own)) {
@@ -203,12 +210,6 @@ impl<'a> Snapshot<'a> {
         }
         Ok(())
     }
-}
-
-fn is_for_secrets(name: &str) -> bool {
-    let is_example = ["example", "sample", "template", "dist"].iter().any(|word| name.ends_with(word));
-    [".env", ".envrc", ".netrc", ".pypirc", ".git-credentials"].contains(&name)
-        || (name.starts_with(".env.") && !is_example)
 }
 
 /// On Windows, git's index may spell a name in another case than the disk does.

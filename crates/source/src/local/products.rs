@@ -14,7 +14,7 @@ use crate::{SourceError, paths};
 const CACHES: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache";
 /// Names that only tools give to a file or folder.
 const TOOLS_NAMES: &str = ".eggs .tox .nox _skbuild .pdm-build .py-build-cmake_cache CMakeFiles CMakeCache.txt \
-    cmake_install.cmake .ninja_log .ninja_deps autom4te.cache config.status";
+    cmake_install.cmake .ninja_log .ninja_deps autom4te.cache";
 /// Files that a tool leaves in a folder of its own: an environment, or the build folder of CMake, Meson or Cargo.
 const MARKERS: &str =
     "pyvenv.cfg conda-meta/history CACHEDIR.TAG CMakeCache.txt meson-private/coredata.dat .rustc_info.json";
@@ -55,7 +55,8 @@ pub(super) fn separate<'a>(
         kept.push(path);
     }
     // mypyc and Cython also compile plain Python.
-    let compiles = kept.iter().any(|path| is_one_of(COMPILED_FROM, &extension(path)) || paths::is_makefile(path));
+    let compiles =
+        kept.iter().any(|path| is_one_of(COMPILED_FROM, &extension(path)) || source.is_makefile_for_code(path));
     let as_python = |path: &str| paths::join(paths::folder(path), &format!("{}.py", stem(path)));
     compiled.retain(|path| compiles || source.all.contains(as_python(path).as_str()));
     compiled.sort();
@@ -89,8 +90,21 @@ impl Source<'_> {
         match extension(path).as_str() {
             "whl" | "gz" | "egg" => self.is_projects_folder(paths::folder(path), "dist"),
             "pyc" | "pyo" => self.all.contains(&path[..path.len() - 1]),
+            // The makefile that it wrote depends on it.
+            _ if paths::name(path) == "config.status" => !self.all.iter().any(|other| {
+                paths::below(paths::folder(path), other)
+                    .is_some_and(|name| is_one_of("Makefile makefile GNUmakefile", paths::name(name)))
+            }),
             _ => is_one_of(TOOLS_NAMES, paths::name(path)),
         }
+    }
+
+    /// A manual's makefile, such as the one that Sphinx writes, compiles nothing.
+    fn is_makefile_for_code(&self, path: &str) -> bool {
+        paths::is_makefile(path)
+            && !paths::parents(path)
+                .any(|folder| is_one_of("doc docs documentation", &paths::name(folder).to_lowercase()))
+            && (!path.contains('/') || !self.has(paths::folder(path), "conf.py source/conf.py"))
     }
 
     /// An object, library, module or program. `.obj` is also the extension of 3D models, which are text.

@@ -8,6 +8,26 @@ use spokeshave_wheel::{Confidential, has_token_prefix};
 use super::{keys, tokens};
 use crate::error::Result;
 
+/// More tokens by their prefix, and the least length of the rest. The check `leaks` cannot learn them, since old wheels must pass it.
+const PASTED: [(&str, usize, &str); 7] = [
+    ("hf_", 34, "a Hugging Face token"),
+    ("glpat-", 20, "a GitLab token"),
+    ("gho_", 36, "a GitHub token"),
+    ("ghu_", 36, "a GitHub token"),
+    ("ghr_", 36, "a GitHub token"),
+    ("npm_", 36, "an npm token"),
+    ("xoxb-", 40, "a Slack token"),
+];
+
+fn pasted_token(word: &str) -> Option<&'static str> {
+    // An identifier such as `hf_hub_download` has more underscores.
+    let fits = |start: &str, length: usize| {
+        word.strip_prefix(start)
+            .is_some_and(|rest| rest.len() >= length && !(start.ends_with('_') && rest.contains(['_', '-'])))
+    };
+    has_token_prefix(word).or(PASTED.into_iter().find(|(start, length, _)| fits(start, *length)).map(|(.., what)| what))
+}
+
 /// A sentence for each secret in a file that provenance holds in full. People write these files, and may paste a token
 /// that this machine does not have.
 pub fn in_published_file(confidential: &Confidential, name: &str, bytes: &[u8]) -> Vec<String> {
@@ -17,23 +37,41 @@ pub fn in_published_file(confidential: &Confidential, name: &str, bytes: &[u8]) 
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
         // Examples in patches are one letter over and over.
         let varied = words.filter(|word| tokens::looks_generated(word) && !word.contains("xxxx"));
-        found.extend(varied.filter_map(has_token_prefix).map(str::to_owned));
+        found.extend(varied.filter_map(pasted_token).map(str::to_owned));
     }
     found.iter().map(|secret| format!("`{name}` holds {secret}")).collect()
 }
 
-/// A sentence for each variable that the recipe gives a credential, by the look of its name and value.
+/// A sentence for each variable, setting or option that the recipe gives a credential, by the look of its name and value.
 pub fn in_variables(plan: &CellPlan) -> Vec<String> {
-    let of_build = plan.build.env.iter().chain(&plan.platform.env).map(|(name, value)| (name, value.to_string()));
-    let variables = of_build.chain(plan.package.runtime_env.iter().map(|(name, value)| (name, value.clone())));
-    let is_literal = |value: &str| !value.contains('{') && !value.starts_with(['/', '.']) && !value.contains("://");
-    let is_credential = |(name, value): &(&String, String)| {
-        tokens::names_credential(name)
-            && tokens::looks_generated(value)
-            && tokens::could_be_secret(value)
-            && is_literal(value)
-    };
-    variables.filter(is_credential).map(|(name, _)| format!("the recipe sets `{name}` to a credential")).collect()
+    let of_build =
+        plan.build.env.iter().chain(&plan.platform.env).map(|(name, value)| (name.as_str(), value.to_string()));
+    let settings = plan
+        .build
+        .config_settings
+        .iter()
+        .flat_map(|(name, items)| items.iter().map(move |item| (name.as_str(), item.to_string())));
+    let at_runtime = plan.package.runtime_env.iter().map(|(name, value)| (name.as_str(), value.clone()));
+    let steps = plan.build.steps.iter().flatten().map(|word| ("", word.to_string()));
+    let all = Vec::from_iter(of_build.chain(settings).chain(at_runtime).chain(steps));
+    // A value may hold options, such as `-DAPI_TOKEN=...`.
+    let options = all.iter().flat_map(|(_, value)| value.split_whitespace().filter_map(|word| word.split_once('=')));
+    let pairs = all.iter().map(|(name, value)| (*name, value.as_str())).chain(options);
+    let pasted = pairs.filter(|(name, value)| is_pasted_credential(name, value));
+    pasted.map(|(name, _)| format!("the recipe sets `{name}` to a credential")).collect()
+}
+
+fn is_pasted_credential(name: &str, value: &str) -> bool {
+    let is_literal = !value.contains('{') && !value.starts_with(['/', '.']) && !value.contains("://");
+    // `KEY` also names what picks a build, such as a commit, a digest or a few words.
+    let is_digest = [40, 64].contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_words = value.split(['-', '_', '.', '/']).all(|part| part.len() < 12);
+    let is_key =
+        tokens::is_credential(&name.replace('.', "_"), value) && !is_digest && !is_words && !value.contains(':');
+    (tokens::names_credential(name) || is_key)
+        && tokens::looks_generated(value)
+        && tokens::could_be_secret(value)
+        && is_literal
 }
 
 /// A sentence for each secret in a statement, or in those that it holds.
@@ -68,4 +106,27 @@ pub fn in_source_file(
         found.insert("a private key that could sign wheels, outside a folder of tests".to_owned());
     }
     Ok(found.iter().map(|secret| format!("`{path}` holds {secret}")).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_counts_unless_it_is_public_a_digest_or_words() {
+        let (random, commit) = ("Ab3d".repeat(6), "51c0ffee".repeat(5));
+        let cases = [
+            ("SDK_KEY", random.as_str(), true),
+            ("cmake.define.key", &random, true),
+            ("API_KEY", &commit, true),
+            ("SOURCE_KEY", &commit, false),
+            ("GIT_COMMIT", &commit, false),
+            ("PUBLIC_KEY", &random, false),
+            ("BUILD_KEY", "linux-x86_64-cuda12-py312", false),
+        ];
+        for (name, value, counts) in cases {
+            assert_eq!(is_pasted_credential(name, value), counts, "{name}");
+        }
+        assert_eq!(pasted_token("hf_hub_download_with_retries_for_llama3_models"), None);
+    }
 }

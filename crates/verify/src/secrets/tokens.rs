@@ -104,6 +104,31 @@ pub(super) fn of_machine(env: &Env) -> Vec<Secret> {
     tokens
 }
 
+/// The tokens in a project's own file, such as `.env`. Plain passwords there are a developer's defaults, which the
+/// project's code has too, and so is whatever was copied from an example beside the file.
+pub fn in_project_file(file: &Utf8Path, name: &str) -> Vec<Secret> {
+    let examples =
+        ["example", "sample", "template", "dist"].map(|end| read_small(Utf8Path::new(&format!("{file}.{end}"))));
+    let is_example = |text: &str| examples.iter().flatten().any(|example| example.contains(text));
+    let texts = read_small(file).map(|text| in_settings(&text)).unwrap_or_default().into_iter();
+    let texts = texts.filter(|text| {
+        could_be_secret(text)
+            && looks_generated(text)
+            && !is_example(text)
+            && !text.contains("://")
+            && !text.starts_with(['/', '.', '~'])
+    });
+    texts.map(|text| Secret { description: format!("a credential from `{name}`"), text }).collect()
+}
+
+/// The whole text of such a file, by which a copy is known whatever it holds.
+pub fn whole_file(file: &Utf8Path, name: &str) -> Option<Secret> {
+    let text = read_small(file)?.trim().to_owned();
+    let description =
+        format!("the text of the untracked `{name}` (have git ignore that file, or add it if it is no secret)");
+    (text.len() >= SHORTEST).then_some(Secret { description, text })
+}
+
 /// A line by which any copy of a PEM key is known. The first lines are alike in all keys, or hold the public half.
 fn line_of_private_key(text: &str) -> Option<String> {
     let body = text.split_once("PRIVATE KEY-----")?.1.split("-----").next()?;
@@ -112,7 +137,7 @@ fn line_of_private_key(text: &str) -> Option<String> {
 }
 
 /// `KEY` and `AUTH` also name plain settings, so there the value decides.
-fn is_credential(name: &str, value: &str) -> bool {
+pub(super) fn is_credential(name: &str, value: &str) -> bool {
     let upper = format!("_{}", name.to_ascii_uppercase().replace('-', "_"));
     let is_word = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte));
     let is_key = upper.ends_with("_KEY") && !PUBLIC_KEYS.iter().any(|word| upper.contains(word));
@@ -180,6 +205,8 @@ fn in_addresses(text: &str) -> impl Iterator<Item = String> {
         let (user, password) = account.split_once(':').unwrap_or((account, ""));
         // GitHub and others take a token in the place of the user's name.
         let token = Some(user).filter(|user| !could_be_secret(password) && looks_generated(user));
+        // An account's name is often in the path too.
+        let token = token.filter(|user| address.matches(user).count() == 1);
         let pairs = address.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
         let in_query = pairs.filter(|(name, value)| is_credential(name, value)).map(|(_, value)| value);
         // conda's channels have theirs in the path.

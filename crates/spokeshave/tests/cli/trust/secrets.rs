@@ -72,6 +72,16 @@ fn a_pasted_token_is_refused_even_if_this_machine_does_not_have_it() {
     assert_refused(&shop.run("build --recipe plain"), &["sets `HF_TOKEN` to a credential"]);
     shop.recipe("plain", &format!("{PLAIN}# ghp_{}", "Ab3".repeat(12)));
     assert_refused(&shop.run("build --recipe plain"), &["recipes/plain.toml` holds a GitHub token"]);
+    let random = "Ab3".repeat(12);
+    for (line, phrase) in [
+        (format!("env.SDK_KEY = '{random}'"), "sets `SDK_KEY`"),
+        (format!("env.CMAKE_ARGS = '-DA=1 -DAPI_TOKEN={random}'"), "sets `-DAPI_TOKEN`"),
+        (format!("config-settings.api-token = '{random}'"), "sets `api-token`"),
+        (format!("# hf_{random}"), "a Hugging Face token"),
+    ] {
+        let recipe = PLAIN.replace("method = \"setup.py\"", &line);
+        assert_refused(&shop.recipe("plain", &recipe).run("build --recipe plain"), &[phrase]);
+    }
     shop.recipe("plain", &format!("{PLAIN}env = {{ HF_TOKEN = 'none', PAD_TOKEN = '<|endoftext|>' }}"));
     shop.build("--recipe plain");
 }
@@ -119,6 +129,30 @@ fn an_ssh_key_and_an_untracked_env_file_stay_on_the_machine() {
     shop.write("plain/tests.txt", "").write("plain/.env", "ANY=value").write("plain/.env.example", "ANY=");
     assert_refused(&shop.run("vendor --recipe plain --out inputs.tar"), &["plain/.env`", ".gitignore"]);
     shop.write("plain/.gitignore", "!.env").run("vendor --recipe plain --out inputs.tar").succeeds();
+}
+
+#[test]
+fn an_untracked_env_file_reaches_no_wheel_unless_an_sdist_came_with_it() {
+    let shop = user();
+    shop.write("plain/prod.env", "DATABASE=internal").build("--recipe plain");
+    let packing = read(&shop, "plain/setup.py").replace("*.txt", "*.env");
+    shop.write("plain/setup.py", packing);
+    assert_refused(&shop.run("build --recipe plain"), &["the untracked `prod.env`"]);
+    assert_refused(&shop.run("vendor --recipe plain"), &["plain/prod.env`"]);
+    shop.write("plain/PKG-INFO", "Name: plain").build("--recipe plain");
+    shop.run("vendor --recipe plain").succeeds();
+}
+
+#[test]
+fn the_tokens_of_the_roots_env_file_and_remotes_are_known() {
+    let shop = user();
+    shop.write("plain/notes.txt", TOKEN).write(".env", format!("export API_TOKEN={TOKEN}")).write(".gitignore", ".env");
+    sh(&shop, "git init -q");
+    assert_refused(&shop.run("build --recipe plain"), &["notes.txt` holds a credential from", ".env`"]);
+    sh(&shop, "git add --force .env");
+    shop.build("--recipe plain");
+    sh(&shop, &format!("git remote add origin https://me:{TOKEN}@packages.test/a"));
+    assert_refused(&shop.run("publish dist --to site"), &["notes.txt` holds a credential from", "config`"]);
 }
 
 #[test]
