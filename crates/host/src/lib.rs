@@ -49,8 +49,8 @@ pub use redact::redact;
 pub use request::{Body, Reply, Request};
 pub use retries::Retries;
 pub use sandbox::{
-    Enclosure, FilesRead, FolderStates, ReadWatch, SystemState, folder_state, installation_state, launch_if_asked,
-    system_folders,
+    CurrentStamps, Enclosure, FilesRead, FolderStates, ReadWatch, SystemState, folder_state, installation_state,
+    launch_if_asked, system_folders,
 };
 pub use store::{Blob, Store};
 pub use supervisor::supervise_if_asked;

@@ -8,17 +8,28 @@ use spokeshave_digest::{KeyInput, ToKeyInput};
 use spokeshave_host::{FolderStates, Host, Sandbox, SystemState, folder_state, installation_state};
 
 /// What a build can see of the machine. A finished wheel is reused only while this stays the same.
-#[derive(Debug, Clone, Default)]
-pub struct MachineState {
-    folders: FolderStates,
-    /// Whether the user has turned the sandbox off, so that a build may have read anything.
-    is_open: bool,
+#[derive(Debug, Clone)]
+pub struct MachineState(KeyInput);
+
+impl MachineState {
+    /// `is_open` says that the user has turned the sandbox off, so that a build may have read anything.
+    fn new(folders: &FolderStates, is_open: bool) -> Self {
+        let folder = |(path, state): (_, &u64)| state.key_input().named(format!("the machine's `{path}`"));
+        let inputs = folders.iter().map(folder).chain([is_open.key_input().named("the use of a sandbox")]);
+        // Digested here, since every cell of a matrix has it in its fingerprint.
+        Self(KeyInput::list(inputs).digested())
+    }
+}
+
+impl Default for MachineState {
+    fn default() -> Self {
+        Self::new(&FolderStates::new(), false)
+    }
 }
 
 impl ToKeyInput for MachineState {
     fn key_input(&self) -> KeyInput {
-        let folder = |(path, state): (_, &u64)| state.key_input().named(format!("the machine's `{path}`"));
-        KeyInput::list(self.folders.iter().map(folder).chain([self.is_open.key_input().named("the use of a sandbox")]))
+        self.0.clone()
     }
 }
 
@@ -43,13 +54,14 @@ impl MachineSurvey {
 
     /// The state of the system's folders, those of `--allow-read`, and those of the tools.
     pub(crate) fn state(&self, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
-        let mut state = self.beyond_the_system(host, tools);
-        state.folders.extend(self.system(host).sums());
-        state
+        self.with_folders(self.system(host).sums(), host, tools)
     }
 
-    pub(crate) fn beyond_the_system(&self, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
-        let mut folders = FolderStates::new();
+    pub(crate) fn beyond_the_system(&self, host: &Host) -> MachineState {
+        self.with_folders(FolderStates::new(), host, Vec::new())
+    }
+
+    fn with_folders(&self, mut folders: FolderStates, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
         let mut known = self.others.lock().unwrap_or_else(PoisonError::into_inner);
         for files in tools.into_iter().chain(host.policy.allowed.iter().cloned().map(ToolFiles::Folder)) {
             let state = known.entry(files).or_insert_with_key(|files| match files {
@@ -58,6 +70,6 @@ impl MachineSurvey {
             });
             folders.extend(state.clone());
         }
-        MachineState { folders, is_open: cfg!(target_os = "linux") && host.policy.wanted == Some(Sandbox::None) }
+        MachineState::new(&folders, cfg!(target_os = "linux") && host.policy.wanted == Some(Sandbox::None))
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn find_or_build(
     let (cell, needs) = resolve_for_build(graph, plan, trace)?;
     let _cell_lock = lock_cell(session, &cell)?;
     let fingerprint = cell.fingerprint();
-    let found = StoredWheel::find(host, &fingerprint, ExtraChecks::asked(&session.options), &needs);
+    let found = StoredWheel::find(session, &fingerprint, &needs);
     if let Some(mut stored) = found.filter(|stored| session.may_reuse(&stored.wheel.statement.conditions().fingerprint))
     {
         check_stored(graph, plan, &mut stored, trace)?;

@@ -15,7 +15,7 @@ use std::{
 
 use camino::Utf8Path;
 use spokeshave_digest::{Sha256, key_list};
-use spokeshave_host::{FileLock, Host, Workspace};
+use spokeshave_host::{CurrentStamps, FileLock, Host, Workspace};
 use spokeshave_recipe::{CellLock, CellPlan, Check, Identity, Layout, LockedPackage, Problem, PythonVersion, Rules};
 use spokeshave_source::{Fetch, files_with_secrets};
 use spokeshave_toolchain::{Environment, Interpreter, ProbedToolchain, Request, Toolbox};
@@ -44,6 +44,7 @@ pub struct Session<'a> {
     built: Mutex<BTreeSet<Sha256>>,
     confidential: OnceLock<Confidential>,
     toolchains: Mutex<BTreeMap<Sha256, ProbedToolchain>>,
+    pub(crate) current_stamps: CurrentStamps,
     /// The toolchains, each with its targets, that have passed the preflight in this run.
     pub(crate) tried_toolchains: Mutex<BTreeSet<Sha256>>,
 }
@@ -60,6 +61,7 @@ impl<'a> Session<'a> {
             built: Mutex::default(),
             confidential: OnceLock::new(),
             toolchains: Mutex::default(),
+            current_stamps: CurrentStamps::default(),
             tried_toolchains: Mutex::default(),
         }
     }

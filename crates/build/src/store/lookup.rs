@@ -73,7 +73,7 @@ pub(crate) fn look_up(graph: &RecipeGraph, plan: &CellPlan) -> Result<Lookup> {
     let statements = needs.iter().map(|other| &other.wheel.statement);
     let fingerprint =
         Fingerprint::new(recipe.rules, plan, &pinned, &toolchain.identities, &toolchain.machine, statements);
-    Ok(match StoredWheel::find(session.host, &fingerprint, ExtraChecks::asked(&session.options), &needs) {
+    Ok(match StoredWheel::find(session, &fingerprint, &needs) {
         Some(stored) => Lookup::Found(stored.into(), fingerprint),
         None => Lookup::Missing(fingerprint),
     })

@@ -30,8 +30,9 @@ pub(crate) struct StoredWheel {
 
 impl StoredWheel {
     /// Also accepts a wheel that passed more checks than were asked for.
-    pub(crate) fn find(host: &Host, fingerprint: &Fingerprint, checks: ExtraChecks, needs: &[Self]) -> Option<Self> {
-        let wheel = stored_for(host, fingerprint, checks).find(|wheel| wheel.files_read.first_change().is_none())?;
+    pub(crate) fn find(session: &Session, fingerprint: &Fingerprint, needs: &[Self]) -> Option<Self> {
+        let mut stored = stored_for(session.host, fingerprint, ExtraChecks::asked(&session.options));
+        let wheel = stored.find(|wheel| session.current_stamps.confirm(&wheel.files_read))?;
         Some(Self { wheel, needs: needs.to_vec() })
     }
 

@@ -1,8 +1,8 @@
 //! Which of the system's files a build has read, so that its wheel is reused only while those stay the same.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Mutex, PoisonError, mpsc};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,24 @@ impl FilesRead {
 
     fn add(&mut self, file: &Path) {
         self.stamps.entry(file.to_string_lossy().into_owned()).or_insert_with(|| stamp_at(file));
+    }
+}
+
+/// The stamps that one run has found to be current, since the cells of a matrix read much the same files.
+#[derive(Default)]
+pub struct CurrentStamps(Mutex<HashMap<String, u64>>);
+
+impl CurrentStamps {
+    /// Whether nothing that was read has changed.
+    pub fn confirm(&self, read: &FilesRead) -> bool {
+        let mut current = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = read.stamps.iter().filter(|(file, stamp)| current.get(*file) != Some(stamp));
+        let unconfirmed = FilesRead { stamps: new.map(|(file, stamp)| (file.clone(), *stamp)).collect(), ..*read };
+        let is_current = unconfirmed.first_change().is_none();
+        if is_current {
+            current.extend(unconfirmed.stamps);
+        }
+        is_current
     }
 }
 

@@ -16,7 +16,7 @@ mod system_state;
 mod view;
 
 pub use enclosure::Enclosure;
-pub use files_read::{FilesRead, ReadWatch};
+pub use files_read::{CurrentStamps, FilesRead, ReadWatch};
 pub use folder_state::{FolderStates, folder_state, installation_state};
 pub use launcher::launch_if_asked;
 pub use system::system_folders;

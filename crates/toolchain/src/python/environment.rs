@@ -85,7 +85,7 @@ impl Environments {
         let has_sdists = packages.iter().any(|package| !package.file.ends_with(".whl"));
         if has_sdists {
             // An sdist's code may have read whatever the user has let it see.
-            let shown = self.machine.beyond_the_system(host, Vec::new()).key_input();
+            let shown = self.machine.beyond_the_system(host).key_input();
             key = store_key::folder_name([KeyInput::text(key), shown]);
             self.discard_if_machine_changed(&key)?;
         }
