@@ -1,6 +1,6 @@
 //! Which of the system's files a build has read, so that its wheel is reused only while those stay the same.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError, mpsc};
 
@@ -30,7 +30,7 @@ impl FilesRead {
 
 /// The stamps that one run has found to be current, since the cells of a matrix read much the same files.
 #[derive(Default)]
-pub struct CurrentStamps(Mutex<HashMap<String, u64>>);
+pub struct CurrentStamps(Mutex<BTreeMap<String, u64>>);
 
 impl CurrentStamps {
     /// Whether nothing that was read has changed.
