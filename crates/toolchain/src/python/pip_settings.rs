@@ -83,7 +83,9 @@ mod tests {
             "# A comment\n[global]\nindex-url = http://g.test\nextra-index-url =\n  http://a.test\n  http://b.test\n";
         let mut env = Env::case_sensitive();
         env.set("PIP_NO_INDEX", "1");
-        let found = merge(&[first, second].map(|text| ("pip.conf".into(), text.to_owned())), &env).unwrap();
+        let mut found = merge(&[first, second].map(|text| ("pip.conf".into(), text.to_owned())), &env).unwrap();
+        // The parser joins lines with the system's own line ending.
+        found.values_mut().for_each(|value| *value = value.replace("\r\n", "\n"));
         let expected = [
             ("cert", r"C:\new\ca.pem"),
             ("extra-index-url", "http://a.test\nhttp://b.test"),
