@@ -83,7 +83,7 @@ fn a_refused_wheel_that_lacks_an_optional_module_is_not_gone_on_from() {
 #[ignore = "suite: cache"]
 fn after_a_full_disk() {
     let shop = stuck();
-    hook(&shop, "part3.c", "if mkdir \"$NOTES/once\"; then cat /dev/zero > ballast 2>/dev/null; fi");
+    hook(&shop, "part3.c", "if mkdir \"$NOTES/once\"; then head -c 500M /dev/zero > ballast 2>/dev/null; fi");
     // The store is a small disk of this shell's own, which the build's folder is on too.
     let script = r#"mkdir "$SPOKESHAVE_HOME" && mount -t tmpfs -o size=400M small "$SPOKESHAVE_HOME" || exit
         "$0" build -r many --sandbox unshare >&2 && exit 9
@@ -92,5 +92,6 @@ fn after_a_full_disk() {
     let cells = run.cells();
     assert!(run.stderr.contains("No space left on device") && run.stderr.contains("cache --prune"), "{}", run.stderr);
     assert_eq!(misses(&cells[0]), ["module.c: first compile", "part3.c: first compile"]);
+    hook(&shop, "part3.c", "true");
     assert_uncached_is_alike(&shop, "--recipe many", &cells);
 }
