@@ -36,7 +36,7 @@ if [ ! -f "$C/Python312/python.exe" ]; then
   mv "$DIR/python" "$C/Python312"
 fi
 install -m644 "$HERE/wine-gaps/sitecustomize.py" "$C/Python312/Lib/"
-# Wine 8.0 lacks CopyFile2. sitecustomize.py cannot hide that from an sdist's backend, which Python starts with `-S`.
+# Wine 8.0 lacks CopyFile2. shutil itself is edited, because an sdist's backend starts with `-S` and skips sitecustomize.py.
 sed -i 's/hasattr(_winapi, "CopyFile2")/False/' "$C/Python312/Lib/shutil.py"
 pip_into "$C/Python312/Lib/site-packages" pip
 
