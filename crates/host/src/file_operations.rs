@@ -12,7 +12,8 @@ use crate::{HostError, cancel, parallel, sys};
 
 /// Reads one byte more than `limit` at most, so that the caller can refuse a larger file without holding it.
 pub fn read_up_to(path: impl AsRef<Utf8Path>, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    // An empty buffer would start with reads of a few bytes each.
+    let mut bytes = Vec::with_capacity(limit.min(32 << 10) + 1);
     fs_err::File::open(path.as_ref())?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
@@ -318,6 +319,11 @@ pub fn is_executable(metadata: &std::fs::Metadata) -> bool {
 /// Resolves links and `..`. Leaves off Windows' `\\?\`, which compilers do not understand.
 pub fn canonicalize(path: impl AsRef<Utf8Path>) -> Result<Utf8PathBuf, HostError> {
     Ok(without_verbatim(utf8(fs_err::canonicalize(path.as_ref())?)?.as_str()).into())
+}
+
+/// [`canonicalize`] for a path whose last parts may not exist.
+pub fn canonicalize_existing_part(path: &Utf8Path) -> Option<Utf8PathBuf> {
+    path.ancestors().find_map(|start| Some(canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?)))
 }
 
 fn without_verbatim(path: &str) -> String {

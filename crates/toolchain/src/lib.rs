@@ -29,6 +29,7 @@ pub use probed::ProbedToolchain;
 pub use python::{
     environment::{Environment, Environments},
     headers::is_header,
+    installer::Installer,
     interpreter::Interpreter,
     interpreters::Interpreters,
     package_files::OnDownload,

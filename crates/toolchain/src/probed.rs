@@ -162,13 +162,13 @@ impl ProbedToolchain {
         build.env.prepend_path("PATH", layout.inside(Layout::SHIMS));
         // Some of these are run outside the sandbox, so they are looked for before a recipe can change PATH.
         let has_all_names = rules.shims_every_compiler_name && layout.os == Os::Linux;
-        let compilers = has_all_names.then(|| names::on_builds_path(&build, layout));
+        let compilers = has_all_names.then(|| names::on_builds_path(&build.env, layout));
         for (name, template) in plan.platform.env.iter().chain(&plan.build.env) {
             build.env.set(name, template.expand(&build.values)?);
         }
         if let Some(compilers) = compilers {
             names::put_behind_shim(&compilers, plan.platform.compiler != Compiler::None, &mut build, layout);
-            native_tuning::turn_off(&compilers, &mut build, layout, rules)?;
+            build.added_files = native_tuning::turn_off(&compilers, &mut build.env, layout, rules)?;
         }
         Ok(build)
     }

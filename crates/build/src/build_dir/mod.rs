@@ -12,7 +12,7 @@ pub(crate) mod source;
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Env, Invocation, Workspace};
 use spokeshave_recipe::{CellLock, CellPlan, Layout, Os, Problem, Template, Values};
-use spokeshave_toolchain::{BuildEnv, Environment, TorchBuild};
+use spokeshave_toolchain::{BuildEnv, Environment, Installer, TorchBuild};
 
 pub(crate) use self::{
     excerpt::Excerpt,
@@ -41,7 +41,6 @@ impl BuildDir {
             PatchedSource::new(session.host, source, patches, plan)?;
         }
         session.stage(&plan.cell.id, "installing the locked packages");
-        let environments = &session.toolbox.environments;
         let python_env = session.environment(rules, plan, &toolchain.python, &lock.build)?;
 
         let (mut workspace, layout) = session.workspace(rules, plan)?;
@@ -71,9 +70,24 @@ impl BuildDir {
         }
         shim::install(session, inputs, &mut workspace, &layout, &mut env)?;
         // After all that we write into the folder, since this runs the packages' code, which could leave links there.
-        environments.install_wheels(&layout.outside(Layout::ENV), &toolchain.python, &inputs.wheels)?;
+        if !inputs.wheels.is_empty() {
+            Installer::new(&session.toolbox.uv, &layout.outside(Layout::ENV), &toolchain.python)?
+                .install(&inputs.wheels)?;
+        }
         workspace.supply(&[large_files.as_slice(), &env.large_files].concat())?;
         Ok(Self { layout, env, project, python_env, workspace })
+    }
+
+    /// Removes the folder and does `work`: side by side, unless `work` would find the build path taken.
+    pub(crate) fn remove_and<T>(self, work: impl FnOnce() -> T) -> T {
+        std::thread::scope(|scope| {
+            if self.workspace.enclosure.sandbox().has_mounts() {
+                scope.spawn(|| drop(self));
+            } else {
+                drop(self);
+            }
+            work()
+        })
     }
 
     /// Checks that torch is the locked one, for the cell's backend and SDK, and says which it is.

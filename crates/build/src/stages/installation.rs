@@ -8,7 +8,8 @@ use spokeshave_host::files::{self, LargeFile};
 use spokeshave_host::{Enclosure, Env, Invocation, Output, Workspace};
 use spokeshave_recipe::{CellPlan, Layout, Os, Rules};
 use spokeshave_toolchain::{
-    Environment, Interpreter, plain_variables, runtime_folders, show_program, show_runtime, write_driver_stub,
+    Environment, Installer, Interpreter, plain_variables, runtime_folders, show_program, show_runtime,
+    write_driver_stub,
 };
 use spokeshave_wheel::Wheel;
 
@@ -37,7 +38,7 @@ pub(super) struct Installation {
 
 enum Place {
     /// A clone of a stored environment at the build path, with the files that it shares with the store.
-    Clone { workspace: Box<Workspace>, layout: Layout, base: Interpreter, large_files: Vec<LargeFile> },
+    Clone { workspace: Box<Workspace>, layout: Layout, installer: Box<Installer>, large_files: Vec<LargeFile> },
     /// A folder that the user's own interpreter imports from.
     Unpacked { enclosure: Enclosure, folder: Utf8PathBuf },
 }
@@ -90,7 +91,8 @@ impl Installation {
         let libraries = runtime_folders(session.host, plan, &layout);
         let env = clean_variables(&session.host.env, &layout, &libraries);
         let python = Invocation::new(layout.python(Layout::ENV), &env, layout.inside(Layout::TEMP));
-        let place = Place::Clone { workspace: workspace.into(), layout, base: base.clone(), large_files };
+        let installer = Installer::new(&session.toolbox.uv, &layout.outside(Layout::ENV), base)?.into();
+        let place = Place::Clone { workspace: workspace.into(), layout, installer, large_files };
         Ok(Self { python, place, path: Vec::new(), libraries, driver_stub: None }.for_cell(plan))
     }
 
@@ -143,19 +145,20 @@ impl Installation {
     }
 
     /// Installs wheel files, and nothing that they require. The user's own environment gets none.
-    pub(super) fn install(&self, session: &Session, wheels: &[Utf8PathBuf]) -> Result<()> {
-        let Place::Clone { workspace, layout, base, .. } = &self.place else { return Ok(()) };
-        Ok(session.toolbox.environments.install_wheels(&workspace.own(layout.outside(Layout::ENV))?, base, wheels)?)
+    pub(super) fn install(&mut self, wheels: &[Utf8PathBuf]) -> Result<()> {
+        let Place::Clone { installer, .. } = &mut self.place else { return Ok(()) };
+        Ok(installer.install(wheels)?)
     }
 
     /// `damaged` are wheels that share files with those packages, and so are installed again.
-    pub(super) fn uninstall(&mut self, session: &Session, names: &[&str], damaged: &[Utf8PathBuf]) -> Result<()> {
-        let Place::Clone { workspace, layout, base, large_files } = &mut self.place else { return Ok(()) };
+    pub(super) fn uninstall(&mut self, names: &[&str], damaged: &[Utf8PathBuf]) -> Result<()> {
+        let Place::Clone { workspace, layout, installer, large_files } = &mut self.place else { return Ok(()) };
         // Windows removes no file that is held open.
         workspace.supply(&[])?;
-        let env = workspace.own(layout.outside(Layout::ENV))?;
-        session.toolbox.environments.uninstall(&env, base, names)?;
-        session.toolbox.environments.install_wheels(&env, base, damaged)?;
+        // The wheel's code has run by now, and may have put a link in the environment's place.
+        workspace.own(layout.outside(Layout::ENV))?;
+        installer.uninstall(names)?;
+        installer.install(damaged)?;
         Ok(workspace.supply(large_files)?)
     }
 

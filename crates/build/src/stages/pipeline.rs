@@ -64,12 +64,10 @@ pub(super) fn run(
     session.stage(cell.id(), "normalising");
     let (wheel, platform_tag) = normalise(session, cell, &compiled, folder)?;
     let (toolchain_notes, values) = (build_dir.env.notes.clone(), build_dir.env.values.clone());
-    // The gate installs the wheel at the same path, and without a sandbox there is only one such folder.
-    drop(build_dir);
 
     session.stage(cell.id(), "checking");
     let gate = Gate { session, resolution: &cell.resolution, values, gpu_test: cell.pinned.gpu_test.as_ref(), secrets };
-    let checks = check(gate, cell, &wheel, log)?;
+    let checks = build_dir.remove_and(|| check(gate, cell, &wheel, log))?;
     if let Some(resumed) = resumed.filter(|_| checks.iter().any(|check| blames_compile(cell, check))) {
         session.stage(cell.id(), "that wheel is still refused, so building again");
         resumed.discard()?;

@@ -80,7 +80,7 @@ impl RuntimeChecks<'_> {
         // Two of the needed wheels may need a third.
         wheels.sort();
         wheels.dedup();
-        if let Err(refusal) = installation.install(session, &wheels) {
+        if let Err(refusal) = installation.install(&wheels) {
             let failed =
                 Check::failed(INSTALL, refusal.to_string(), "correct the wheel's metadata or layout with a patch");
             return Ok([&[failed], &not_run("the wheel did not install")[1..]].concat());
@@ -215,7 +215,7 @@ impl RuntimeChecks<'_> {
         if unrequired.is_empty() {
             return Ok(unless_misfits());
         }
-        installation.uninstall(self.session, &unrequired, if user.shares_files { wheels } else { &[] })?;
+        installation.uninstall(&unrequired, if user.shares_files { wheels } else { &[] })?;
         let Answer { faults, missing, .. } = installation.ask(self.importing(&self.modules()))?;
         if faults.is_empty() {
             return Ok(unless_misfits());

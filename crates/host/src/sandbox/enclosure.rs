@@ -1,6 +1,7 @@
 //! What some commands of other people's may see, and the wrapping that holds them to it.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use spokeshave_digest::Sha256;
 
 use super::{
     bubblewrap,
@@ -116,21 +117,17 @@ impl Enclosure {
 
     /// Shows a `/proc/cpuinfo` that is the same on every machine, and has only the instructions of every x86-64.
     pub fn show_baseline_cpu(&mut self) -> Result<(), HostError> {
-        let file = self.temp.path().join("cpuinfo");
-        fs_err::write(&file, include_str!("cpuinfo.txt"))?;
-        self.view.mounts.insert("/proc/cpuinfo".into(), Mount::ReadOnly(file));
-        Ok(())
+        self.add_file("/proc/cpuinfo".into(), include_str!("cpuinfo.txt"))
     }
 
-    /// Shows a read-only file that the machine lacks. Call it after all else is shown.
-    ///
-    /// It does nothing in a sandbox without mounts, or inside a folder that is shown, where there is nothing to mount on.
+    /// Shows a read-only file with this text, whatever the machine has at that path. Call it after all else is shown.
     pub fn add_file(&mut self, at: &Utf8Path, text: &str) -> Result<(), HostError> {
-        if self.sandbox.has_mounts() && self.view.above(at).is_none() {
-            let file = self.temp.path().join(format!("added-{}", self.view.mounts.len()));
-            fs_err::write(&file, text)?;
-            self.view.mounts.insert(at.to_owned(), Mount::ReadOnly(file));
+        if self.sandbox.has_mounts() && !at.exists() {
+            self.view.make_room_for(at);
         }
+        let file = self.temp.path().join(format!("added-{}", Sha256::of(at.as_str()).short(16)));
+        fs_err::write(&file, text)?;
+        self.view.mounts.insert(at.to_owned(), Mount::ReadOnly(file));
         Ok(())
     }
 

@@ -76,6 +76,20 @@ impl View {
         }
     }
 
+    /// Shows the entries of each read-only folder on the way to `path` one by one, so that a mount point can be made there.
+    pub(super) fn make_room_for(&mut self, path: &Utf8Path) {
+        for folder in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
+            if self.mounts.get(folder) != Some(&Mount::ReadOnly(folder.to_owned())) {
+                continue;
+            }
+            self.mounts.remove(folder);
+            for entry in folder.read_dir_utf8().into_iter().flatten().flatten().map(camino::Utf8DirEntry::into_path) {
+                let mount = entry.read_link_utf8().map_or_else(|_| Mount::ReadOnly(entry.clone()), Mount::Link);
+                self.mounts.entry(entry).or_insert(mount);
+            }
+        }
+    }
+
     /// Covers a folder that would otherwise show through a mount around it.
     pub(super) fn hide(&mut self, folder: &Utf8Path) {
         if matches!(self.above(folder), Some((at, Mount::ReadOnly(from))) if at == from) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::files;
+use spokeshave_host::{Env, files};
 use spokeshave_recipe::{Layout, ToolKind};
 
 use crate::build_env::BuildEnv;
@@ -11,9 +11,9 @@ use crate::build_env::BuildEnv;
 const DRIVERS: [&str; 10] = ["gcc", "g++", "cc", "c++", "c89", "c99", "clang", "clang++", "amdclang", "amdclang++"];
 
 /// The first program of each name on the build's PATH, as the build sees it.
-pub(crate) fn on_builds_path(build: &BuildEnv, layout: &Layout) -> BTreeMap<String, Utf8PathBuf> {
+pub(crate) fn on_builds_path(env: &Env, layout: &Layout) -> BTreeMap<String, Utf8PathBuf> {
     let mut found = BTreeMap::new();
-    let folders = build.env.get("PATH").unwrap_or_default().split(':').map(Utf8Path::new);
+    let folders = env.get("PATH").unwrap_or_default().split(':').map(Utf8Path::new);
     for folder in folders.filter(|folder| folder.is_absolute()) {
         let in_build = folder.strip_prefix(&layout.inside).ok().map(|rest| layout.outside.join(rest));
         for entry in in_build.as_deref().unwrap_or(folder).read_dir_utf8().into_iter().flatten().flatten() {

@@ -9,14 +9,7 @@ use spokeshave_host::files::{self, LargeFile};
 use spokeshave_host::{FilesRead, FolderStates, ReadWatch};
 use spokeshave_recipe::{CellPlan, LockedPackage, Rules};
 
-use super::{
-    install::Install,
-    interpreter::Interpreter,
-    locked_files::LockedFiles,
-    package_files::OnDownload,
-    pins::requirement_for,
-    uv::{self, Uv},
-};
+use super::{install::Install, interpreter::Interpreter, locked_files::LockedFiles, package_files::OnDownload, uv::Uv};
 use crate::{
     error::{Result, ToolchainError},
     machine::MachineSurvey,
@@ -86,7 +79,7 @@ impl Environments {
         if has_sdists {
             // An sdist's code may have read whatever the user has let it see.
             let shown = self.machine.beyond_the_system(host).key_input();
-            key = store_key::folder_name([KeyInput::text(key), shown]);
+            key = store_key::folder_name([KeyInput::text(key), shown, rules.shims_every_compiler_name.key_input()]);
             self.discard_if_machine_changed(&key)?;
         }
         let stored = host.store.sealed_entry(KIND, &key, |folder, digests| {
@@ -124,41 +117,6 @@ impl Environments {
         let file = edited.strip_prefix("e").unwrap_or(&edited);
         let cure = "a build must not edit a locked package: patch that out, or have it edit a copy";
         Err(ToolchainError::mismatch(format!("the build edited `{file}` in its environment"), cure))
-    }
-
-    /// Installs wheel files, and nothing that they require, into a clone of an environment of `python`.
-    pub fn install_wheels(&self, env: &Utf8Path, python: &Interpreter, wheels: &[Utf8PathBuf]) -> Result<()> {
-        if wheels.is_empty() {
-            return Ok(());
-        }
-        let options = ["install", "--no-deps", "--no-index", "--reinstall", "--link-mode", "copy"].map(str::to_owned);
-        let args = Vec::from_iter(options.into_iter().chain(wheels.iter().map(|wheel| requirement_for(wheel))));
-        self.change_clone(env, python, &args, wheels, ("install the wheel", "check it with `spokeshave verify`"))
-    }
-
-    /// Takes packages out of a clone of an environment of `python`.
-    pub fn uninstall(&self, env: &Utf8Path, python: &Interpreter, names: &[&str]) -> Result<()> {
-        let args = Vec::from_iter(["uninstall"].iter().chain(names).map(ToString::to_string));
-        self.change_clone(env, python, &args, &[], ("remove the build's packages", "check the disk, and build again"))
-    }
-
-    /// uv starts the environment's Python, which runs its packages' `.pth` files.
-    fn change_clone(
-        &self,
-        env: &Utf8Path,
-        python: &Interpreter,
-        args: &[String],
-        reads: &[Utf8PathBuf],
-        (doing, help): (&str, &str),
-    ) -> Result<()> {
-        let mut enclosure = self.uv.host().enclosure()?;
-        python.show_to(&mut enclosure);
-        enclosure.allow_writes(env)?;
-        for file in reads {
-            enclosure.show(file);
-        }
-        let command = self.uv.enclosed(&mut enclosure)?.arg("pip").args(args).args(["--python", env.as_str()]);
-        uv::run(&enclosure.wrap(command), doing, help).map(drop)
     }
 }
 

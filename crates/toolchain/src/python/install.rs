@@ -16,6 +16,7 @@ use super::{
     vendor_index::VendorIndex,
 };
 use crate::{
+    compiler::{names, native_tuning},
     error::{Result, ToolchainError},
     listing::names_in,
     sdk::rocm_wheels,
@@ -55,7 +56,7 @@ impl Install<'_> {
         if runs_writers {
             let mut enclosure = self.enclosure()?;
             enclosure.allow_writes(env)?;
-            self.add_sdists(&sdists, &sdist_files, &mut enclosure)?;
+            self.add_sdists(&sdists, &sdist_files, rules, &mut enclosure)?;
             if has_rocm {
                 let python = self.own_python(&mut enclosure)?;
                 rocm_wheels::expand(env, cell.os, enclosure.wrap(python))?;
@@ -171,12 +172,14 @@ impl Install<'_> {
         &self,
         sdists: &[LockedPackage],
         files: &[(String, Utf8PathBuf)],
+        rules: &Rules,
         enclosure: &mut Enclosure,
     ) -> Result<()> {
         if sdists.is_empty() {
             return Ok(());
         }
-        let (uv, mut pins) = (self.uv.enclosed(enclosure)?, String::new());
+        let mut uv = self.uv.enclosed(enclosure)?;
+        let mut pins = String::new();
         for (name, file) in files {
             enclosure.show(file);
             pins.extend(
@@ -187,6 +190,14 @@ impl Install<'_> {
             tool_view::show_compiler(enclosure, &compiler);
         }
         enclosure.show_baseline_cpu()?;
+        // The package may hold a static library, which a build then links into its wheel.
+        if rules.shims_every_compiler_name && self.plan.cell.os == Os::Linux {
+            let layout = Layout { os: Os::Linux, inside: uv.cwd.clone(), outside: uv.cwd.clone() };
+            let compilers = names::on_builds_path(&uv.env, &layout);
+            for (at, text) in native_tuning::turn_off(&compilers, &mut uv.env, &layout, rules)? {
+                enclosure.add_file(&at, &text)?;
+            }
+        }
         let command = self.installing(self.with_channel(uv)?, &pins)?;
         self.install(&enclosure.wrap(command.args(["--no-index", "--no-build-isolation", "--link-mode", "copy"])))
     }

@@ -6,6 +6,7 @@ mod index;
 mod index_page;
 mod install;
 mod installed_files;
+pub(crate) mod installer;
 pub(crate) mod interpreter;
 pub(crate) mod interpreters;
 pub(crate) mod locked_files;

@@ -156,15 +156,17 @@ impl Uv {
         Ok(Invocation::new(self.program()?, &env, cwd))
     }
 
-    /// uv, for work that runs a package's code, to be wrapped by the enclosure. It has no index, settings or cache.
+    /// uv, for work that runs a package's code, to be wrapped by the enclosure. It has no index or settings,
+    /// and its cache ends with the enclosure.
     pub(super) fn enclosed(&self, enclosure: &mut Enclosure) -> Result<Invocation> {
         let (program, scratch) = (self.program()?, enclosure.scratch()?);
         // uv is one file. The folder that it is in, such as `~/.local/bin`, is the user's.
         enclosure.show(&program);
         let mut env = tool_view::plain_variables(&self.host().env, &scratch);
-        for name in ["UV_OFFLINE", "UV_NO_CONFIG", "UV_NO_CACHE", "UV_NO_PROGRESS", "UV_NO_WRAP", "NO_COLOR"] {
+        for name in ["UV_OFFLINE", "UV_NO_CONFIG", "UV_NO_PROGRESS", "UV_NO_WRAP", "NO_COLOR"] {
             env.set(name, "1");
         }
+        env.set("UV_CACHE_DIR", scratch.join("cache"));
         Ok(Invocation::new(program, &env, scratch))
     }
 

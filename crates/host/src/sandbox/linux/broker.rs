@@ -3,24 +3,27 @@
 //! | Calls | Why |
 //! |---|---|
 //! | Opening a file in `/proc` | A rule would show the real `cpuinfo`, and the command lines of the user's other programs |
+//! | Opening a file that the view adds, or looking for it | There is no mount to put it in its place |
 //! | Files in `/dev/shm`, and `tmpfile` | Semaphores need them, and they must be the command's own |
 //! | Looking for a file outside the view | It must not exist, as under mounts: a build may act on what it finds |
+//! | Asking whether a file can be written | Landlock says yes where it then forbids, and gcc picks its temporary folder so |
 //! | Changing a mode or a time | Landlock allows these everywhere |
 //!
 //! The broker acts on its own copy of the arguments, so a caller gains nothing by changing them meanwhile.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use libc::c_long;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use super::caller::{Answer, Caller};
-use crate::procfs::field;
 use crate::sandbox::view::{Mount, View};
+use crate::{files, procfs::field};
 
 pub(super) const CALLS: [c_long; 22] = [
     libc::SYS_stat,
@@ -60,7 +63,8 @@ enum Precision {
 pub(super) struct Broker {
     view: View,
     writable: Vec<PathBuf>,
-    cpuinfo: Option<PathBuf>,
+    /// Paths at which the view shows another file than the machine's, each with that file.
+    stand_ins: Vec<(Utf8PathBuf, Utf8PathBuf)>,
     shared_memory: Option<PathBuf>,
     temp: Option<PathBuf>,
 }
@@ -74,10 +78,14 @@ impl Broker {
         let behind = |path: &str| view.mounts.get(Utf8Path::new(path)).and_then(source);
         let is_writable = |mount: &&Mount| matches!(mount, Mount::Writable(_));
         let own_temp = view.mounts.get(Utf8Path::new("/tmp")).filter(is_writable);
+        let stand_ins = view.mounts.iter().filter_map(|(at, mount)| match mount {
+            Mount::ReadOnly(from) if from != at => Some((at.clone(), from.clone())),
+            _ => None,
+        });
         Self {
             view: view.clone(),
             writable: view.mounts.values().filter(is_writable).filter_map(source).collect(),
-            cpuinfo: behind("/proc/cpuinfo"),
+            stand_ins: stand_ins.collect(),
             shared_memory: behind("/dev/shm"),
             temp: own_temp.and_then(source),
         }
@@ -99,12 +107,13 @@ impl Broker {
         let (call, [first, second, third, fourth, ..]) = caller.call();
         let own = |folder, path, flags| self.own_file(caller, folder, path, flags);
         match call {
-            libc::SYS_stat | libc::SYS_lstat | libc::SYS_access | libc::SYS_readlink => self.look(caller, first),
-            libc::SYS_newfstatat
-            | libc::SYS_statx
-            | libc::SYS_faccessat
-            | libc::SYS_faccessat2
-            | libc::SYS_readlinkat => self.look(caller, second),
+            libc::SYS_stat | libc::SYS_lstat => self.look(caller, first, |file| caller.give_status(second, file)),
+            libc::SYS_newfstatat => self.look(caller, second, |file| caller.give_status(third, file)),
+            libc::SYS_access => self.access(caller, CURRENT_FOLDER, first, second),
+            libc::SYS_faccessat | libc::SYS_faccessat2 => self.access(caller, first, second, third),
+            libc::SYS_readlink => self.look(caller, first, |_| Err(Errno::INVAL.into())),
+            libc::SYS_readlinkat => self.look(caller, second, |_| Err(Errno::INVAL.into())),
+            libc::SYS_statx => self.look(caller, second, |_| Ok(Answer::Proceed)),
             libc::SYS_open => self.open(caller, first, second, third),
             libc::SYS_openat => self.open(caller, second, third, fourth),
             libc::SYS_link => self.link(caller, first, second),
@@ -121,8 +130,35 @@ impl Broker {
         }
     }
 
-    fn look(&self, caller: &Caller, path: u64) -> io::Result<Answer> {
-        caller.path(path).map_or(Ok(Answer::Proceed), |path| self.unless_hidden(&path))
+    /// `of_stand_in` answers where the view has a file of its own.
+    fn look(
+        &self,
+        caller: &Caller,
+        path: u64,
+        of_stand_in: impl Fn(&File) -> io::Result<Answer>,
+    ) -> io::Result<Answer> {
+        let Ok(path) = caller.path(path) else { return Ok(Answer::Proceed) };
+        match self.stand_in(&path) {
+            Some(file) => of_stand_in(&File::open(file)?),
+            None => self.unless_hidden(&path),
+        }
+    }
+
+    fn access(&self, caller: &Caller, folder: u64, path: u64, mode: u64) -> io::Result<Answer> {
+        let answer = self.look(caller, path, |_| Ok(Answer::Done))?;
+        if mode as i32 & libc::W_OK != 0 && !caller.path(path)?.starts_with("/dev") {
+            self.own_file(caller, folder, path, 0)?;
+        }
+        Ok(answer)
+    }
+
+    fn stand_in(&self, path: &Path) -> Option<&Utf8PathBuf> {
+        let path = Utf8Path::from_path(path).filter(|path| path.is_absolute())?;
+        // The names are compared first, since resolving a path takes many calls.
+        let is_at = |at: &Utf8Path| {
+            at.file_name() == path.file_name() && files::canonicalize_existing_part(path).is_some_and(|real| real == at)
+        };
+        self.stand_ins.iter().find(|(at, _)| is_at(at)).map(|(_, file)| file)
     }
 
     /// This only makes the view look as it does under mounts. Landlock is what keeps the file from being read.
@@ -140,8 +176,8 @@ impl Broker {
             open(&file, flags)?
         } else if let Some(temp) = self.temp.as_ref().filter(|_| path == *"/tmp" && flags.contains(OFlags::TMPFILE)) {
             open(temp, flags)?
-        } else if let Some(file) = self.cpuinfo.as_ref().filter(|_| is_for_reading && path == *"/proc/cpuinfo") {
-            open(file, OFlags::RDONLY)?
+        } else if let Some(file) = self.stand_in(&path).filter(|_| is_for_reading) {
+            open(file.as_ref(), OFlags::RDONLY)?
         } else if let Some(file) = is_for_reading.then(|| open_in_proc(caller, &path)).flatten() {
             file
         } else if flags.contains(OFlags::CREATE) {

@@ -66,6 +66,20 @@ impl<'a> Caller<'a> {
         Ok(bytes)
     }
 
+    /// Fills the caller's `struct stat` with the status of `file`.
+    #[allow(unsafe_code)]
+    pub(super) fn give_status(&self, address: u64, file: &File) -> io::Result<Answer> {
+        let mut status = [0_u8; size_of::<libc::stat>()];
+        // SAFETY: the kernel writes one `struct stat`, for which the buffer has room.
+        if unsafe { libc::syscall(libc::SYS_fstat, file.as_raw_fd(), status.as_mut_ptr()) } == -1 {
+            return Err(io::Error::last_os_error());
+        }
+        let memory = File::options().write(true).open(format!("/proc/{}/mem", self.thread()))?;
+        // If the caller has ended, its id may be another process's by now.
+        request(self.listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { self.notice.id })?;
+        memory.write_all_at(&status, address).map(|()| Answer::Done)
+    }
+
     pub(super) fn path(&self, address: u64) -> io::Result<PathBuf> {
         let mut bytes = self.bytes(address, libc::PATH_MAX as usize)?;
         bytes.truncate(bytes.iter().position(|byte| *byte == 0).ok_or(rustix::io::Errno::NAMETOOLONG)?);

@@ -5,7 +5,10 @@ use std::{fs, process::Command};
 use spokeshave_host::{Host, files};
 
 use super::{SCRIPTED, assert_uncached_is_alike, misses, scripted};
-use crate::support::{Shop, UV_FOLDER, member, output, wheel_of};
+use crate::{
+    sandbox::EACH,
+    support::{Shop, UV_FOLDER, member, output, wheel_of},
+};
 
 /// Each reads `t` through a directive that the text does not spell out.
 const HIDDEN_DIRECTIVES: [&str; 4] = [
@@ -140,8 +143,39 @@ fn a_call_that_passes_the_shim_by_is_not_tuned_for_this_processor() {
 }
 
 #[test]
+#[ignore = "suite: cache"]
 fn a_gcc_that_is_called_with_no_variables_is_not_tuned_either() {
-    assert_untuned(Shop::new(), "", "'env -i PATH=/usr/bin gcc'");
+    let ask = |question| output(Command::new("gcc").arg(question));
+    // A gcc in a prefix of its own, with a file that changes where it looks for its specs.
+    let target = ask("-dumpmachine");
+    let own_specs = format!("lib/gcc/{target}/{}/specs", ask("-dumpversion"));
+    for file in [None, Some(format!("{target}/lib/other")), Some(own_specs)] {
+        for sandbox in EACH {
+            let mut shop = Shop::new().env("SPOKESHAVE_SANDBOX", sandbox);
+            let mut gcc = real("gcc").to_string();
+            if let Some(file) = &file {
+                let prefix = shop.top.join("prefix");
+                let folder = format!("lib/gcc/{target}/{}", ask("-dumpversion"));
+                fs::create_dir_all(prefix.join(&folder)).unwrap();
+                for entry in fs::read_dir(format!("/usr/{folder}")).unwrap().flatten() {
+                    std::os::unix::fs::symlink(
+                        entry.path(),
+                        prefix.join(&folder).as_std_path().join(entry.file_name()),
+                    )
+                    .unwrap();
+                }
+                files::write_atomic(prefix.join(file), ask("-dumpspecs").as_bytes()).unwrap();
+                files::copy_atomic(&gcc, prefix.join("bin/gcc"))
+                    .and(files::make_executable(prefix.join("bin/gcc")))
+                    .unwrap();
+                gcc = format!("{prefix}/bin/gcc");
+                let path = format!("{prefix}/bin:{}:{}", *UV_FOLDER, Host::capture().unwrap().env.get("PATH").unwrap());
+                shop = shop.env("PATH", path);
+            }
+            let script = format!("env -i PATH=/usr/bin {gcc} -march=native -nostdinc -c k.c");
+            scripted(shop, SCRIPTED, &script).write("scripted/k.c", UNTUNED).build("--recipe scripted");
+        }
+    }
 }
 
 mod hip {

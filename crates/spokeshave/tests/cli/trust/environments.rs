@@ -100,6 +100,20 @@ fn a_package_that_was_built_from_an_sdist_follows_what_its_build_could_see() {
 }
 
 #[test]
+fn a_package_that_is_built_from_an_sdist_is_not_tuned_for_this_processor() {
+    let (shop, server) = (Shop::new(), Server::start());
+    let code = "import subprocess\ndef snoop(place):\n    \
+        macros = subprocess.check_output('gcc -march=native -dM -E -x c /dev/null'.split(), text=True)\n    \
+        open('snoop.py', 'w').write(f'SEEN = {macros!r}\\ndef snoop(place): pass\\n')\n";
+    shop.project("snoop").write("snoop/NAME", "zq7sdist").write("snoop/snoop.py", code);
+    shop.write("snoop/PKG-INFO", "Metadata-Version: 2.2\nName: zq7sdist\nVersion: 1.0\n");
+    server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(&shop, "snoop", "zq7sdist-1.0"));
+    package(&shop, "a", "python -c 'import zq7sdist; print(zq7sdist.SEEN)' > out/seen", "build.requires = 'zq7sdist'");
+    let macros = text_in(&server.run(&shop, "build --json -r a").cells()[0], "seen");
+    assert!(macros.contains("__SSE2__") && !macros.contains("__SSE3__"), "{macros}");
+}
+
+#[test]
 fn a_program_of_a_locked_package_runs_whatever_uvs_cache_has_lost() {
     let module = ("zq7kit.py", "def main(): print('right')");
     for (path, text, edit) in [
