@@ -14,7 +14,7 @@ mod host;
 mod launch;
 mod lock;
 mod memory;
-mod parallel;
+pub mod parallel;
 mod partial_download;
 mod policy;
 mod process;

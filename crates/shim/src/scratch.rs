@@ -39,6 +39,10 @@ pub(crate) fn remembered(
     work: impl FnOnce() -> Result<Vec<u8>, HostError>,
 ) -> Result<Vec<u8>, HostError> {
     let file = settings.scratch().join(format!("answer-{}", question.digest().short(32)));
+    // An answer appears in one step, so reading it takes no lock.
+    if let Ok(answer) = fs_err::read(&file) {
+        return Ok(answer);
+    }
     // The passes of a HIP compile all ask at the same time.
     let _alone = FileLock::acquire(&file.with_extension("lock"), &|| ())?;
     if let Ok(answer) = fs_err::read(&file) {

@@ -1,7 +1,7 @@
 //! A source's entry in the store: `manifest.json`, its digest in `manifest.sha256`, and `objects/SHA256`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,8 @@ pub struct Fetched {
     tree_digest: Sha256,
     pub(crate) tree: Arc<Tree>,
     objects: Utf8PathBuf,
+    /// Every cell asks, and the answer takes a look at every file.
+    has_lfs_pointers: Arc<OnceLock<bool>>,
 }
 
 /// What `manifest.json` holds.
@@ -84,9 +86,8 @@ impl Fetched {
 
     /// Fails if a file is a Git LFS pointer once the patches are applied, since a build would pack it in the file's place.
     pub fn refuse_lfs_pointers(&self, host: &Host, patches: &[Patch]) -> Result<(), SourceError> {
-        let is_pointer = |node: &Node| matches!(node, Node::File { sha256, .. } if lfs::is_pointer(&self.objects.join(sha256.as_str())));
-        if !self.tree.nodes.values().any(is_pointer) && !patches.iter().any(|patch| lfs::is_mentioned_in(patch.text()))
-        {
+        let has_pointers = self.has_lfs_pointers.get_or_init(|| self.files().any(|(_, file)| lfs::is_pointer(&file)));
+        if !has_pointers && !patches.iter().any(|patch| lfs::is_mentioned_in(patch.text())) {
             return Ok(());
         }
         let scratch = host.store.temp_dir()?;
@@ -122,6 +123,7 @@ impl Fetched {
             commit_time,
             tree: Arc::new(tree),
             objects: entry.join("objects"),
+            has_lfs_pointers: Arc::default(),
         })
     }
 

@@ -75,18 +75,18 @@ impl<'a> Delivery<'a> {
         wheels: &[&BuiltWheel],
         delivered: &BTreeMap<String, Statement>,
     ) -> Result<BTreeMap<String, String>> {
-        let (present, mut leaving, mut unless_needed) = (dist.wheels()?, BTreeMap::new(), BTreeMap::new());
-        let distribution = |name: &str| name.split('-').next().map(str::to_ascii_lowercase);
+        let (mut leaving, mut unless_needed) = (BTreeMap::new(), BTreeMap::new());
         for BuiltWheel { statement: new, .. } in wheels {
-            let rivals = present.iter().filter(|name| distribution(name) == distribution(new.wheel_file()));
-            let rivals = rivals.filter(|name| !delivered.contains_key(*name));
-            for old in rivals.filter_map(|name| self.seen.read(dist, name)) {
-                let (name, successor) = (old.wheel_file().to_owned(), new.wheel_file().to_owned());
+            let is_rival = |name: &str| {
+                distribution(name).eq_ignore_ascii_case(distribution(new.wheel_file())) && !delivered.contains_key(name)
+            };
+            for old in dist.wheels(is_rival)?.iter().filter_map(|name| self.seen.read(dist, name)) {
+                let (name, successor) = (old.wheel_file(), new.wheel_file());
                 match rivals::judge(&old, new, &|old| self.standing(old, new)) {
-                    Verdict::Clash(problem) if dist.has(&name) => return Err(problem.into()),
+                    Verdict::Clash(problem) if dist.has(name) => return Err(problem.into()),
                     Verdict::Stays | Verdict::Clash(_) => None,
-                    Verdict::Superseded => leaving.insert(name, successor),
-                    Verdict::SupersededUnlessNeeded => unless_needed.insert(name, successor),
+                    Verdict::Superseded => leaving.insert(name.to_owned(), successor.to_owned()),
+                    Verdict::SupersededUnlessNeeded => unless_needed.insert(name.to_owned(), successor.to_owned()),
                 };
             }
         }
@@ -94,10 +94,9 @@ impl<'a> Delivery<'a> {
             return Ok(leaving);
         }
         let is_replaced = |name: &str| wheels.iter().any(|wheel| wheel.statement.wheel_file() == name);
-        let staying =
-            present.iter().filter(|name| dist.has(name) && !is_replaced(name) && !leaving.contains_key(*name));
-        let staying: Vec<Statement> =
-            staying.filter(|name| !unless_needed.contains_key(*name)).filter_map(|name| dist.statement(name)).collect();
+        let may_leave = |name: &str| leaving.contains_key(name) || unless_needed.contains_key(name);
+        let staying = dist.wheels(|name| dist.has(name) && !is_replaced(name) && !may_leave(name))?;
+        let staying: Vec<Statement> = staying.iter().filter_map(|name| dist.statement(name)).collect();
         for (name, successor) in unless_needed {
             match staying.iter().find(|other| needs(other, &name)) {
                 Some(user) => self.graph.session.note(&format!(
@@ -131,6 +130,10 @@ impl<'a> Delivery<'a> {
         };
         standing().unwrap_or(Standing::Stale)
     }
+}
+
+fn distribution(wheel_file: &str) -> &str {
+    wheel_file.split_once('-').map_or(wheel_file, |(name, _)| name)
 }
 
 /// Two wheels of one run are both wanted, whatever their cells have in common.

@@ -3,7 +3,7 @@
 //! A wheel is put in place last and taken away first, so a kill leaves at most a provenance that has no wheel.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, PoisonError},
     time::SystemTime,
 };
@@ -36,11 +36,15 @@ impl<'a> Dist<'a> {
     }
 
     /// The names of the wheels that are there, sorted. One that a kill left only the provenance of counts too.
-    pub(crate) fn wheels(&self) -> Result<Vec<String>> {
-        let entries = self.folder.read_dir_utf8()?.flatten();
-        let names = entries.map(|entry| entry.file_name().trim_end_matches(&statement_name("")).to_owned());
-        let names: std::collections::BTreeSet<String> = names.filter(|name| name.ends_with(".whl")).collect();
-        Ok(names.into_iter().collect())
+    ///
+    /// Every delivery lists the folder, so the names that it does not want are dropped before any other work.
+    pub(crate) fn wheels(&self, is_wanted: impl Fn(&str) -> bool) -> Result<BTreeSet<String>> {
+        let ending = statement_name("");
+        let wheel = |name: &str| {
+            let name = name.strip_suffix(&ending).unwrap_or(name);
+            (name.ends_with(".whl") && is_wanted(name)).then(|| name.to_owned())
+        };
+        Ok(self.folder.read_dir()?.flatten().filter_map(|entry| wheel(entry.file_name().to_str()?)).collect())
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

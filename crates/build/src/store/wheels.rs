@@ -4,7 +4,7 @@ use std::io::Write;
 
 use camino::Utf8Path;
 use spokeshave_digest::Sha256;
-use spokeshave_host::{Host, files};
+use spokeshave_host::{FilesRead, Host, files};
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Check, Document};
 use spokeshave_wheel::WheelName;
@@ -31,16 +31,17 @@ pub(crate) struct StoredWheel {
 impl StoredWheel {
     /// Also accepts a wheel that passed more checks than were asked for.
     pub(crate) fn find(session: &Session, fingerprint: &Fingerprint, needs: &[Self]) -> Option<Self> {
-        let mut stored = stored_for(session.host, fingerprint, ExtraChecks::asked(&session.options));
+        let keys = ExtraChecks::asked(&session.options).or_more().map(|checks| fingerprint.digest(checks));
+        let mut stored = keys.filter_map(|key| read(session.host, &key));
         let wheel = stored.find(|wheel| session.current_stamps.confirm(&wheel.files_read))?;
         Some(Self { wheel, needs: needs.to_vec() })
     }
 
     /// Why a wheel that has this fingerprint is stale all the same.
     pub(crate) fn change_of_machine(host: &Host, fingerprint: &Fingerprint, checks: ExtraChecks) -> Option<String> {
-        let change =
-            |wheel: BuiltWheel| wheel.files_read.first_change().map(|file| format!("the machine's `{file}` changed"));
-        stored_for(host, fingerprint, checks).find_map(change)
+        let mut entries =
+            checks.or_more().filter_map(|checks| host.store.entry(KIND, fingerprint.digest(checks).as_str()));
+        entries.find_map(|entry| Some(format!("the machine's `{}` changed", files_read(&entry)?.first_change()?)))
     }
 
     /// Moves the wheel into the store, in place of any earlier one with its fingerprint.
@@ -115,8 +116,8 @@ fn write_statement(entry: &Utf8Path, statement: &Statement) -> Result<()> {
     Ok(files::write_atomic(file, &json)?)
 }
 
-fn stored_for(host: &Host, fingerprint: &Fingerprint, checks: ExtraChecks) -> impl Iterator<Item = BuiltWheel> {
-    checks.or_more().filter_map(|checks| read(host, &fingerprint.digest(checks)))
+fn files_read(entry: &Utf8Path) -> Option<FilesRead> {
+    serde_json::from_slice(&fs_err::read(entry.join(FILES_READ)).ok()?).ok()
 }
 
 /// A damaged entry counts as absent, so that the cell is built again.
@@ -129,6 +130,5 @@ fn read(host: &Host, key: &Sha256) -> Option<BuiltWheel> {
     let path = folder.join(statement.wheel_file());
     let sha256 = files::digest_file(&path).ok()?;
     let is_whole = statement.describes(&sha256) && statement.conditions().fingerprint == *key;
-    let files_read = serde_json::from_slice(&fs_err::read(folder.join(FILES_READ)).ok()?).ok()?;
-    is_whole.then_some(BuiltWheel { path, sha256, statement, files_read })
+    is_whole.then_some(BuiltWheel { path, sha256, statement, files_read: files_read(&folder)? })
 }

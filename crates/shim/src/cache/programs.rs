@@ -86,12 +86,13 @@ impl Programs {
         flags: &[&str],
         extension: &str,
     ) -> Result<Self, Uncached> {
-        let (own, empty) = (identity(settings, driver, &driver.program)?, format!("empty.{extension}"));
+        let empty = format!("empty.{extension}");
         let question = Invocation::new(&driver.program, &driver.env, settings.scratch()).env("LC_ALL", "C");
         let question = question.args(["-###", "-c"]).args(flags).args([&empty, "-o", "empty.o"]);
         let variables = driver.env.iter().filter(|(name, _)| !["_", "PWD", "OLDPWD"].contains(name));
         let variables = KeyInput::list(variables.map(|(name, value)| key_list![name, value]));
         once(settings, &key_list!["programs", driver.program.as_str(), &question.args, variables], || {
+            let own = identity(settings, driver, &driver.program)?;
             fs_err::OpenOptions::new().create(true).append(true).open(question.cwd.join(&empty))?;
             let answer = question.output()?.stderr_text();
             let commands = answer.lines().filter(|line| line.starts_with(' ') && line.trim() != "(in-process)");

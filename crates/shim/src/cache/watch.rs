@@ -31,8 +31,7 @@ impl Watch {
 
     /// Call it before the compiler starts.
     pub(super) fn list(&mut self, survey: &Survey, folder: &str) {
-        let folder = survey.whole(folder);
-        self.listings.insert(folder.clone(), survey.starts_in(&folder));
+        self.listings.entry(survey.whole(folder)).or_insert_with_key(|folder| survey.starts_in(folder));
     }
 
     /// `others` are further files that must not have changed.

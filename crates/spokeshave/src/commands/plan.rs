@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 use spokeshave_build::{Freshness, LoadedRecipe, Options, RecipeGraph, Session, freshness, was_built};
+use spokeshave_host::parallel;
 
 use crate::{
     context::Context,
@@ -45,18 +46,22 @@ fn plan_recipe(args: &Args, context: &Context, name: &str, rows: &mut Vec<Vec<St
     let session = Session::new(&context.host, Options { offline: true, locked: true, ..Options::default() }, &Silence);
     let graph = RecipeGraph::new(&session, loaded.clone(), None).with_tree_digests();
     let (recipe, mut cells) = (&loaded.recipe, Vec::new());
-    for plan in args.selection.cells(&loaded)? {
+    let state_of = |plan| match was_built(&context.host, &loaded, plan).then_some(&graph) {
+        Some(Ok(graph)) => match freshness(graph, plan) {
+            Freshness::NeverBuilt => ("unbuilt", Vec::new()),
+            Freshness::Built => ("built", Vec::new()),
+            Freshness::Stale(reasons) => ("stale", reasons),
+        },
+        Some(Err(_)) => ("stale", vec!["the source has no digest yet".to_owned()]),
+        None => ("unbuilt", Vec::new()),
+    };
+    let plans = args.selection.cells(&loaded)?;
+    // The first cell probes the tools, which the others would all do at once.
+    let (first, others) = plans.split_at(plans.len().min(1));
+    let states = [first, others].into_iter().flat_map(|plans| parallel::map(plans, |plan| state_of(plan)));
+    for (plan, (state, reasons)) in plans.iter().zip(states) {
         let (cell, version) = (&plan.cell, loaded.version(plan)?);
         let locked = loaded.lock.cells.contains_key(&cell.id);
-        let (state, reasons) = match was_built(&context.host, &loaded, plan).then_some(&graph) {
-            Some(Ok(graph)) => match freshness(graph, plan) {
-                Freshness::NeverBuilt => ("unbuilt", Vec::new()),
-                Freshness::Built => ("built", Vec::new()),
-                Freshness::Stale(reasons) => ("stale", reasons),
-            },
-            Some(Err(_)) => ("stale", vec!["the source has no digest yet".to_owned()]),
-            None => ("unbuilt", Vec::new()),
-        };
         let why = if reasons.is_empty() { String::new() } else { format!(": {}", reasons.join(", ")) };
         let lock = if locked { "locked" } else { "not yet locked" };
         rows.push(vec![
