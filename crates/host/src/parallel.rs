@@ -1,7 +1,8 @@
-//! Work on many files, spread over the cores.
+//! Work that is spread over the cores.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::ScopedJoinHandle;
 
 /// More threads than this only wait for the file system.
 const MOST_THREADS: usize = 8;
@@ -20,9 +21,14 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
         let others = Vec::from_iter((1..threads).map(|_| scope.spawn(take_turns)));
         let mut results = take_turns();
         for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            results.extend(result_of(other));
         }
         results.sort_unstable_by_key(|(position, _)| *position);
         results.into_iter().map(|(_, result)| result).collect()
     })
+}
+
+/// Waits for a thread, and panics if it has.
+pub fn result_of<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

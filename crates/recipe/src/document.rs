@@ -27,7 +27,8 @@ impl Document {
         let text = Some(text)
             .filter(|text| !is_malformed && !text.contains('\0'))
             .ok_or_else(|| Problem::new(format!("`{name}` is not UTF-8 or UTF-16 text"), "save it as UTF-8"))?;
-        Ok(Self { name: name.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+        let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() };
+        Ok(Self { name: name.to_owned(), text })
     }
 
     /// These files are copied whole into the provenance, comments and all, so no address in them may hold a secret.

@@ -1,7 +1,7 @@
 //! A cell's toolchain in two steps: find it on the machine, then set it up in a build folder.
 
 use camino::Utf8PathBuf;
-use spokeshave_host::{Enclosure, Host, files};
+use spokeshave_host::{Enclosure, Host, files, parallel};
 use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Layout, Os, Problem, Rules, SdkKind, Values};
 
 use crate::{
@@ -38,16 +38,27 @@ impl ProbedToolchain {
         wanted: &[Identity],
         rules: &Rules,
     ) -> Result<Self> {
-        // The system's folders are read while the tools are asked for their versions.
+        let host = toolbox.uv.host();
+        let has_rocm = plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmSystem);
+        // A run with nothing to do spends most of its time waiting for these three.
         let mut found = std::thread::scope(|scope| {
-            scope.spawn(|| toolbox.machine.system(toolbox.uv.host()));
-            Self::find_tools(toolbox, plan, lock, wanted, rules)
+            scope.spawn(|| toolbox.machine.system(host));
+            let rocm = has_rocm.then(|| scope.spawn(|| SystemRocm::find(host, wanted, rules)));
+            let mut found = Self::find_python_and_compiler(toolbox, plan, lock, wanted, rules)?;
+            found.rocm = rocm.map(parallel::result_of).transpose()?;
+            Ok::<_, ToolchainError>(found)
         })?;
-        found.machine = toolbox.machine.state(toolbox.uv.host(), found.own_folders());
+        if let Some(rocm) = &found.rocm {
+            found.identities.extend_from_slice(&rocm.identities);
+            if rules.records_device_libraries {
+                found.identities.extend(rocm.device_libraries()?);
+            }
+        }
+        found.machine = toolbox.machine.state(host, found.own_folders());
         Ok(found)
     }
 
-    fn find_tools(
+    fn find_python_and_compiler(
         toolbox: &Toolbox,
         plan: &CellPlan,
         lock: &CellLock,
@@ -84,13 +95,6 @@ impl ProbedToolchain {
             }
         };
         found.identities.extend_from_slice(identities);
-        if plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmSystem) {
-            let rocm = found.rocm.insert(SystemRocm::find(host, wanted, rules)?);
-            found.identities.extend_from_slice(&rocm.identities);
-            if rules.records_device_libraries {
-                found.identities.extend(rocm.device_libraries()?);
-            }
-        }
         Ok(found)
     }
 

@@ -1,12 +1,9 @@
 //! Finds in seconds what would stop a long build after hours: the compilers, the linker, or torch.
 
-use std::{
-    panic::resume_unwind,
-    thread::{self, ScopedJoinHandle},
-};
+use std::thread::{self, ScopedJoinHandle};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Invocation, Output, files};
+use spokeshave_host::{Invocation, Output, files, parallel};
 use spokeshave_recipe::{Backend, CellPlan, Compiler, GpuTarget, Layout, Os};
 
 use crate::{
@@ -77,9 +74,7 @@ pub(crate) fn check_compiler(plan: &CellPlan, build_dir: &BuildDir, log: &mut Lo
     let all = all.chain(torch.map(|import| (vec![import], diagnose::torch_failure as fn(&Utf8Path) -> _)));
     let ended = thread::scope(|scope| {
         let running: Vec<_> = all.map(|(trial, explain)| (scope.spawn(|| run(trial)), explain)).collect();
-        let join = |(trial, explain): (ScopedJoinHandle<_>, _)| {
-            (trial.join().unwrap_or_else(|panic| resume_unwind(panic)), explain)
-        };
+        let join = |(trial, explain): (ScopedJoinHandle<_>, _)| (parallel::result_of(trial), explain);
         running.into_iter().map(join).collect::<Vec<_>>()
     });
     for (trial, explain) in ended {

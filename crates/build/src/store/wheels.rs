@@ -125,7 +125,8 @@ fn read(host: &Host, key: &Sha256) -> Option<BuiltWheel> {
     let folder = host.store.entry(KIND, key.as_str())?;
     let json = fs_err::read(folder.join(STATEMENT)).ok()?;
     let digests = fs_err::read_to_string(folder.join(STATEMENT_DIGESTS)).ok()?;
-    digests.lines().find(|digest| *digest == Sha256::of(&json).as_str())?;
+    let digest = Sha256::of(&json);
+    digests.lines().find(|listed| *listed == digest.as_str())?;
     let statement = Statement::parse(&Document::decode(STATEMENT, &json).ok()?).ok()?;
     let path = folder.join(statement.wheel_file());
     let sha256 = files::digest_file(&path).ok()?;

@@ -8,7 +8,7 @@ use std::{sync::atomic::Ordering, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::KeyInput;
-use spokeshave_host::{Invocation, Stream, files, raw_text};
+use spokeshave_host::{Invocation, Stream, files, parallel, raw_text};
 use spokeshave_recipe::Os;
 
 pub(crate) use self::plan::DriverPlan;
@@ -39,10 +39,7 @@ pub(crate) fn run(task: &Task, plan: &DriverPlan, cacheable: &Cacheable) -> Resu
         let start =
             |(position, device)| scope.spawn(move || split.device_pass(device, !task.includes(position, count)));
         let threads: Vec<_> = split.passes.devices.iter().enumerate().map(start).collect();
-        threads
-            .into_iter()
-            .map(|pass| pass.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect::<Result<_>>()
+        threads.into_iter().map(parallel::result_of).collect::<Result<_>>()
     })?;
     if done.iter().all(|(ending, _)| matches!(ending, Ending::Made(_))) {
         done.push(split.host_pass()?);

@@ -1,7 +1,7 @@
 //! The system's C and C++ compilers on Linux.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Host, Invocation};
+use spokeshave_host::{Env, Host, Invocation, parallel};
 use spokeshave_recipe::{CellPlan, Identity, Layout, ToolKind};
 
 use super::names::{driver_in, is_compiler};
@@ -61,7 +61,7 @@ impl Gcc {
             let others = scope.spawn(of_others);
             let mut identities = vec![of_compiler("cc", &c)?];
             identities.extend(cxx.as_deref().map(|cxx| of_compiler("c++", cxx)).transpose()?);
-            identities.extend(others.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            identities.extend(parallel::result_of(others)?);
             Ok::<_, ToolchainError>(identities)
         })?;
         Ok(Self { c, cxx, identities })
