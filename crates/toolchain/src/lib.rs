@@ -10,6 +10,7 @@ mod error;
 mod gpu;
 mod listing;
 mod machine;
+mod probe_cache;
 mod probed;
 mod python;
 mod recorded;

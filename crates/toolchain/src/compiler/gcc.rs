@@ -1,7 +1,8 @@
 //! The system's C and C++ compilers on Linux.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::{Env, Host, Invocation, parallel};
+use spokeshave_digest::{KeyInput, Sha256, key_list};
+use spokeshave_host::{Env, Host, Invocation, files, folder_state, parallel};
 use spokeshave_recipe::{CellPlan, Identity, Layout, ToolKind};
 
 use super::names::{driver_in, is_compiler};
@@ -9,7 +10,7 @@ use crate::{
     banner,
     build_env::BuildEnv,
     error::{Result, ToolchainError},
-    recorded,
+    probe_cache, recorded,
 };
 
 const C_NAMES: [&str; 2] = ["gcc", "cc"];
@@ -49,7 +50,15 @@ impl Gcc {
         env.set("PATH", format!("{}:/usr/bin:/bin", c.parent().unwrap_or(&c)));
         let ask = |program: &Utf8Path, question: &str| Invocation::new(program, &env, "/").arg(question).read();
 
-        let of_compiler = |name, program: &Utf8Path| banner::identity(name, &ask(program, "--version")?, Some(program));
+        let of_compiler = |name, program: &Utf8Path| {
+            let key = key_of_systems_driver(name, program);
+            if let Some(known) = key.as_ref().and_then(|key| probe_cache::read(host, key)) {
+                return Ok(known);
+            }
+            let identity = banner::identity(name, &ask(program, "--version")?, Some(program))?;
+            key.inspect(|key| probe_cache::write(host, key, &identity, Vec::new()));
+            Ok::<_, ToolchainError>(identity)
+        };
         let of_others = || {
             let questions = [("ld", "ld", "--version"), ("libc", "getconf", "GNU_LIBC_VERSION")].into_iter();
             let banners = questions
@@ -96,6 +105,15 @@ impl Gcc {
             }
         }
     }
+}
+
+/// The system's own driver has the same identity for as long as its file keeps its stamp. A script or a wrapper may not.
+fn key_of_systems_driver(name: &str, program: &Utf8Path) -> Option<Sha256> {
+    let real = files::canonicalize(program).ok().filter(|real| real.parent() == Some("/usr/bin".into()))?;
+    driver_in(real.file_name()?)?;
+    files::read_up_to(&real, 4).ok().filter(|start| start.starts_with(b"\x7fELF"))?;
+    let stamp = KeyInput::list(folder_state(&real).into_values());
+    Some(key_list!["compiler", name, program.as_str(), stamp].digest())
 }
 
 /// The compiler's folder, unless every build's PATH has it.

@@ -13,12 +13,11 @@ use spokeshave_recipe::{Identity, Os, PythonVersion, Version};
 
 use super::{
     interpreter::Interpreter,
-    probe_cache,
     uv::{self, Uv},
 };
 use crate::{
     error::{Result, ToolchainError},
-    recorded,
+    probe_cache, recorded,
 };
 
 /// The machine's Python interpreters.

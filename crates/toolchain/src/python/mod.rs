@@ -14,7 +14,6 @@ pub(crate) mod package_files;
 mod pins;
 mod pip;
 mod pip_settings;
-mod probe_cache;
 pub(crate) mod request;
 pub(crate) mod resolver;
 mod sdist_metadata;

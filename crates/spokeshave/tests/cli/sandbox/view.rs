@@ -171,6 +171,25 @@ fn where_no_sandbox_works_a_build_is_refused_unless_the_user_wants_none() {
 
 #[test]
 #[ignore = "suite: sandbox"]
+fn provenance_follows_a_gcc_that_is_replaced_by_one_of_the_same_size_and_date() {
+    let shop = Shop::new();
+    let (real, copy) = (files::canonicalize("/usr/bin/gcc").unwrap(), shop.top.join("gcc"));
+    fs::copy(&real, &copy).unwrap();
+    let (mut bytes, modified) = (fs::read(&copy).unwrap(), copy.metadata().unwrap().modified().unwrap());
+    package(&shop, "a", "true", "build.toolchain = 'cc'");
+    let shop = shop.launched_by(&["bwrap", "--dev-bind", "/", "/", "--bind", copy.as_str(), real.as_str()]);
+    for _ in 0..2 {
+        // The last byte is in a section header, which the loader does not read.
+        *bytes.last_mut().unwrap() ^= 1;
+        fs::write(&copy, &bytes).unwrap();
+        fs::File::open(&copy).unwrap().set_modified(modified).unwrap();
+        let provenance = provenance_of(&shop.build("--recipe a")[0]).to_string();
+        assert!(provenance.contains(files::digest_file(&copy).unwrap().as_str()), "{provenance}");
+    }
+}
+
+#[test]
+#[ignore = "suite: sandbox"]
 fn a_wheel_is_stale_once_the_machines_files_change_or_the_sandbox_is_turned_on() {
     let shop = Shop::new();
     let (headers, programs) = (shop.top.join("include"), shop.top.join("sbin"));

@@ -25,13 +25,13 @@ fn file(host: &Host, key: &Sha256) -> Utf8PathBuf {
     host.store.root().join("probes").join(key.short(20))
 }
 
-pub(super) fn read<T: DeserializeOwned>(host: &Host, key: &Sha256) -> Option<T> {
+pub(crate) fn read<T: DeserializeOwned>(host: &Host, key: &Sha256) -> Option<T> {
     let known: Entry<T> = serde_json::from_slice(&fs_err::read(file(host, key)).ok()?).ok()?;
     known.witnesses.iter().all(|(path, was)| stamp(path) == *was).then_some(known.answer)
 }
 
 /// Errors are ignored, since a missing entry only means that the probe runs again.
-pub(super) fn write<T: Serialize>(host: &Host, key: &Sha256, answer: &T, witnesses: Vec<Utf8PathBuf>) {
+pub(crate) fn write<T: Serialize>(host: &Host, key: &Sha256, answer: &T, witnesses: Vec<Utf8PathBuf>) {
     let witnesses = witnesses.into_iter().map(|path| (path.clone(), stamp(&path))).collect();
     if let Ok(text) = serde_json::to_vec(&Entry { answer, witnesses }) {
         let _ = files::write_atomic(file(host, key), &text);
