@@ -57,15 +57,18 @@ impl View {
         path.ancestors().skip(1).find_map(|folder| self.mounts.get_key_value(folder))
     }
 
+    /// The paths of the mounts at `path` and below it.
+    #[cfg(target_os = "linux")]
+    pub(super) fn mounts_from(&self, path: &Utf8Path) -> impl Iterator<Item = &Utf8PathBuf> {
+        let from = (std::ops::Bound::Included(path), std::ops::Bound::Unbounded);
+        self.mounts.range::<Utf8Path, _>(from).map(|(at, _)| at).take_while(move |at| at.starts_with(path))
+    }
+
     /// Whether mounts would show nothing at an absolute path. Links and `..` may lead anywhere, and count as shown.
     #[cfg(target_os = "linux")]
     pub(super) fn lacks(&self, path: &Utf8Path) -> bool {
         let path: Utf8PathBuf = path.components().take_while(|part| *part != Utf8Component::ParentDir).collect();
-        let next = self
-            .mounts
-            .range::<Utf8Path, _>((std::ops::Bound::Included(path.as_path()), std::ops::Bound::Unbounded))
-            .next();
-        if path.starts_with("/proc") || next.is_some_and(|(mount, _)| mount.starts_with(&path)) {
+        if path.starts_with("/proc") || self.mounts_from(&path).next().is_some() {
             return false;
         }
         match self.above(&path) {

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | Opening a file in `/proc` | A rule would show the real `cpuinfo`, and the command lines of the user's other programs |
 //! | Opening a file that the view adds, or looking for it | There is no mount to put it in its place |
+//! | Listing a folder that only leads to what is shown | A rule would show all that is below it |
 //! | Files in `/dev/shm`, and `tmpfile` | Semaphores need them, and they must be the command's own |
 //! | Looking for a file outside the view | It must not exist, as under mounts: a build may act on what it finds |
 //! | Asking whether a file can be written | Landlock says yes where it then forbids, and gcc picks its temporary folder so |
@@ -11,17 +12,17 @@
 //!
 //! The broker acts on its own copy of the arguments, so a caller gains nothing by changing them meanwhile.
 
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use libc::c_long;
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, Timespec, Timestamps};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use super::caller::{Answer, Caller};
+use super::outline::Outline;
 use crate::sandbox::view::{Mount, View};
 use crate::{files, procfs::field};
 
@@ -60,11 +61,20 @@ enum Precision {
     Nanoseconds,
 }
 
+/// The file that a call names.
+struct Named {
+    /// Absolute, as the view has it.
+    path: Utf8PathBuf,
+    /// Whether the call starts at a folder of the outline, from where the kernel would not find the real file.
+    is_in_outline: bool,
+}
+
 pub(super) struct Broker {
     view: View,
     writable: Vec<PathBuf>,
     /// Paths at which the view shows another file than the machine's, each with that file.
     stand_ins: Vec<(Utf8PathBuf, Utf8PathBuf)>,
+    outline: Option<Outline>,
     shared_memory: Option<PathBuf>,
     temp: Option<PathBuf>,
 }
@@ -77,7 +87,7 @@ impl Broker {
         };
         let behind = |path: &str| view.mounts.get(Utf8Path::new(path)).and_then(source);
         let is_writable = |mount: &&Mount| matches!(mount, Mount::Writable(_));
-        let own_temp = view.mounts.get(Utf8Path::new("/tmp")).filter(is_writable);
+        let temp = view.mounts.get(Utf8Path::new("/tmp")).filter(is_writable).and_then(source);
         let stand_ins = view.mounts.iter().filter_map(|(at, mount)| match mount {
             Mount::ReadOnly(from) if from != at => Some((at.clone(), from.clone())),
             _ => None,
@@ -86,8 +96,9 @@ impl Broker {
             view: view.clone(),
             writable: view.mounts.values().filter(is_writable).filter_map(source).collect(),
             stand_ins: stand_ins.collect(),
+            outline: temp.as_deref().and_then(Utf8Path::from_path).map(Outline::below),
             shared_memory: behind("/dev/shm"),
-            temp: own_temp.and_then(source),
+            temp,
         }
     }
 
@@ -106,16 +117,19 @@ impl Broker {
     fn decide(&self, caller: &Caller) -> io::Result<Answer> {
         let (call, [first, second, third, fourth, ..]) = caller.call();
         let own = |folder, path, flags| self.own_file(caller, folder, path, flags);
+        let named = |folder, path| self.named(caller, folder, path);
+        let (here, is_no_link) = (|path| named(CURRENT_FOLDER, path), |_: &Utf8Path| Err(Errno::INVAL.into()));
         match call {
-            libc::SYS_stat | libc::SYS_lstat => self.look(caller, first, |file| caller.give_status(second, file)),
-            libc::SYS_newfstatat => self.look(caller, second, |file| caller.give_status(third, file)),
-            libc::SYS_access => self.access(caller, CURRENT_FOLDER, first, second),
-            libc::SYS_faccessat | libc::SYS_faccessat2 => self.access(caller, first, second, third),
-            libc::SYS_readlink => self.look(caller, first, |_| Err(Errno::INVAL.into())),
-            libc::SYS_readlinkat => self.look(caller, second, |_| Err(Errno::INVAL.into())),
-            libc::SYS_statx => self.look(caller, second, |_| Ok(Answer::Proceed)),
-            libc::SYS_open => self.open(caller, first, second, third),
-            libc::SYS_openat => self.open(caller, second, third, fourth),
+            libc::SYS_stat | libc::SYS_lstat => self.look(here(first), |file| caller.give_status(second, file)),
+            libc::SYS_newfstatat => self.look(named(first, second), |file| caller.give_status(third, file)),
+            libc::SYS_access => self.access(here(first), second, || own(CURRENT_FOLDER, first, 0)),
+            libc::SYS_faccessat => self.access(named(first, second), third, || own(first, second, 0)),
+            libc::SYS_faccessat2 => self.access(named(first, second), third, || own(first, second, fourth)),
+            libc::SYS_readlink => self.look(here(first), is_no_link),
+            libc::SYS_readlinkat => self.look(named(first, second), is_no_link),
+            libc::SYS_statx => self.look(named(first, second), |_| Ok(Answer::Proceed)),
+            libc::SYS_open => self.open(caller, here(first), second, third),
+            libc::SYS_openat => self.open(caller, named(first, second), third, fourth),
             libc::SYS_link => self.link(caller, first, second),
             libc::SYS_linkat => self.link(caller, second, fourth),
             libc::SYS_unlink => self.unlink(caller, first),
@@ -130,60 +144,89 @@ impl Broker {
         }
     }
 
-    /// `of_stand_in` answers where the view has a file of its own.
-    fn look(
-        &self,
-        caller: &Caller,
-        path: u64,
-        of_stand_in: impl Fn(&File) -> io::Result<Answer>,
-    ) -> io::Result<Answer> {
-        let Ok(path) = caller.path(path) else { return Ok(Answer::Proceed) };
-        match self.stand_in(&path) {
-            Some(file) => of_stand_in(&File::open(file)?),
-            None => self.unless_hidden(&path),
+    /// `None` leaves the call to the kernel, which has the right error for a bad path.
+    fn named(&self, caller: &Caller, folder: u64, path: u64) -> Option<Named> {
+        let path = Utf8PathBuf::from_path_buf(caller.path(path).ok()?).ok().filter(|path| path != "")?;
+        if path.is_absolute() {
+            return Some(Named { path, is_in_outline: false });
         }
+        let start = Utf8PathBuf::from_path_buf(start_of(caller, folder).read_link().ok()?).ok()?;
+        let in_view = self.outline.as_ref().and_then(|outline| outline.in_view(&start));
+        let (is_in_outline, start) = (in_view.is_some(), in_view.unwrap_or(start));
+        // `find` climbs so. No link is in the start's path, so its parent is the right folder.
+        let path = if path == ".." { start.parent().unwrap_or(&start).to_owned() } else { start.join(path) };
+        path.is_absolute().then_some(Named { path, is_in_outline })
     }
 
-    fn access(&self, caller: &Caller, folder: u64, path: u64, mode: u64) -> io::Result<Answer> {
-        let answer = self.look(caller, path, |_| Ok(Answer::Done))?;
-        if mode as i32 & libc::W_OK != 0 && !caller.path(path)?.starts_with("/dev") {
-            self.own_file(caller, folder, path, 0)?;
+    /// `of_stand_in` answers where the view has a file of its own.
+    fn look(&self, named: Option<Named>, of_stand_in: impl Fn(&Utf8Path) -> io::Result<Answer>) -> io::Result<Answer> {
+        let Some(named) = named else { return Ok(Answer::Proceed) };
+        self.stand_in(&named)?.map_or_else(|| self.unless_hidden(&named.path), |file| of_stand_in(&file))
+    }
+
+    fn access(&self, named: Option<Named>, mode: u64, own: impl Fn() -> io::Result<OwnedFd>) -> io::Result<Answer> {
+        let wanted = Access::from_bits_truncate(mode as u32);
+        let is_file = named.as_ref().is_some_and(|named| !named.path.starts_with("/dev"));
+        let answer = self.look(named, |file| Ok(rustix::fs::access(file.as_str(), wanted).map(|()| Answer::Done)?))?;
+        if is_file && wanted.contains(Access::WRITE_OK) {
+            own()?;
         }
         Ok(answer)
     }
 
-    fn stand_in(&self, path: &Path) -> Option<&Utf8PathBuf> {
-        let path = Utf8Path::from_path(path).filter(|path| path.is_absolute())?;
+    /// The file to read in place of the one that the kernel would find.
+    fn stand_in(&self, Named { path, is_in_outline }: &Named) -> io::Result<Option<Utf8PathBuf>> {
         // The names are compared first, since resolving a path takes many calls.
         let is_at = |at: &Utf8Path| {
             at.file_name() == path.file_name() && files::canonicalize_existing_part(path).is_some_and(|real| real == at)
         };
-        self.stand_ins.iter().find(|(at, _)| is_at(at)).map(|(_, file)| file)
+        if let Some((_, file)) = self.stand_ins.iter().find(|(at, _)| is_at(at)) {
+            return Ok(Some(file.clone()));
+        }
+        // The outline's own link is the right one to look at.
+        if matches!(self.view.mounts.get(path), Some(Mount::Link(_))) {
+            return Ok(None);
+        }
+        let outlined = self.outline.as_ref().map_or(Ok(None), |outline| outline.stand_in(&self.view, path))?;
+        Ok(outlined.or_else(|| is_in_outline.then(|| self.shown_for_good(path)).flatten()))
+    }
+
+    /// The real path of a shown file that the command cannot swap for a link before the broker has opened it.
+    fn shown_for_good(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
+        let real = files::canonicalize(path).ok()?;
+        let is_in_writable =
+            self.writable.iter().any(|folder| real.parent().is_some_and(|parent| parent.starts_with(folder)));
+        match self.view.mounts.get_key_value(&real).or_else(|| self.view.above(&real))? {
+            (at, Mount::ReadOnly(from) | Mount::Writable(from)) if at == from && !is_in_writable => Some(real),
+            _ => None,
+        }
     }
 
     /// This only makes the view look as it does under mounts. Landlock is what keeps the file from being read.
-    fn unless_hidden(&self, path: &Path) -> io::Result<Answer> {
-        let is_hidden = Utf8Path::from_path(path).is_some_and(|path| path.is_absolute() && self.view.lacks(path));
-        if is_hidden { Err(Errno::NOENT.into()) } else { Ok(Answer::Proceed) }
+    fn unless_hidden(&self, path: &Utf8Path) -> io::Result<Answer> {
+        if self.view.lacks(path) { Err(Errno::NOENT.into()) } else { Ok(Answer::Proceed) }
     }
 
-    fn open(&self, caller: &Caller, path: u64, flags: u64, mode: u64) -> io::Result<Answer> {
-        let Ok(path) = caller.path(path) else { return Ok(Answer::Proceed) };
+    fn open(&self, caller: &Caller, named: Option<Named>, flags: u64, mode: u64) -> io::Result<Answer> {
+        let Some(named) = named else { return Ok(Answer::Proceed) };
+        let path = named.path.as_std_path();
         let (flags, mode) = (OFlags::from_bits_retain(flags as u32), Mode::from_bits_truncate(mode as u32));
         let open = |file: &Path, flags| rustix::fs::open(file, flags | OFlags::CLOEXEC, mode);
-        let is_for_reading = !flags.intersects(OFlags::RWMODE | OFlags::PATH | OFlags::DIRECTORY);
-        let file = if let Some(file) = self.in_shared_memory(&path) {
+        let is_for_reading = !flags.intersects(OFlags::RWMODE | OFlags::PATH);
+        let file = if let Some(file) = self.in_shared_memory(path) {
             open(&file, flags)?
-        } else if let Some(temp) = self.temp.as_ref().filter(|_| path == *"/tmp" && flags.contains(OFlags::TMPFILE)) {
+        } else if let Some(temp) = self.temp.as_ref().filter(|_| path == "/tmp" && flags.contains(OFlags::TMPFILE)) {
             open(temp, flags)?
-        } else if let Some(file) = self.stand_in(&path).filter(|_| is_for_reading) {
-            open(file.as_ref(), OFlags::RDONLY)?
-        } else if let Some(file) = is_for_reading.then(|| open_in_proc(caller, &path)).flatten() {
+        } else if let Some(file) = self.stand_in(&named)?.filter(|_| is_for_reading) {
+            open(file.as_ref(), flags & OFlags::DIRECTORY)?
+        } else if let Some(file) =
+            (is_for_reading && !flags.contains(OFlags::DIRECTORY)).then(|| open_in_proc(caller, path)).flatten()
+        {
             file
         } else if flags.contains(OFlags::CREATE) {
             return Ok(Answer::Proceed);
         } else {
-            return self.unless_hidden(&path);
+            return self.unless_hidden(&named.path);
         };
         Ok(Answer::Opened(file, flags.contains(OFlags::CLOEXEC)))
     }
@@ -209,10 +252,7 @@ impl Broker {
     /// The file that a call names, which must be in a writable folder. With no path, `folder` is the file itself.
     fn own_file(&self, caller: &Caller, folder: u64, path: u64, flags: u64) -> io::Result<OwnedFd> {
         let process = PathBuf::from(format!("/proc/{}", caller.thread()));
-        let start = match folder as i32 {
-            libc::AT_FDCWD => process.join("cwd"),
-            descriptor => process.join(format!("fd/{descriptor}")),
-        };
+        let start = start_of(caller, folder);
         let path = if path == 0 { PathBuf::new() } else { caller.path(path)? };
         let mut how = OFlags::PATH | OFlags::CLOEXEC;
         let full = match path.strip_prefix("/proc/self") {
@@ -227,6 +267,14 @@ impl Broker {
         let file = rustix::fs::open(&full, how, Mode::empty())?;
         let real = std::fs::read_link(by_descriptor(&file))?;
         if self.writable.iter().any(|folder| real.starts_with(folder)) { Ok(file) } else { Err(Errno::ROFS.into()) }
+    }
+}
+
+/// The link in `/proc` to the folder at which a call's relative path starts.
+fn start_of(caller: &Caller, folder: u64) -> PathBuf {
+    match folder as i32 {
+        libc::AT_FDCWD => format!("/proc/{}/cwd", caller.thread()).into(),
+        descriptor => format!("/proc/{}/fd/{descriptor}", caller.thread()).into(),
     }
 }
 

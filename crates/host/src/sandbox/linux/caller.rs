@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use camino::Utf8Path;
 use libc::c_long;
 
 /// What becomes of a stopped call.
@@ -68,7 +69,8 @@ impl<'a> Caller<'a> {
 
     /// Fills the caller's `struct stat` with the status of `file`.
     #[allow(unsafe_code)]
-    pub(super) fn give_status(&self, address: u64, file: &File) -> io::Result<Answer> {
+    pub(super) fn give_status(&self, address: u64, file: &Utf8Path) -> io::Result<Answer> {
+        let file = File::open(file)?;
         let mut status = [0_u8; size_of::<libc::stat>()];
         // SAFETY: the kernel writes one `struct stat`, for which the buffer has room.
         if unsafe { libc::syscall(libc::SYS_fstat, file.as_raw_fd(), status.as_mut_ptr()) } == -1 {

@@ -4,6 +4,7 @@
 //! and hands to the broker the calls whose answer depends on their path.
 
 use std::io::{self, IsTerminal};
+use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::sync::mpsc;
 
@@ -13,7 +14,8 @@ use landlock::{
     RulesetError, Scope, path_beneath_rules,
 };
 
-use super::{broker::Broker, filter, privileges};
+use super::{broker::Broker, filter, privileges, restarts};
+use crate::parallel;
 use crate::sandbox::view::{Mount, View};
 
 /// Linux 5.19. The first version forbids every rename between folders, which builds need.
@@ -35,14 +37,19 @@ pub(super) fn run(view: &View, command: &mut Command) -> io::Result<i32> {
     let (sender, listener) = mpsc::channel();
     let broker = Broker::new(view);
     std::thread::spawn(move || listener.recv().map(|listener| broker.serve(&listener)));
+    let (to_tracer, to_command) = UnixStream::pair()?;
     // Both restrictions hold for one thread and its children. That thread ends at once, and the broker stays free.
     let start = || {
         rules.restrict_self().map_err(io::Error::other)?;
         sender.send(filter::install(view.has_network, gaps)?).map_err(io::Error::other)?;
-        command.spawn()
+        restarts::spawn_traced(command, to_tracer)
     };
-    let child = std::thread::scope(|scope| scope.spawn(start).join());
-    privileges::wait_for(child.map_err(|_| io::Error::other("the launcher's thread panicked"))??.id().cast_signed())
+    let (traced, child) = std::thread::scope(|scope| {
+        let starting = scope.spawn(start);
+        (restarts::trace(to_command), parallel::result_of(starting))
+    });
+    let child = child?;
+    traced.and_then(|()| privileges::wait_for(child.cast_signed()))
 }
 
 fn rules(view: &View) -> Result<RulesetCreated, RulesetError> {

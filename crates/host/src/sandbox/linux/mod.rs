@@ -5,7 +5,9 @@ mod caller;
 mod filter;
 mod landlock;
 mod namespaces;
+mod outline;
 mod privileges;
+mod restarts;
 
 use std::io;
 use std::process::Command;

@@ -6,6 +6,8 @@ use rustix::io::retry_on_intr;
 use rustix::process::{self, DumpableBehavior, Pid, WaitOptions};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
+use super::restarts;
+
 /// The devices that every command may use.
 pub(super) const HARMLESS_DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -32,9 +34,11 @@ pub(super) fn wait_for(child: i32) -> io::Result<i32> {
         unsafe { libc::signal(signal, libc::SIG_IGN) };
     }
     loop {
-        if let Some((id, status)) = retry_on_intr(|| process::wait(WaitOptions::empty()))?
-            && Pid::as_raw(Some(id)) == child
-        {
+        let Some((id, status)) = retry_on_intr(|| process::wait(WaitOptions::empty()))? else { continue };
+        // Only a traced process reports that it has stopped.
+        if status.stopped() {
+            restarts::resume(Pid::as_raw(Some(id)), status.as_raw());
+        } else if Pid::as_raw(Some(id)) == child {
             return Ok(status.exit_status().unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or_default()));
         }
     }

@@ -20,6 +20,10 @@ tar cf "$TMPDIR/tree.tar" --owner=1234 tree; mkdir copy; tar xf "$TMPDIR/tree.ta
 mv again/file again/deep/; touch -h -d 2022-01-01 again/link; stat -c '%a %Y' again/deep/file again/link > out/stats
 for hidden in /etc/shadow /usr/src /var/lib; do test ! -e $hidden; done; ! cat /etc/shadow 2> out/error
 git init --quiet repository
+ls / /usr /etc > out/listed; find /usr -name stdio.h | sort > out/found; tar cf - -C / usr/include/stdio.h | wc -c > out/size
+lscpu | grep '^Model name' > out/model
+mkdir many; touch $(seq -f many/%g 200); sh -c 'for f in many/*; do if [ -f $f ]; then echo $f & fi; done; wait' | sort > out/many
+sleep 9 & kill -STOP $!; until grep -q 'State:.[Tt]' /proc/$!/status; do :; done; kill -CONT $!; kill $!; wait
 cat <(echo substituted) > out/piped
 python -c '
 import ctypes, multiprocessing, ssl
@@ -39,7 +43,9 @@ fn each_sandbox_allows_ordinary_work_and_shows_the_same_processor() {
         let flags = text_in(&cell, "cpuinfo").lines().find(|line| line.starts_with("flags")).unwrap().to_owned();
         assert!(flags.contains(" sse2") && !flags.contains("sse4") && !flags.contains("avx"), "{sandbox}: {flags}");
         assert_eq!(text_in(&cell, "stats"), "755 1609459200\n777 1640995200\n", "{sandbox}");
-        cell["sha256"].clone()
+        assert_eq!(text_in(&cell, "many").lines().count(), 200, "{sandbox}");
+        assert!(text_in(&cell, "found").contains("/usr/include/stdio.h\n"), "{sandbox}");
+        (["listed", "found", "size", "model"].map(|name| text_in(&cell, name)), cell["sha256"].clone())
     });
     assert_eq!([&cells[1], &cells[2]], [&cells[0]; 2]);
 }
