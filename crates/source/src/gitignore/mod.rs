@@ -8,7 +8,7 @@ use std::io;
 use camino::Utf8Path;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use self::respell::{Alphabet, respell};
+use self::respell::{Alphabet, NamedClasses, respell};
 use crate::paths;
 
 /// A name that only a pattern for all names matches.
@@ -20,6 +20,7 @@ pub(crate) struct Ignores {
     by_folder: BTreeMap<String, File>,
     /// The user's own rules, each with the folder that its patterns start from. The first decides before the second.
     excludes: Vec<(String, File)>,
+    named_classes: NamedClasses,
 }
 
 struct File {
@@ -28,6 +29,11 @@ struct File {
 }
 
 impl Ignores {
+    /// As sets 1 and 2 of the rules read the files.
+    pub(crate) fn of_earlier_rules() -> Self {
+        Self { named_classes: NamedClasses::Unknown, ..Self::default() }
+    }
+
     /// Reads the `.gitignore` of a folder below `root`, if there is one.
     pub(crate) fn load(&mut self, root: &Utf8Path, folder: &str) -> io::Result<()> {
         self.load_lines(root, folder, &|_| true)
@@ -41,7 +47,8 @@ impl Ignores {
     /// Like [`Ignores::load_above`], for a file such as `info/exclude` of the repository in `folder`.
     pub(crate) fn load_excludes(&mut self, path: &Utf8Path, folder: &str, source: &str) -> io::Result<()> {
         if path.is_file() {
-            self.excludes.push((folder.to_owned(), File::read(path, &|line| spares(line, folder, source))?));
+            self.excludes
+                .push((folder.to_owned(), File::read(path, self.named_classes, &|line| spares(line, folder, source))?));
         }
         Ok(())
     }
@@ -49,7 +56,7 @@ impl Ignores {
     fn load_lines(&mut self, root: &Utf8Path, folder: &str, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<()> {
         let path = root.join(folder).join(".gitignore");
         if path.is_file() && !path.is_symlink() {
-            self.by_folder.insert(folder.to_owned(), File::read(&path, is_wanted)?);
+            self.by_folder.insert(folder.to_owned(), File::read(&path, self.named_classes, is_wanted)?);
         }
         Ok(())
     }
@@ -79,13 +86,14 @@ impl Ignores {
 /// Whether a line of `folder`'s rules leaves some files of `source` alone.
 fn spares(line: &str, folder: &str, source: &str) -> bool {
     let any_file = paths::join(paths::below(folder, source).unwrap_or(source), ANY_NAME);
-    !line.contains('*') || !File::parse(line).is_ok_and(|file| file.decides(&any_file, false) == Some(true))
+    !line.contains('*')
+        || !File::parse(line, NamedClasses::Known).is_ok_and(|file| file.decides(&any_file, false) == Some(true))
 }
 
 impl File {
-    fn read(path: &Utf8Path, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<Self> {
+    fn read(path: &Utf8Path, named_classes: NamedClasses, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<Self> {
         let text = String::from_utf8_lossy(&fs_err::read(path)?).into_owned();
-        Self::parse(&String::from_iter(text.split_inclusive('\n').filter(|line| is_wanted(line))))
+        Self::parse(&String::from_iter(text.split_inclusive('\n').filter(|line| is_wanted(line))), named_classes)
             .map_err(|error| io::Error::other(format!("cannot use `{path}`: {error}")))
     }
 
@@ -95,11 +103,11 @@ impl File {
         (!found.is_none()).then(|| found.is_ignore())
     }
 
-    fn parse(text: &str) -> Result<Self, ignore::Error> {
+    fn parse(text: &str, named_classes: NamedClasses) -> Result<Self, ignore::Error> {
         let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
         let alphabet = Alphabet::of(lines.clone());
         let mut builder = GitignoreBuilder::new(".");
-        for line in lines.filter_map(|line| respell(line, &alphabet)) {
+        for line in lines.filter_map(|line| respell(line, &alphabet, named_classes)) {
             builder.add_line(None, &line)?;
         }
         Ok(Self { rules: builder.build()?, alphabet })
@@ -133,9 +141,27 @@ mod tests {
             ("a.", "d/a.", "a"),
             ("*\n!\\!a", "a", "!a"),
         ] {
-            let ignores =
-                Ignores { by_folder: [(String::new(), File::parse(pattern).unwrap())].into(), excludes: Vec::new() };
-            assert_eq!([ignored, included].map(|path| ignores.matches(path, false)), [true, false], "{pattern:?}");
+            for named_classes in [NamedClasses::Known, NamedClasses::Unknown] {
+                let ignores = of_text(pattern, named_classes);
+                assert_eq!([ignored, included].map(|path| ignores.matches(path, false)), [true, false], "{pattern:?}");
+            }
         }
+    }
+
+    #[test]
+    fn a_named_class_means_what_it_does_to_git_except_under_earlier_rules() {
+        for (pattern, ignored, included) in [
+            ("notes[[:digit:]].txt", "notes1.txt", "notesd.txt"),
+            ("[![:upper:]_]", "a", "A"),
+            ("[[:space:][:punct:]x]", "]", "y"),
+        ] {
+            let ignores = of_text(pattern, NamedClasses::Known);
+            assert_eq!([ignored, included].map(|path| ignores.matches(path, false)), [true, false], "{pattern}");
+            assert!(!of_text(pattern, NamedClasses::Unknown).matches(ignored, false), "{pattern}");
+        }
+    }
+
+    fn of_text(text: &str, named_classes: NamedClasses) -> Ignores {
+        Ignores { by_folder: [(String::new(), File::parse(text, named_classes).unwrap())].into(), ..Ignores::default() }
     }
 }

@@ -5,6 +5,21 @@
 
 use std::collections::BTreeSet;
 
+const NAMED_CLASSES: [(&str, &str); 12] = [
+    ("alnum", "0-9A-Za-z"),
+    ("alpha", "A-Za-z"),
+    ("blank", "\t-\t - "),
+    ("cntrl", "\0-\x1f\x7f-\x7f"),
+    ("digit", "0-9"),
+    ("graph", "!-~"),
+    ("lower", "a-z"),
+    ("print", " -~"),
+    ("punct", "!-/:-@[-`{-~"),
+    ("space", "\t-\r - "),
+    ("upper", "A-Z"),
+    ("xdigit", "0-9A-Fa-f"),
+];
+
 /// ASCII, and one character for each run of other characters that a file's patterns cannot tell apart.
 ///
 /// It is small, so `?` and `[...]` can be written as a choice between its members.
@@ -28,8 +43,17 @@ impl Alphabet {
     }
 }
 
+/// Whether `[[:digit:]]` means a digit, as it does to git.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum NamedClasses {
+    #[default]
+    Known,
+    /// Sets 1 and 2 of the rules take the letters of the name for members.
+    Unknown,
+}
+
 /// `None` for a pattern that is malformed or matches nothing.
-pub(super) fn respell(line: &str, alphabet: &Alphabet) -> Option<String> {
+pub(super) fn respell(line: &str, alphabet: &Alphabet, named_classes: NamedClasses) -> Option<String> {
     let trimmed = line.trim_end_matches(' ');
     let line = if trimmed.ends_with('\\') { line.get(..=trimmed.len())? } else { trimmed };
     let (negation, line) = line.strip_prefix('!').map_or(("", line), |rest| ("!", rest));
@@ -46,10 +70,9 @@ pub(super) fn respell(line: &str, alphabet: &Alphabet) -> Option<String> {
             '?' => pattern += &alphabet.choice(|_| true)?,
             '[' => {
                 let (is_negated, class) = rest.strip_prefix(&['!']).map_or((false, rest), |class| (true, class));
-                // A `]` that comes first is a member.
-                let end = 1 + class.get(1..)?.iter().position(|c| *c == ']')?;
-                pattern += &alphabet.choice(|c| is_in_class(&class[..end], c) != is_negated)?;
-                rest = &class[end + 1..];
+                let (members, after) = split_class(class, named_classes)?;
+                pattern += &alphabet.choice(|c| is_in_class(&members, c) != is_negated)?;
+                rest = after;
             }
             // The crate would take a final backslash for the escape of a folder's slash.
             '\\' => pattern += r"[\]",
@@ -78,6 +101,28 @@ fn without_escapes(part: &str) -> String {
         }
     }
     plain
+}
+
+/// The members of a class, with each named class as its ranges, and what follows its `]`.
+fn split_class(mut rest: &[char], named_classes: NamedClasses) -> Option<(Vec<char>, &[char])> {
+    let mut members = Vec::new();
+    loop {
+        let named = NAMED_CLASSES.iter().filter(|_| named_classes == NamedClasses::Known).find_map(|(name, ranges)| {
+            Some((ranges, rest.strip_prefix(Vec::from_iter(format!("[:{name}:]").chars()).as_slice())?))
+        });
+        rest = match (named, rest.split_first()?) {
+            (Some((ranges, after)), _) => {
+                members.extend(ranges.chars());
+                after
+            }
+            // A `]` that comes first is a member.
+            (None, (']', after)) if !members.is_empty() => return Some((members, after)),
+            (None, (member, after)) => {
+                members.push(*member);
+                after
+            }
+        };
+    }
 }
 
 fn is_in_class(mut class: &[char], c: char) -> bool {

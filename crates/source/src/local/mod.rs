@@ -129,7 +129,7 @@ impl<'a> Snapshot<'a> {
         let excluded = &self.excluded;
         let mut is_chosen: Box<walk::Filter> = match &self.folder.choice {
             FileChoice::OwnGitignore => {
-                let mut ignores = Ignores::default();
+                let mut ignores = Ignores::of_earlier_rules();
                 ignores.load(dir, "")?;
                 Box::new(move |path, is_dir| {
                     let keep = paths::name(path) != "__pycache__" && !ignores.matches(path, is_dir);
