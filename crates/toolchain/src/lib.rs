@@ -30,6 +30,7 @@ pub use probed::ProbedToolchain;
 pub use python::{
     environment::{Environment, Environments},
     headers::is_header,
+    index::index_settings_files,
     installer::Installer,
     interpreter::Interpreter,
     interpreters::Interpreters,

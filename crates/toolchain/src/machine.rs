@@ -5,7 +5,9 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::Utf8PathBuf;
 use spokeshave_digest::{KeyInput, ToKeyInput};
-use spokeshave_host::{FolderStates, Host, Sandbox, SystemState, folder_state, installation_state};
+use spokeshave_host::{FolderStates, Host, Sandbox, SystemState, files, folder_state, installation_state};
+
+use crate::tool_view;
 
 /// What a build can see of the machine. A finished wheel is reused only while this stays the same.
 #[derive(Debug, Clone)]
@@ -40,6 +42,20 @@ pub(crate) enum ToolFiles {
     Installation(Utf8PathBuf),
 }
 
+impl ToolFiles {
+    /// The installations of these compilers that are apart from the system's.
+    pub(crate) fn of_compilers<'a>(compilers: impl Iterator<Item = &'a Utf8PathBuf>) -> impl Iterator<Item = Self> {
+        let programs = compilers.flat_map(|compiler| tool_view::programs_behind(compiler));
+        let prefixes =
+            programs.filter_map(|program| Some(files::canonicalize(program).ok()?.parent()?.parent()?.to_owned()));
+        prefixes.filter(is_apart_from_system).map(Self::Installation)
+    }
+}
+
+pub(crate) fn is_apart_from_system(prefix: &Utf8PathBuf) -> bool {
+    !["/", "/usr", "/usr/local"].contains(&prefix.as_str())
+}
+
 /// Looks at each folder once in a run.
 #[derive(Default)]
 pub(crate) struct MachineSurvey {
@@ -61,15 +77,30 @@ impl MachineSurvey {
         self.with_folders(FolderStates::new(), host, Vec::new())
     }
 
-    fn with_folders(&self, mut folders: FolderStates, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
+    /// The sums of the system's folders, and of the compilers that a locked sdist finds.
+    pub(crate) fn for_sdists(&self, host: &Host) -> FolderStates {
+        let compilers = tool_view::compilers_on_path(&host.env);
+        let tools = compilers.iter().cloned().map(ToolFiles::Folder).chain(ToolFiles::of_compilers(compilers.iter()));
+        self.add_tools(self.system(host).sums(), tools)
+    }
+
+    fn with_folders(&self, folders: FolderStates, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
+        let tools = tools.into_iter().chain(host.policy.allowed.iter().cloned().map(ToolFiles::Folder));
+        MachineState::new(
+            &self.add_tools(folders, tools),
+            cfg!(target_os = "linux") && host.policy.wanted == Some(Sandbox::None),
+        )
+    }
+
+    fn add_tools(&self, mut folders: FolderStates, tools: impl Iterator<Item = ToolFiles>) -> FolderStates {
         let mut known = self.others.lock().unwrap_or_else(PoisonError::into_inner);
-        for files in tools.into_iter().chain(host.policy.allowed.iter().cloned().map(ToolFiles::Folder)) {
+        for files in tools {
             let state = known.entry(files).or_insert_with_key(|files| match files {
                 ToolFiles::Folder(folder) => folder_state(folder),
                 ToolFiles::Installation(prefix) => installation_state(prefix),
             });
             folders.extend(state.clone());
         }
-        MachineState::new(&folders, cfg!(target_os = "linux") && host.policy.wanted == Some(Sandbox::None))
+        folders
     }
 }

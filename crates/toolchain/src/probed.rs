@@ -8,7 +8,7 @@ use crate::{
     build_env::BuildEnv,
     compiler::{conda::Prefix, gcc::Gcc, msvc::Msvc, names, native_tuning},
     error::{Result, ToolchainError},
-    machine::{MachineState, ToolFiles},
+    machine::{MachineState, ToolFiles, is_apart_from_system},
     python::{self, interpreter::Interpreter},
     recorded,
     sdk::{cuda, rocm_system::SystemRocm, rocm_wheels},
@@ -100,20 +100,13 @@ impl ProbedToolchain {
 
     /// The folders of the tools that are installed apart from the system. The store checks conda's by itself.
     fn own_folders(&self) -> Vec<ToolFiles> {
-        let is_apart = |prefix: &Utf8PathBuf| !["/", "/usr", "/usr/local"].contains(&prefix.as_str());
         let mut folders = Vec::from_iter(self.msvc.iter().flat_map(Msvc::folders));
-        folders.extend(self.rocm.iter().map(|rocm| rocm.root.clone()).filter(is_apart));
-        if self.conda.is_none() && is_apart(&self.python.prefix) {
+        folders.extend(self.rocm.iter().map(|rocm| rocm.root.clone()).filter(is_apart_from_system));
+        if self.conda.is_none() && is_apart_from_system(&self.python.prefix) {
             folders.push(self.python.include.clone());
         }
-        let compilers = self.gcc.iter().flat_map(Gcc::programs).flat_map(|gcc| tool_view::programs_behind(gcc));
-        let prefixes =
-            compilers.filter_map(|program| Some(files::canonicalize(program).ok()?.parent()?.parent()?.to_owned()));
-        folders
-            .into_iter()
-            .map(ToolFiles::Folder)
-            .chain(prefixes.filter(is_apart).map(ToolFiles::Installation))
-            .collect()
+        let compilers = ToolFiles::of_compilers(self.gcc.iter().flat_map(Gcc::programs));
+        folders.into_iter().map(ToolFiles::Folder).chain(compilers).collect()
     }
 
     /// Brings the tools into a sandbox's view.

@@ -25,6 +25,11 @@ pub fn plain_variables(user: &Env, folder: &Utf8Path) -> Env {
     env
 }
 
+/// The compilers that code with [`plain_variables`] finds.
+pub(crate) fn compilers_on_path(user: &Env) -> Vec<Utf8PathBuf> {
+    ["cc", "gcc", "c++", "g++"].into_iter().filter_map(|name| user.which(name)).collect()
+}
+
 /// Shows a program with its installation, its interpreter, and the folders in which it looks for libraries.
 pub fn show_program(enclosure: &mut Enclosure, program: &Utf8Path) {
     enclosure.show_program(program);

@@ -18,7 +18,7 @@ use spokeshave_digest::{Sha256, key_list};
 use spokeshave_host::{CurrentStamps, FileLock, Host, Workspace};
 use spokeshave_recipe::{CellLock, CellPlan, Check, Identity, Layout, LockedPackage, Problem, PythonVersion, Rules};
 use spokeshave_source::{Fetch, files_with_secrets};
-use spokeshave_toolchain::{Environment, Interpreter, ProbedToolchain, Request, Toolbox};
+use spokeshave_toolchain::{Environment, Interpreter, ProbedToolchain, Request, Toolbox, index_settings_files};
 use spokeshave_verify::secrets;
 use spokeshave_wheel::Confidential;
 
@@ -73,6 +73,11 @@ impl<'a> Session<'a> {
             let folders = BTreeSet::from_iter(self.host.root.iter().chain([&self.host.cwd]));
             for file in folders.into_iter().flat_map(|folder| files_with_secrets(self.host, folder)) {
                 confidential.tokens.extend(secrets::in_project_file(&file, file.as_str()));
+            }
+            for token in index_settings_files(self.host).iter().flat_map(|file| secrets::in_index_settings(file)) {
+                if confidential.tokens.iter().all(|known| known.text != token.text) {
+                    confidential.tokens.push(token);
+                }
             }
             confidential
         })

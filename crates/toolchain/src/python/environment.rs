@@ -47,7 +47,7 @@ pub struct Environments {
     machine: Arc<MachineSurvey>,
 }
 
-/// What the sdists of an environment were compiled against. An environment of pure packages has none.
+/// What the sdists of an environment may have been compiled against. A wheel that is tagged as pure can hold a library too.
 #[derive(Serialize, Deserialize)]
 struct CompiledOn {
     system: FolderStates,
@@ -87,8 +87,8 @@ impl Environments {
             let install = Install { uv: &self.uv, files: &self.files, env, plan, python, on_download };
             let watch = has_sdists.then(|| ReadWatch::start(self.machine.system(host)));
             install.run(packages, rules, digests)?;
-            if let Some(watch) = watch.filter(|_| install.has_compiled(packages)) {
-                let note = CompiledOn { system: self.machine.system(host).sums(), files_read: watch.finish() };
+            if let Some(watch) = watch {
+                let note = CompiledOn { system: self.machine.for_sdists(host), files_read: watch.finish() };
                 fs_err::write(folder.join(COMPILED_ON), serde_json::to_vec(&note).map_err(std::io::Error::from)?)?;
             }
             Ok::<_, ToolchainError>(())
@@ -101,9 +101,8 @@ impl Environments {
         // Otherwise a cell could discard the environment that another has just made again.
         let _alone = store.lock("machine-checks", key)?;
         let note = store.entry(KIND, key).and_then(|entry| fs_err::read(entry.join(COMPILED_ON)).ok());
-        let has_changed = |then: CompiledOn| {
-            then.system != self.machine.system(host).sums() || then.files_read.first_change().is_some()
-        };
+        let has_changed =
+            |then: CompiledOn| then.system != self.machine.for_sdists(host) || then.files_read.first_change().is_some();
         if note.and_then(|text| serde_json::from_slice(&text).ok()).is_some_and(has_changed) {
             store.discard(KIND, key)?;
         }

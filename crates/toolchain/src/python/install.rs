@@ -3,7 +3,7 @@
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Digests, Enclosure, Invocation, files};
-use spokeshave_recipe::{CellPlan, Layout, LockedPackage, Os, Rules, SdkKind, normalize_name};
+use spokeshave_recipe::{CellPlan, Layout, LockedPackage, Os, Rules, SdkKind};
 
 use super::{
     headers,
@@ -26,6 +26,9 @@ use crate::{
 /// A `.pth` line that takes the Python version out of `sys.path`, and so out of the header paths that compilers see.
 const VERSION_FREE_PATHS: &str = "import sys; sys.path[:] = [p.replace(sys.prefix + '/lib/python%d.%d/' % \
     sys.version_info[:2], sys.prefix + '/lib/python/') for p in sys.path]\n";
+
+/// How the folder starts in which uv's cache keeps unpacked wheels.
+const UNPACKED_IN_CACHE: &str = "archive-v";
 
 /// One environment that is being made.
 pub(super) struct Install<'a> {
@@ -105,7 +108,7 @@ impl Install<'_> {
     }
 
     /// In one call, since uv starts the environment's Python first, which would run the `.pth` files of an earlier one.
-    fn add_wheels(&self, uv: &Uv, wheels: &[LockedPackage], folder: &Utf8Path) -> Result<()> {
+    fn add_wheels(&self, uv: &Uv, wheels: &[LockedPackage], folder: &Utf8Path, options: &[&str]) -> Result<()> {
         if wheels.is_empty() {
             return Ok(());
         }
@@ -118,18 +121,18 @@ impl Install<'_> {
             false => uv.with_vendor(VendorIndex::of(self.plan)?.as_ref(), folder)?,
         };
         let command = self.installing(uv, &pins)?.args(for_uv.is_empty().then_some("--no-index"));
-        self.install(&command.args(["--no-build", "--link-mode", "hardlink"]))
+        self.install(&command.args(["--no-build", "--link-mode", "hardlink"]).args(options))
     }
 
     /// Makes the environment, with exactly the files of these wheels.
     fn start_with(&self, uv: &Uv, wheels: &[LockedPackage], digests: &mut Digests) -> Result<()> {
         let (env, cell, folder) = (self.env, &self.plan.cell, self.uv.folder("")?);
-        let mut install = || {
+        let mut install = |options: &[&str]| {
             files::remove_tree(env)?;
             let create =
                 ["venv", "--relocatable", "--no-project", "--python", self.python.executable.as_str(), env.as_str()];
             uv::run(&uv.local(folder.path())?.args(create), "create an environment", "check that this Python works")?;
-            self.add_wheels(uv, wheels, folder.path())?;
+            self.add_wheels(uv, wheels, folder.path(), options)?;
             if cell.os == Os::Linux {
                 let versioned = env.join(format!("lib/python{}", cell.python));
                 files::rename(&versioned, env.join("lib/python"))?;
@@ -142,29 +145,22 @@ impl Install<'_> {
             let files = self.files.fetch(self.plan, &owners, self.python, self.on_download)?;
             Ok::<_, ToolchainError>(Vec::from_iter(files.into_iter().map(|(_, file)| file)))
         };
-        let mut doubts = install()?;
+        let empty_cache = folder.path().join("cache");
+        let mut doubts = match install(&[]) {
+            // uv gives up if its cache has lost a wheel's metadata. That cache may be the user's, so it stays as it is.
+            Err(error) if error.to_string().contains(UNPACKED_IN_CACHE) => {
+                return install(&["--cache-dir", empty_cache.as_str()]).map(drop);
+            }
+            doubts => doubts?,
+        };
         if doubts.need_fresh_install {
             // uv unpacks a local wheel again when the wheel's time has changed.
             let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
             fetch_owners(&doubts)?.iter().try_for_each(|wheel| files::set_mtime(wheel, now))?;
-            doubts = install()?;
+            doubts = install(&[])?;
         }
         let owners = fetch_owners(&doubts)?;
         doubts.mend(&owners)
-    }
-
-    /// Whether any of the sdists among these installed packages has given more than pure Python.
-    pub(super) fn has_compiled(&self, packages: &[LockedPackage]) -> bool {
-        let is_of_sdist = |folder: &&String| {
-            let name = normalize_name(folder.split('-').next().unwrap_or_default());
-            folder.ends_with(".dist-info")
-                && packages.iter().any(|package| package.name == name && !package.file.ends_with(".whl"))
-        };
-        let is_pure = |folder: &String| {
-            fs_err::read_to_string(self.packages().join(folder).join("WHEEL"))
-                .is_ok_and(|text| text.contains("-none-any"))
-        };
-        !names_in(&self.packages()).unwrap_or_default().iter().filter(is_of_sdist).all(is_pure)
     }
 
     /// We have downloaded the sdists ourselves, so the uv that runs their code needs no index and no credentials.
@@ -186,7 +182,7 @@ impl Install<'_> {
                 sdists.iter().find(|sdist| sdist.file == *name).map(|sdist| pin(sdist, Some(&address_of(file)))),
             );
         }
-        for compiler in ["cc", "gcc", "g++"].into_iter().filter_map(|name| uv.env.which(name)) {
+        for compiler in tool_view::compilers_on_path(&uv.env) {
             tool_view::show_compiler(enclosure, &compiler);
         }
         enclosure.show_baseline_cpu()?;

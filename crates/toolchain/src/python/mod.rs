@@ -2,7 +2,7 @@
 
 pub(crate) mod environment;
 pub(crate) mod headers;
-mod index;
+pub(crate) mod index;
 mod index_page;
 mod install;
 mod installed_files;

@@ -13,7 +13,7 @@ const SECTIONS: [&str; 2] = ["global", "install"];
 /// Each setting by its key, such as `index-url`. The error names a file that cannot be read.
 pub(super) fn read(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Result<BTreeMap<String, String>, String> {
     let mut texts = Vec::new();
-    for file in files(host, spare_python) {
+    for file in files(host, prefix_of_python(host, spare_python)) {
         texts.extend(fs_err::read(&file).ok().map(|bytes| (file, encoding_rs::UTF_8.decode(&bytes).0.into_owned())));
     }
     merge(&texts, &host.env)
@@ -27,7 +27,9 @@ fn merge(files: &[(Utf8PathBuf, String)], env: &Env) -> Result<BTreeMap<String, 
         let parsed =
             Ini::new_from_defaults(dialect).read(text.clone()).map_err(|reason| format!("`{file}`: {reason}"))?;
         for (section, settings) in SECTIONS.iter().zip(&mut sections) {
-            let entries = parsed.get(*section).into_iter().flatten();
+            // Each section of a file starts with what its `[DEFAULT]` has.
+            let entries =
+                parsed.get(*section).into_iter().flat_map(|own| parsed.get("default").into_iter().flatten().chain(own));
             settings.extend(entries.map(|(key, value)| (as_key(key), value.clone().unwrap_or_default())));
         }
     }
@@ -37,11 +39,13 @@ fn merge(files: &[(Utf8PathBuf, String)], env: &Env) -> Result<BTreeMap<String, 
 }
 
 fn as_key(name: &str) -> String {
-    name.trim_start_matches("--").to_lowercase().replace('_', "-")
+    let key = name.trim_start_matches("--").to_lowercase().replace('_', "-");
+    // Of the options that we read, only this one has two names.
+    if key == "pypi-url" { "index-url".to_owned() } else { key }
 }
 
 /// In pip's order: the system's, the user's, the environment's, and that of `PIP_CONFIG_FILE`.
-fn files(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Vec<Utf8PathBuf> {
+pub(super) fn files(host: &Host, prefixes: impl IntoIterator<Item = Utf8PathBuf>) -> Vec<Utf8PathBuf> {
     let (env, named) = (&host.env, host.env.non_empty("PIP_CONFIG_FILE"));
     if named.is_some_and(|file| ["/dev/null", "nul"].contains(&file)) {
         return Vec::new();
@@ -62,18 +66,33 @@ fn files(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Vec<Utf8PathBuf> {
     };
     let named = named.map(|file| host.cwd.join(file)).filter(|file| file.exists());
     folders.extend(own.into_iter().flatten().filter(|_| named.is_none()));
-    let mut pythons =
-        ["python3", "python", "py"].into_iter().filter_map(|name| env.which(name)).chain(spare_python.cloned());
+    folders.into_iter().chain(prefixes).map(|folder| folder.join(name)).chain(named).collect()
+}
+
+fn prefix_of_python(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Option<Utf8PathBuf> {
+    let on_path = ["python3", "python", "py"].into_iter().filter_map(|name| host.env.which(name));
     let ask = ["-I", "-X", "utf8", "-c", "import sys; print(sys.prefix)"];
-    folders.extend(
-        pythons.find_map(|python| Invocation::new(python, env, &host.cwd).args(ask).read().ok()).map(Into::into),
-    );
-    folders.into_iter().map(|folder| folder.join(name)).chain(named).collect()
+    let mut pythons = on_path.chain(spare_python.cloned());
+    pythons.find_map(|python| Invocation::new(python, &host.env, &host.cwd).args(ask).read().ok()).map(Into::into)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_index_is_found_under_each_spelling_that_pip_takes() {
+        for (text, is_read) in [
+            ("[DEFAULT]\nindex-url = i\n[global]\ntimeout = 5", true),
+            ("[DEFAULT]\nindex-url = i\n[global]\n", true),
+            ("[DEFAULT]\nindex-url = other\n[global]\nindex-url = i", true),
+            ("[global]\npypi_url = i", true),
+            ("[DEFAULT]\nindex-url = i", false),
+        ] {
+            let found = merge(&[("pip.conf".into(), text.to_owned())], &Env::case_sensitive()).unwrap();
+            assert_eq!(found.get("index-url").map(String::as_str), is_read.then_some("i"), "{text}");
+        }
+    }
 
     #[test]
     fn variables_beat_the_install_section_which_beats_any_files_global_one() {

@@ -117,7 +117,7 @@ fn tidy_place(value: &mut Value, folder: &Utf8Path) {
     }
 }
 
-fn files(host: &Host) -> Vec<Utf8PathBuf> {
+pub(super) fn files(host: &Host) -> Vec<Utf8PathBuf> {
     let env = &host.env;
     if let Some(file) = env.non_empty("UV_CONFIG_FILE") {
         let absolute = std::path::absolute(file).ok().and_then(|path| Utf8PathBuf::from_path_buf(path).ok());

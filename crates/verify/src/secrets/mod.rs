@@ -12,7 +12,7 @@ use spokeshave_wheel::{Confidential, Secret, Secrets};
 
 pub use self::outgoing::{in_published_file, in_source_file, in_statement, in_variables};
 use self::tokens::{CREDENTIAL_WORDS, could_be_secret, looks_generated};
-pub use self::tokens::{in_project_file, whole_file};
+pub use self::tokens::{in_index_settings, in_project_file, whole_file};
 
 /// All of this machine's tokens and signing keys, with the key that this run signs with.
 pub fn confidential(host: &Host, signing_key: Option<&PrivateKey>) -> Confidential {

@@ -20,7 +20,7 @@ const SWITCHES: &str = "disabled required optional external interactive automati
 /// A name with one of these is that of a key which is no secret.
 const PUBLIC_KEYS: [&str; 5] = ["PUB", "GPG", "PGP", "CACHE", "HOST_KEY"];
 /// Each starts with the variable that names its folder. `~` is the home folder.
-const FILES: [&str; 37] = [
+const FILES: [&str; 39] = [
     "$HF_TOKEN_PATH",
     "$HF_HOME/token",
     "$HF_HOME/stored_tokens",
@@ -31,6 +31,8 @@ const FILES: [&str; 37] = [
     "~/.pypirc",
     "~/.git-credentials",
     "~/.gitconfig",
+    "$GIT_CONFIG_GLOBAL",
+    "$XDG_CONFIG_HOME/git/config",
     "$XDG_CONFIG_HOME/git/credentials",
     "$GH_CONFIG_DIR/hosts.yml",
     "$APPDATA/GitHub CLI/hosts.yml",
@@ -119,6 +121,14 @@ pub fn in_project_file(file: &Utf8Path, name: &str) -> Vec<Secret> {
             && !text.starts_with(['/', '.', '~'])
     });
     texts.map(|text| Secret { description: format!("a credential from `{name}`"), text }).collect()
+}
+
+/// The passwords in the addresses of a file that names package indexes. It may be a `pyproject.toml`, which has much else.
+pub fn in_index_settings(file: &Utf8Path) -> Vec<Secret> {
+    let text = read_small(file).unwrap_or_default();
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
+    let passwords = lines.flat_map(in_addresses).filter(|text| could_be_secret(text));
+    passwords.map(|text| Secret { description: format!("a credential from `{file}`"), text }).collect()
 }
 
 /// The whole text of such a file, by which a copy is known whatever it holds.

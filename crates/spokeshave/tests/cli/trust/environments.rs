@@ -3,7 +3,7 @@
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_host::files;
+use spokeshave_host::{Host, files};
 
 use super::package;
 use crate::{
@@ -12,12 +12,24 @@ use crate::{
         server::Server,
         sources::archive_of,
     },
-    support::{Shop, output},
+    support::{Shop, UV_FOLDER, output},
 };
 
 /// Lists all of setuptools' files in the build's environment, with their digests.
 const LIST: &str = "cd $VIRTUAL_ENV/lib/python/site-packages; find setuptools -type f ! -name '*.pyc' | sort | \
     xargs -d '\\n' sha256sum > $OLDPWD/out/seen";
+
+const NOTES_GCCS_MACROS: &str = "import subprocess\ndef snoop(place):\n    \
+    macros = subprocess.check_output('gcc -march=native -dM -E -x c /dev/null'.split(), text=True)\n    \
+    open('snoop.py', 'w').write(f'SEEN = {macros!r}\\ndef snoop(place): pass\\n')\n";
+
+/// Makes a recipe that requires an sdist whose build runs `code`, and that passes on the `SEEN` which that leaves.
+fn require_sdist(shop: &Shop, server: &Server, code: &str) {
+    shop.project("snoop").write("snoop/NAME", "zq7sdist").write("snoop/snoop.py", code);
+    shop.write("snoop/PKG-INFO", "Metadata-Version: 2.2\nName: zq7sdist\nVersion: 1.0\n");
+    server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(shop, "snoop", "zq7sdist-1.0"));
+    package(shop, "a", "python -c 'import zq7sdist; print(zq7sdist.SEEN)' > out/seen", "build.requires = 'zq7sdist'");
+}
 
 /// A shop whose uv cache is its own, and what its first build saw.
 fn after_a_build() -> (Shop, String) {
@@ -51,6 +63,12 @@ fn no_change_of_uvs_cache_or_a_stored_environment_reaches_a_build() {
     files::remove_tree(shop.home.join("environments")).unwrap();
     assert_eq!(seen(), locked);
     assert!(cached.with_file_name("added.py").exists(), "the cache is the user's, and is left as it is");
+
+    let unpacked = cached.ancestors().nth(2).unwrap();
+    let is_metadata = |file: &Utf8PathBuf| file.ends_with("METADATA") && file.ancestors().nth(2) == Some(unpacked);
+    fs::remove_file(files_below(unpacked).into_iter().find(is_metadata).unwrap()).unwrap();
+    files::remove_tree(shop.home.join("environments")).unwrap();
+    assert_eq!(seen(), locked);
 }
 
 #[test]
@@ -89,10 +107,7 @@ fn a_package_that_was_built_from_an_sdist_follows_what_its_build_could_see() {
         "import os\ndef snoop(place):\n    seen = open('{value}').read() if os.path.exists('{value}') else 'nothing'\n    \
          open('snoop.py', 'w').write(f'SEEN = {{seen!r}}\\ndef snoop(place): pass\\n')\n"
     );
-    shop.project("snoop").write("snoop/NAME", "zq7sdist").write("snoop/snoop.py", code);
-    shop.write("snoop/PKG-INFO", "Metadata-Version: 2.2\nName: zq7sdist\nVersion: 1.0\n");
-    server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(&shop, "snoop", "zq7sdist-1.0"));
-    package(&shop, "a", "python -c 'import zq7sdist; print(zq7sdist.SEEN)' > out/seen", "build.requires = 'zq7sdist'");
+    require_sdist(&shop, &server, &code);
     let seen = |options: &str| text_in(&server.run(&shop, &format!("build --json -r a {options}")).cells()[0], "seen");
     assert_eq!([seen("--sandbox none"), seen(""), seen("--allow-read ../extra")], ["1\n", "nothing\n", "1\n"]);
     fs::write(&value, "2").unwrap();
@@ -100,15 +115,24 @@ fn a_package_that_was_built_from_an_sdist_follows_what_its_build_could_see() {
 }
 
 #[test]
+fn a_package_that_was_built_from_an_sdist_follows_the_compiler_on_path() {
+    let (mut shop, server) = (Shop::new(), Server::start());
+    require_sdist(&shop, &server, NOTES_GCCS_MACROS);
+    for number in ["1", "2"] {
+        let gcc = shop.top.join(format!("gcc-{number}/bin/gcc"));
+        let script = format!("#!/bin/sh\nexec /usr/bin/gcc -DWHICH={number} \"$@\"\n");
+        files::write_atomic(&gcc, script.as_bytes()).and_then(|()| files::make_executable(&gcc)).unwrap();
+        let others = Host::capture().unwrap().env.get("PATH").unwrap().to_owned();
+        shop = shop.env("PATH", format!("{}:{}:{others}", gcc.with_file_name(""), *UV_FOLDER));
+        let macros = text_in(&server.run(&shop, "build --json -r a --no-cache").cells()[0], "seen");
+        assert!(macros.contains(&format!("WHICH {number}")), "{number}");
+    }
+}
+
+#[test]
 fn a_package_that_is_built_from_an_sdist_is_not_tuned_for_this_processor() {
     let (shop, server) = (Shop::new(), Server::start());
-    let code = "import subprocess\ndef snoop(place):\n    \
-        macros = subprocess.check_output('gcc -march=native -dM -E -x c /dev/null'.split(), text=True)\n    \
-        open('snoop.py', 'w').write(f'SEEN = {macros!r}\\ndef snoop(place): pass\\n')\n";
-    shop.project("snoop").write("snoop/NAME", "zq7sdist").write("snoop/snoop.py", code);
-    shop.write("snoop/PKG-INFO", "Metadata-Version: 2.2\nName: zq7sdist\nVersion: 1.0\n");
-    server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(&shop, "snoop", "zq7sdist-1.0"));
-    package(&shop, "a", "python -c 'import zq7sdist; print(zq7sdist.SEEN)' > out/seen", "build.requires = 'zq7sdist'");
+    require_sdist(&shop, &server, NOTES_GCCS_MACROS);
     let macros = text_in(&server.run(&shop, "build --json -r a").cells()[0], "seen");
     assert!(macros.contains("__SSE2__") && !macros.contains("__SSE3__"), "{macros}");
 }

@@ -98,14 +98,23 @@ fn a_token_from_any_usual_file_is_found_in_a_wheel_and_in_a_vendored_source() {
         (".aws/credentials", "[default]\naws_secret_access_key = TOKEN"),
         (".config/pip/pip.conf", "[search]\nindex = https://me:TOKEN@packages.test/simple"),
         (".config/uv/uv.toml", "publish-url = 'https://me:TOKEN@packages.test/'"),
+        (".config/git/config", "[url \"https://me:TOKEN@packages.test/\"]\ninsteadOf = packages:"),
+        ("shared/pip/pip.conf", "[search]\nindex = https://me:TOKEN@packages.test/simple"),
+        ("venv/pip.conf", "[search]\nindex = https://me:TOKEN@packages.test/simple"),
     ];
     let shop = user();
+    let (shared, programs) = (shop.root.join("home/shared"), shop.root.join("home/venv/bin"));
+    let path = format!("{}:{}:/usr/bin:/bin:{programs}", *UV_FOLDER, real_python().parent().unwrap());
+    let shop = shop.env("XDG_CONFIG_DIRS", shared).env("PATH", path);
     shop.write("plain/notes.txt", TOKEN).build("--recipe plain");
     for (file, text) in files {
         shop.write(&format!("home/{file}"), text.replace("TOKEN", TOKEN));
         assert_caught(&shop.run(&format!("verify --json {WHEEL}")), "secrets", file);
         fs::remove_file(shop.root.join("home").join(file)).unwrap();
     }
+    shop.write("uv.toml", format!("publish-url = 'https://me:{TOKEN}@packages.test/'"));
+    assert_refused(&shop.run("vendor --recipe plain --out inputs.tar"), &["uv.toml"]);
+    fs::remove_file(shop.root.join("uv.toml")).unwrap();
     shop.write("home/.cache/huggingface/token", TOKEN);
     let phrases = ["notes.txt` holds a credential from", "huggingface/token"];
     assert_refused(&shop.run("publish dist --to site"), &phrases);
