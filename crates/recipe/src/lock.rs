@@ -17,6 +17,12 @@ pub struct LockedPackage {
     pub sha256: Sha256,
 }
 
+impl LockedPackage {
+    pub fn is_sdist(&self) -> bool {
+        !self.file.ends_with(".whl")
+    }
+}
+
 /// A file of conda-forge.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

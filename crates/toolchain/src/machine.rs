@@ -50,6 +50,12 @@ impl ToolFiles {
             programs.filter_map(|program| Some(files::canonicalize(program).ok()?.parent()?.parent()?.to_owned()));
         prefixes.filter(is_apart_from_system).map(Self::Installation)
     }
+
+    /// The compilers that a locked sdist finds, whatever the cell's toolchain is.
+    pub(crate) fn of_sdists(host: &Host) -> Vec<Self> {
+        let compilers = tool_view::compilers_on_path(&host.env);
+        compilers.iter().cloned().map(Self::Folder).chain(Self::of_compilers(compilers.iter())).collect()
+    }
 }
 
 pub(crate) fn is_apart_from_system(prefix: &Utf8PathBuf) -> bool {
@@ -79,9 +85,7 @@ impl MachineSurvey {
 
     /// The sums of the system's folders, and of the compilers that a locked sdist finds.
     pub(crate) fn for_sdists(&self, host: &Host) -> FolderStates {
-        let compilers = tool_view::compilers_on_path(&host.env);
-        let tools = compilers.iter().cloned().map(ToolFiles::Folder).chain(ToolFiles::of_compilers(compilers.iter()));
-        self.add_tools(self.system(host).sums(), tools)
+        self.add_tools(self.system(host).sums(), ToolFiles::of_sdists(host).into_iter())
     }
 
     fn with_folders(&self, folders: FolderStates, host: &Host, tools: Vec<ToolFiles>) -> MachineState {

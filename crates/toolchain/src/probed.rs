@@ -1,8 +1,9 @@
 //! A cell's toolchain in two steps: find it on the machine, then set it up in a build folder.
 
-use camino::Utf8PathBuf;
-use spokeshave_host::{Enclosure, Host, files, parallel};
-use spokeshave_recipe::{CellLock, CellPlan, Compiler, Identity, Layout, Os, Problem, Rules, SdkKind, Values};
+use spokeshave_host::{Enclosure, Host, parallel};
+use spokeshave_recipe::{
+    CellLock, CellPlan, Compiler, Identity, Layout, LockedPackage, Os, Problem, Rules, SdkKind, Values,
+};
 
 use crate::{
     build_env::BuildEnv,
@@ -54,7 +55,11 @@ impl ProbedToolchain {
                 found.identities.extend(rocm.device_libraries()?);
             }
         }
-        found.machine = toolbox.machine.state(host, found.own_folders());
+        let mut tools = found.own_folders();
+        if lock.build.iter().any(LockedPackage::is_sdist) {
+            tools.extend(ToolFiles::of_sdists(host));
+        }
+        found.machine = toolbox.machine.state(host, tools);
         Ok(found)
     }
 

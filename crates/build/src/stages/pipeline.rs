@@ -102,7 +102,7 @@ fn compile(
     let (raw, had_failures) = (compilation.raw_wheel()?, compilation.had_failures());
     let compiled = CompiledWheel {
         had_failures,
-        files_read: watch.finish(),
+        files_read: watch.finish().after(&build_dir.python_env.files_read),
         ..CompiledWheel::new(session, cell, build_dir, raw, started, &log.compiles)?
     };
     if let Some(Err(error)) = checkpoint.map(|checkpoint| checkpoint.write(&compiled)) {

@@ -23,6 +23,13 @@ impl FilesRead {
         changed.map(|(file, _)| file.as_str()).or(self.is_incomplete.then_some("/usr"))
     }
 
+    /// Adds what was read `earlier`. Its stamps win, so that a change between the two readings shows.
+    pub fn after(mut self, earlier: &Self) -> Self {
+        self.stamps.extend(earlier.stamps.clone());
+        self.is_incomplete |= earlier.is_incomplete;
+        self
+    }
+
     fn add(&mut self, file: &Path) {
         self.stamps.entry(file.to_string_lossy().into_owned()).or_insert_with(|| stamp_at(file));
     }

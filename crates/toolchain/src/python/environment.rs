@@ -25,6 +25,8 @@ const COMPILED_ON: &str = "machine.json";
 pub struct Environment {
     key: String,
     stored: Utf8PathBuf,
+    /// What the builds of its sdists have read of the system. A wheel that is made with them depends on that too.
+    pub files_read: FilesRead,
 }
 
 impl Environment {
@@ -54,6 +56,12 @@ struct CompiledOn {
     files_read: FilesRead,
 }
 
+impl CompiledOn {
+    fn read(entry: &Utf8Path) -> Option<Self> {
+        serde_json::from_slice(&fs_err::read(entry.join(COMPILED_ON)).ok()?).ok()
+    }
+}
+
 fn key(python: &Interpreter, packages: &[LockedPackage], epoch: u64) -> String {
     let inputs =
         [REVISION.key_input(), KeyInput::text(&python.executable), python.identity().key_input(), packages.key_input()];
@@ -75,7 +83,7 @@ impl Environments {
         on_download: OnDownload,
     ) -> Result<Environment> {
         let (host, mut key) = (self.uv.host(), key(python, packages, rules.epoch));
-        let has_sdists = packages.iter().any(|package| !package.file.ends_with(".whl"));
+        let has_sdists = packages.iter().any(LockedPackage::is_sdist);
         if has_sdists {
             // An sdist's code may have read whatever the user has let it see.
             let shown = self.machine.beyond_the_system(host).key_input();
@@ -93,17 +101,17 @@ impl Environments {
             }
             Ok::<_, ToolchainError>(())
         })?;
-        Ok(Environment { key, stored: stored.join("e") })
+        let files_read = CompiledOn::read(&stored).map(|note| note.files_read).unwrap_or_default();
+        Ok(Environment { key, stored: stored.join("e"), files_read })
     }
 
     fn discard_if_machine_changed(&self, key: &str) -> Result<()> {
         let (host, store) = (self.uv.host(), &self.uv.host().store);
         // Otherwise a cell could discard the environment that another has just made again.
         let _alone = store.lock("machine-checks", key)?;
-        let note = store.entry(KIND, key).and_then(|entry| fs_err::read(entry.join(COMPILED_ON)).ok());
         let has_changed =
             |then: CompiledOn| then.system != self.machine.for_sdists(host) || then.files_read.first_change().is_some();
-        if note.and_then(|text| serde_json::from_slice(&text).ok()).is_some_and(has_changed) {
+        if store.entry(KIND, key).and_then(|entry| CompiledOn::read(&entry)).is_some_and(has_changed) {
             store.discard(KIND, key)?;
         }
         Ok(())

@@ -44,8 +44,7 @@ impl Install<'_> {
     pub(super) fn run(&self, packages: &[LockedPackage], rules: &Rules, digests: &mut Digests) -> Result<()> {
         let (env, cell) = (self.env, &self.plan.cell);
         // Wheels first, so that an sdist is built by the locked backend and not by whatever is newest.
-        let (wheels, sdists): (Vec<_>, Vec<_>) =
-            packages.iter().cloned().partition(|package| package.file.ends_with(".whl"));
+        let (sdists, wheels): (Vec<_>, Vec<_>) = packages.iter().cloned().partition(LockedPackage::is_sdist);
         let has_rocm = self.plan.sdk.as_ref().is_some_and(|sdk| sdk.kind == SdkKind::RocmWheels);
         let runs_writers = has_rocm || !sdists.is_empty();
         let sdist_files = self.files.fetch(self.plan, &sdists, self.python, self.on_download)?;

@@ -124,9 +124,27 @@ fn a_package_that_was_built_from_an_sdist_follows_the_compiler_on_path() {
         files::write_atomic(&gcc, script.as_bytes()).and_then(|()| files::make_executable(&gcc)).unwrap();
         let others = Host::capture().unwrap().env.get("PATH").unwrap().to_owned();
         shop = shop.env("PATH", format!("{}:{}:{others}", gcc.with_file_name(""), *UV_FOLDER));
-        let macros = text_in(&server.run(&shop, "build --json -r a --no-cache").cells()[0], "seen");
+        let macros = text_in(&server.run(&shop, "build --json -r a").cells()[0], "seen");
         assert!(macros.contains(&format!("WHICH {number}")), "{number}");
     }
+}
+
+#[test]
+#[ignore = "suite: sandbox"]
+fn a_wheel_follows_the_headers_that_an_earlier_build_compiled_its_sdists_with() {
+    let (shop, server) = (Shop::new(), Server::start());
+    let code = "def snoop(place):\n    seen = open('/usr/local/include/zq7.h').read()\n    \
+        open('snoop.py', 'w').write(f'SEEN = {seen!r}\\ndef snoop(place): pass\\n')\n";
+    require_sdist(&shop, &server, code);
+    let headers = shop.top.join("include");
+    files::write_atomic(headers.join("zq7.h"), b"1").unwrap();
+    let shop = shop.launched_by(&["bwrap", "--dev-bind", "/", "/", "--bind", headers.as_str(), "/usr/local/include"]);
+    let seen = || text_in(&server.run(&shop, "build --json -r a").cells()[0], "seen");
+    assert_eq!(seen(), "1\n");
+    shop.write("a/edited", "");
+    assert_eq!(seen(), "1\n");
+    fs::write(headers.join("zq7.h"), "2").unwrap();
+    assert_eq!(seen(), "2\n");
 }
 
 #[test]
