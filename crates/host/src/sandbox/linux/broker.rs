@@ -115,7 +115,7 @@ impl Broker {
     }
 
     fn decide(&self, caller: &Caller) -> io::Result<Answer> {
-        let (call, [first, second, third, fourth, ..]) = caller.call();
+        let (call, [first, second, third, fourth, fifth, _]) = caller.call();
         let own = |folder, path, flags| self.own_file(caller, folder, path, flags);
         let named = |folder, path| self.named(caller, folder, path);
         let (here, is_no_link) = (|path| named(CURRENT_FOLDER, path), |_: &Utf8Path| Err(Errno::INVAL.into()));
@@ -127,7 +127,7 @@ impl Broker {
             libc::SYS_faccessat2 => self.access(named(first, second), third, || own(first, second, fourth)),
             libc::SYS_readlink => self.look(here(first), is_no_link),
             libc::SYS_readlinkat => self.look(named(first, second), is_no_link),
-            libc::SYS_statx => self.look(named(first, second), |_| Ok(Answer::Proceed)),
+            libc::SYS_statx => self.look(named(first, second), |file| caller.give_extended_status(fifth, file)),
             libc::SYS_open => self.open(caller, here(first), second, third),
             libc::SYS_openat => self.open(caller, named(first, second), third, fourth),
             libc::SYS_link => self.link(caller, first, second),
@@ -148,14 +148,28 @@ impl Broker {
     fn named(&self, caller: &Caller, folder: u64, path: u64) -> Option<Named> {
         let path = Utf8PathBuf::from_path_buf(caller.path(path).ok()?).ok().filter(|path| path != "")?;
         if path.is_absolute() {
-            return Some(Named { path, is_in_outline: false });
+            return Some(Named { path: self.without_climbs(path), is_in_outline: false });
         }
         let start = Utf8PathBuf::from_path_buf(start_of(caller, folder).read_link().ok()?).ok()?;
         let in_view = self.outline.as_ref().and_then(|outline| outline.in_view(&start));
         let (is_in_outline, start) = (in_view.is_some(), in_view.unwrap_or(start));
-        // `find` climbs so. No link is in the start's path, so its parent is the right folder.
+        // `find` climbs so, also from a folder that only the outline has.
         let path = if path == ".." { start.parent().unwrap_or(&start).to_owned() } else { start.join(path) };
-        path.is_absolute().then_some(Named { path, is_in_outline })
+        path.is_absolute().then(|| Named { path: self.without_climbs(path), is_in_outline })
+    }
+
+    /// The path with all up to its last `..` resolved, since that may lead out of a shown folder.
+    fn without_climbs(&self, path: Utf8PathBuf) -> Utf8PathBuf {
+        let climb = path.ancestors().find(|start| start.ends_with(".."));
+        climb
+            .and_then(|climb| Some(self.resolved(climb)?.join(path.strip_prefix(climb).ok()?)))
+            .map_or(path, |found| found.components().collect())
+    }
+
+    /// Where a path that starts in the view leads. The links in `/proc` and `/dev` differ between processes.
+    fn resolved(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
+        let is_ours_too = !self.view.lacks(path) && !path.starts_with("/proc") && !path.starts_with("/dev");
+        is_ours_too.then(|| files::canonicalize(path).ok()).flatten()
     }
 
     /// `of_stand_in` answers where the view has a file of its own.
@@ -208,9 +222,13 @@ impl Broker {
     }
 
     fn open(&self, caller: &Caller, named: Option<Named>, flags: u64, mode: u64) -> io::Result<Answer> {
-        let Some(named) = named else { return Ok(Answer::Proceed) };
-        let path = named.path.as_std_path();
+        let Some(mut named) = named else { return Ok(Answer::Proceed) };
         let (flags, mode) = (OFlags::from_bits_retain(flags as u32), Mode::from_bits_truncate(mode as u32));
+        // A link may lead to a folder of the outline.
+        if flags.contains(OFlags::DIRECTORY) && !flags.intersects(OFlags::NOFOLLOW | OFlags::RWMODE) {
+            named.path = self.resolved(&named.path).unwrap_or(named.path);
+        }
+        let path = named.path.as_std_path();
         let open = |file: &Path, flags| rustix::fs::open(file, flags | OFlags::CLOEXEC, mode);
         let is_for_reading = !flags.intersects(OFlags::RWMODE | OFlags::PATH);
         let file = if let Some(file) = self.in_shared_memory(path) {

@@ -76,10 +76,28 @@ impl<'a> Caller<'a> {
         if unsafe { libc::syscall(libc::SYS_fstat, file.as_raw_fd(), status.as_mut_ptr()) } == -1 {
             return Err(io::Error::last_os_error());
         }
+        self.give(address, &status)
+    }
+
+    /// The same for a `struct statx`.
+    #[allow(unsafe_code)]
+    pub(super) fn give_extended_status(&self, address: u64, file: &Utf8Path) -> io::Result<Answer> {
+        let (file, mut status) = (File::open(file)?, [0_u8; size_of::<rustix::fs::Statx>()]);
+        let (how, wanted) = (libc::AT_EMPTY_PATH, rustix::fs::StatxFlags::BASIC_STATS.bits());
+        // SAFETY: the kernel reads an empty path and writes one `struct statx`, for which the buffer has room.
+        if unsafe { libc::syscall(libc::SYS_statx, file.as_raw_fd(), c"".as_ptr(), how, wanted, status.as_mut_ptr()) }
+            == -1
+        {
+            return Err(io::Error::last_os_error());
+        }
+        self.give(address, &status)
+    }
+
+    fn give(&self, address: u64, bytes: &[u8]) -> io::Result<Answer> {
         let memory = File::options().write(true).open(format!("/proc/{}/mem", self.thread()))?;
         // If the caller has ended, its id may be another process's by now.
         request(self.listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { self.notice.id })?;
-        memory.write_all_at(&status, address).map(|()| Answer::Done)
+        memory.write_all_at(bytes, address).map(|()| Answer::Done)
     }
 
     pub(super) fn path(&self, address: u64) -> io::Result<PathBuf> {

@@ -21,6 +21,7 @@ mv again/file again/deep/; touch -h -d 2022-01-01 again/link; stat -c '%a %Y' ag
 for hidden in /etc/shadow /usr/src /var/lib; do test ! -e $hidden; done; ! cat /etc/shadow 2> out/error
 git init --quiet repository
 ls / /usr /etc > out/listed; find /usr -name stdio.h | sort > out/found; tar cf - -C / usr/include/stdio.h | wc -c > out/size
+ln -s /usr to-usr; ls /usr/bin/.. to-usr/ /usr/include/../../etc >> out/listed; ls -l /usr > /dev/null; test ! -e /usr/bin/../src
 lscpu | grep '^Model name' > out/model
 mkdir many; touch $(seq -f many/%g 200); sh -c 'for f in many/*; do if [ -f $f ]; then echo $f & fi; done; wait' | sort > out/many
 sleep 9 & kill -STOP $!; until grep -q 'State:.[Tt]' /proc/$!/status; do :; done; kill -CONT $!; kill $!; wait
