@@ -57,6 +57,8 @@ pub struct Rules {
     /// The machine's compilers reach the shim under all of their names, such as `gcc-12`. gcc and clang also drop
     /// [`Rules::dropped_flags`] themselves, for the calls that pass the shim by.
     pub shims_every_compiler_name: bool,
+    /// A locked sdist is refused if, once built, it requires what the lock lacks.
+    pub checks_sdists_requirements: bool,
     /// A file that a patch changes is dated after [`Rules::epoch`], so that what is generated from it is made again.
     pub dates_patched_files_later: bool,
     /// A `path` source holds the files that git lists, and no product of an earlier build.
@@ -116,6 +118,7 @@ impl Rules {
         edits_librarian: false,
         shows_baseline_cpu: false,
         shims_every_compiler_name: false,
+        checks_sdists_requirements: false,
         dates_patched_files_later: false,
         lists_path_source_as_git: false,
         adds_only_licence_texts: false,
@@ -163,6 +166,7 @@ impl Rules {
         number: 3,
         shows_baseline_cpu: true,
         shims_every_compiler_name: true,
+        checks_sdists_requirements: true,
         dates_patched_files_later: true,
         lists_path_source_as_git: true,
         adds_only_licence_texts: true,

@@ -1,13 +1,13 @@
 //! The state of the machine's files that a build can read.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use camino::Utf8PathBuf;
 use spokeshave_digest::{KeyInput, ToKeyInput};
-use spokeshave_host::{FolderStates, Host, Sandbox, SystemState, files, folder_state, installation_state};
+use spokeshave_host::{FolderStates, Host, ReadWatch, Sandbox, SystemState, files, folder_state, installation_state};
 
-use crate::tool_view;
+use crate::{python::interpreter::Interpreter, tool_view};
 
 /// What a build can see of the machine. A finished wheel is reused only while this stays the same.
 #[derive(Debug, Clone)]
@@ -66,6 +66,7 @@ pub(crate) fn is_apart_from_system(prefix: &Utf8PathBuf) -> bool {
 #[derive(Default)]
 pub(crate) struct MachineSurvey {
     system: OnceLock<SystemState>,
+    pythons: Mutex<BTreeMap<Utf8PathBuf, Arc<SystemState>>>,
     others: Mutex<BTreeMap<ToolFiles, FolderStates>>,
 }
 
@@ -74,18 +75,37 @@ impl MachineSurvey {
         self.system.get_or_init(|| SystemState::read(&host.store))
     }
 
-    /// The state of the system's folders, those of `--allow-read`, and those of the tools.
-    pub(crate) fn state(&self, host: &Host, tools: Vec<ToolFiles>) -> MachineState {
-        self.with_folders(self.system(host).sums(), host, tools)
+    /// Empty for the system's Python, and for one in the store, which checks its files by itself.
+    fn python(&self, host: &Host, Interpreter { prefix, .. }: &Interpreter) -> Arc<SystemState> {
+        let read = |prefix: &Utf8PathBuf| match is_apart_from_system(prefix) && !prefix.starts_with(host.store.root()) {
+            true => SystemState::of_python(&host.store, prefix).into(),
+            false => Arc::default(),
+        };
+        let mut known = self.pythons.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(known.entry(prefix.clone()).or_insert_with_key(read))
+    }
+
+    fn sums(&self, host: &Host, python: &Interpreter) -> FolderStates {
+        self.system(host).sums().into_iter().chain(self.python(host, python).sums()).collect()
+    }
+
+    /// Starts to note which of the system's and this Python's files are read.
+    pub(crate) fn watch_reads(&self, host: &Host, python: &Interpreter) -> ReadWatch {
+        ReadWatch::start(&[self.system(host), &self.python(host, python)])
+    }
+
+    /// The state of the system's and Python's folders, those of `--allow-read`, and those of the tools.
+    pub(crate) fn state(&self, host: &Host, python: &Interpreter, tools: Vec<ToolFiles>) -> MachineState {
+        self.with_folders(self.sums(host, python), host, tools)
     }
 
     pub(crate) fn beyond_the_system(&self, host: &Host) -> MachineState {
         self.with_folders(FolderStates::new(), host, Vec::new())
     }
 
-    /// The sums of the system's folders, and of the compilers that a locked sdist finds.
-    pub(crate) fn for_sdists(&self, host: &Host) -> FolderStates {
-        self.add_tools(self.system(host).sums(), ToolFiles::of_sdists(host).into_iter())
+    /// The sums of the system's and Python's folders, and of the compilers that a locked sdist finds.
+    pub(crate) fn for_sdists(&self, host: &Host, python: &Interpreter) -> FolderStates {
+        self.add_tools(self.sums(host, python), ToolFiles::of_sdists(host).into_iter())
     }
 
     fn with_folders(&self, folders: FolderStates, host: &Host, tools: Vec<ToolFiles>) -> MachineState {

@@ -59,7 +59,7 @@ impl ProbedToolchain {
         if lock.build.iter().any(LockedPackage::is_sdist) {
             tools.extend(ToolFiles::of_sdists(host));
         }
-        found.machine = toolbox.machine.state(host, tools);
+        found.machine = toolbox.machine.state(host, &found.python, tools);
         Ok(found)
     }
 
@@ -107,9 +107,6 @@ impl ProbedToolchain {
     fn own_folders(&self) -> Vec<ToolFiles> {
         let mut folders = Vec::from_iter(self.msvc.iter().flat_map(Msvc::folders));
         folders.extend(self.rocm.iter().map(|rocm| rocm.root.clone()).filter(is_apart_from_system));
-        if self.conda.is_none() && is_apart_from_system(&self.python.prefix) {
-            folders.push(self.python.include.clone());
-        }
         let compilers = ToolFiles::of_compilers(self.gcc.iter().flat_map(Gcc::programs));
         folders.into_iter().map(ToolFiles::Folder).chain(compilers).collect()
     }

@@ -63,7 +63,7 @@ impl Toolbox {
 
     /// Locks a cell for any system and Python. `interpreter` need not be the cell's: it only runs uv's helpers.
     pub fn lock(&self, request: &Request, interpreter: &Interpreter, on_download: OnDownload) -> Result<CellLock> {
-        let lock = self.resolver.lock(request, interpreter, on_download)?;
+        let lock = self.resolver.lock(request, interpreter, &self.interpreters, on_download)?;
         let Some(mut conda) = request.conda.clone() else { return Ok(lock) };
         if conda.has_nvcc() {
             conda.requires.0.extend(conda_cuda::version_spec(&lock));
@@ -92,9 +92,9 @@ impl Toolbox {
         recorded.transpose()?.flatten().map_or_else(|| self.interpreters.find_or_download(series), Ok)
     }
 
-    /// Starts to note which of the system's files are read.
-    pub fn watch_reads(&self) -> ReadWatch {
-        ReadWatch::start(self.machine.system(self.uv.host()))
+    /// Starts to note which of the system's and this Python's files are read.
+    pub fn watch_reads(&self, python: &Interpreter) -> ReadWatch {
+        self.machine.watch_reads(self.uv.host(), python)
     }
 
     /// Whether the cell can be built without uv downloading an interpreter.

@@ -4,8 +4,9 @@ use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin};
 use spokeshave_source::Fetched;
 use spokeshave_verify::secrets;
-use spokeshave_wheel::{Confidential, SECRETS_CURE};
+use spokeshave_wheel::{Confidential, SECRETS_CURE, Wheel};
 
+use super::BuiltWheel;
 use crate::{
     catalogue::LoadedRecipe,
     session::{BuildError, Result, Session},
@@ -34,6 +35,19 @@ pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement) -> R
     refuse(&what, &secrets::in_statement(session.confidential(), statement), &cure)
 }
 
+/// The same for the stored wheel itself.
+pub(crate) fn refuse_in_stored_wheel(session: &Session, BuiltWheel { path, statement, .. }: &BuiltWheel) -> Result<()> {
+    let confidential = beyond_upstreams(session, &statement.resolution()?.plan.source.origin);
+    let what = format!("the stored `{}` would publish a secret", statement.wheel_file());
+    refuse(&what, &secrets::in_wheel(&confidential, &Wheel::open(path)?)?, SECRETS_CURE)
+}
+
+fn beyond_upstreams(session: &Session, origin: &Origin) -> Confidential {
+    let mut confidential = session.confidential().clone();
+    confidential.tokens.retain(|token| !secrets::may_be_upstreams(token, origin));
+    confidential
+}
+
 /// A build could copy a key in a form that no scan finds, so it must never see one. A key gets into a source on
 /// the machine that has it, so a fetched source is spared the search.
 pub(super) fn refuse_keys_in_local(session: &Session, origin: &Origin, source: &Fetched) -> Result<()> {
@@ -50,8 +64,8 @@ pub(super) fn refuse_keys_in_local(session: &Session, origin: &Origin, source: &
 }
 
 pub(super) fn refuse_in_vendored(session: &Session, origin: &Origin, source: &Fetched) -> Result<()> {
-    let mut confidential = session.confidential().clone();
-    confidential.tokens.retain(|token| !secrets::may_be_upstreams(token, origin));
+    let mut confidential = beyond_upstreams(session, origin);
+    confidential.tokens.extend(secrets::of_local_source(origin, source.files()));
     let cure = format!("{SECRETS_CURE}\nthen build the wheel again, since its source has changed");
     refuse("the vendored source would hand on a secret", &in_source(&confidential, origin, source)?, &cure)
 }

@@ -74,7 +74,9 @@ impl<'a> Session<'a> {
             for file in folders.into_iter().flat_map(|folder| files_with_secrets(self.host, folder)) {
                 confidential.tokens.extend(secrets::in_project_file(&file, file.as_str()));
             }
-            for token in index_settings_files(self.host).iter().flat_map(|file| secrets::in_index_settings(file)) {
+            for token in
+                index_settings_files(self.host).iter().flat_map(|file| secrets::in_index_settings(file, file.as_str()))
+            {
                 if confidential.tokens.iter().all(|known| known.text != token.text) {
                     confidential.tokens.push(token);
                 }
@@ -87,9 +89,13 @@ impl<'a> Session<'a> {
         self.built.lock().unwrap_or_else(PoisonError::into_inner).insert(fingerprint.clone());
     }
 
+    pub(crate) fn has_built(&self, fingerprint: &Sha256) -> bool {
+        self.built.lock().unwrap_or_else(PoisonError::into_inner).contains(fingerprint)
+    }
+
     /// Whether the stored wheel with this fingerprint may stand for a build.
     pub(crate) fn may_reuse(&self, fingerprint: &Sha256) -> bool {
-        !self.options.no_cache || self.built.lock().unwrap_or_else(PoisonError::into_inner).contains(fingerprint)
+        !self.options.no_cache || self.has_built(fingerprint)
     }
 
     pub(crate) fn stage(&self, subject: &str, doing: &str) {

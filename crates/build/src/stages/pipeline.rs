@@ -39,7 +39,7 @@ pub(super) fn run(
     for tool in &cell.toolchain.identities {
         log.line(&format!("{}: {}", tool.name, tool.description))?;
     }
-    let watch = session.toolbox.watch_reads();
+    let watch = session.toolbox.watch_reads(&cell.toolchain.python);
     let build_dir = BuildDir::open(session, &cell.build_inputs(Scope::Whole))?;
     // Now, because a package that cannot be had should not cost the compile.
     runtime_checks::environment(
@@ -49,7 +49,7 @@ pub(super) fn run(
         &cell.pinned.lock,
         &cell.toolchain.python,
     )?;
-    let secrets = secrets::to_look_for(session, &build_dir.layout, &cell.plan().source.origin, &cell.source.private);
+    let secrets = secrets::to_look_for(session, &build_dir.layout, &cell.plan().source.origin, &cell.source);
     let may_resume = !session.options.no_cache || cell.original_checks.is_some();
     let earlier = checkpoint.filter(|_| may_resume).and_then(|checkpoint| Some((checkpoint, checkpoint.read()?)));
     let (resumed, compiled) = match earlier {

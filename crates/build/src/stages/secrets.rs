@@ -3,7 +3,8 @@
 use std::io::Read;
 
 use spokeshave_recipe::{Layout, Origin};
-use spokeshave_verify::secrets::{in_project_file, is_path, may_be_upstreams, of_machine, whole_file};
+use spokeshave_source::Fetched;
+use spokeshave_verify::secrets::{in_project_file, is_path, may_be_upstreams, of_local_source, of_machine, whole_file};
 use spokeshave_wheel::{Secret, Secrets};
 
 use crate::session::Session;
@@ -13,12 +14,13 @@ const PIECE: u64 = 1 << 20;
 
 /// This machine's secrets, less those that the build path or the source holds anyway, such as `/root/` in a README or
 /// the password `postgres`. A credential in a `path` source still counts, because it may be the user's real one.
-/// So does the text of each of its `private` files, unless another file has the same.
-pub(super) fn to_look_for(session: &Session, layout: &Layout, origin: &Origin, private: &[String]) -> Secrets {
+/// So does the text of each of its private files, unless another file has the same.
+pub(super) fn to_look_for(session: &Session, layout: &Layout, origin: &Origin, fetched: &Fetched) -> Secrets {
     let (mut secrets, is_local) =
         (of_machine(&session.host.env, session.confidential()), matches!(origin, Origin::Path { .. }));
     secrets.known.retain(|secret| !layout.inside("").as_str().starts_with(&secret.text));
-    let source = layout.outside(Layout::SOURCE);
+    let (source, private) = (layout.outside(Layout::SOURCE), &fetched.private);
+    secrets.confidential.tokens.extend(of_local_source(origin, fetched.files()));
     secrets.confidential.tokens.extend(private.iter().flat_map(|path| in_project_file(&source.join(path), path)));
     let mut texts = Vec::from_iter(private.iter().filter_map(|path| whole_file(&source.join(path), path)));
     let lengths =

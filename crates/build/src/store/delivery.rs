@@ -46,6 +46,12 @@ impl<'a> Delivery<'a> {
         statements.iter().try_for_each(|statement| secrets::refuse_in_statement(session, statement))?;
         let note = |text: &str| session.note(text);
         let dist = Dist::lock(self.out, &note)?;
+        for wheel in wheels.iter().filter(|wheel| !session.has_built(&wheel.statement.conditions().fingerprint)) {
+            let name = wheel.statement.wheel_file();
+            if !(dist.has(name) && self.seen.read(&dist, name).is_some_and(|there| there.describes(&wheel.sha256))) {
+                secrets::refuse_in_stored_wheel(session, wheel)?;
+            }
+        }
         for (name, successor) in self.superseded(&dist, &wheels, &delivered)? {
             dist.set_aside(&name, &format!("`{successor}` supersedes it"))?;
         }

@@ -60,8 +60,8 @@ pub struct ReadWatch {
 }
 
 impl ReadWatch {
-    pub fn start(system: &SystemState) -> Self {
-        let folders = Vec::from_iter(system.folders.iter().map(|(folder, _)| folder.clone()));
+    pub fn start(states: &[&SystemState]) -> Self {
+        let folders = Vec::from_iter(states.iter().flat_map(|state| &state.folders).map(|(folder, _)| folder.clone()));
         let ((running, ended), (sender, result)) = (mpsc::channel(), mpsc::channel());
         if watch(&folders, ended, sender.clone()).is_err() {
             // A user has only so many watches. Without one, every file counts as read.

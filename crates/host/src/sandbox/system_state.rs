@@ -34,7 +34,12 @@ const SEARCHED_BY_TOOLS: [(&str, &str); 5] = [
     ("/etc", "alternatives"),
 ];
 
-/// The system's folders of programs, headers and libraries, as they are now.
+/// What compilers, pkg-config and CMake search in a Python's prefix, with the levels that count. conda's Python names
+/// the first two in every compile, and its packages go there.
+const OF_PYTHON: [(&str, usize); 5] =
+    [("include", usize::MAX), ("lib", 1), ("lib/pkgconfig", 1), ("lib/cmake", usize::MAX), ("libs", 1)];
+
+/// The system's or a Python's folders of programs, headers and libraries, as they are now.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SystemState {
     /// A sum over the names and links below each top folder.
@@ -48,8 +53,19 @@ impl SystemState {
         if !cfg!(target_os = "linux") {
             return Self::default();
         }
-        let (tops, file) = (tops(), store.root().join("probes/system"));
-        let known = fs_err::read(&file).ok().and_then(|text| serde_json::from_slice::<Self>(&text).ok());
+        Self::of_tops(tops(), &store.root().join("probes/system"))
+    }
+
+    /// For a Python that is installed apart from the system.
+    pub fn of_python(store: &Store, prefix: &Utf8Path) -> Self {
+        let tops = OF_PYTHON.map(|(folder, levels)| (prefix.join(folder), levels));
+        let tops = BTreeMap::from_iter(tops.into_iter().filter(|(folder, _)| folder.exists()));
+        Self::of_tops(tops, &store.root().join(format!("probes/prefix-{:x}", hash(prefix))))
+    }
+
+    /// `file` keeps the state for the next run.
+    fn of_tops(tops: BTreeMap<Utf8PathBuf, usize>, file: &Utf8Path) -> Self {
+        let known = fs_err::read(file).ok().and_then(|text| serde_json::from_slice::<Self>(&text).ok());
         let is_current = |known: &Self| {
             known.names.keys().eq(tops.keys()) && known.folders.iter().all(|(folder, stamp)| stamp_at(folder) == *stamp)
         };
@@ -67,8 +83,8 @@ impl SystemState {
             state.folders.extend(folders);
         }
         // If it cannot be kept, the next run reads the folders again.
-        let _ = files::create_parent(&file).and_then(|()| {
-            files::write_unsynced(&file, &mut |to| std::io::Write::write_all(to, &serde_json::to_vec(&state)?))
+        let _ = files::create_parent(file).and_then(|()| {
+            files::write_unsynced(file, &mut |to| std::io::Write::write_all(to, &serde_json::to_vec(&state)?))
         });
         state
     }

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use spokeshave_digest::{KeyInput, ToKeyInput};
 use spokeshave_host::files::{self, LargeFile};
-use spokeshave_host::{FilesRead, FolderStates, ReadWatch};
+use spokeshave_host::{FilesRead, FolderStates};
 use spokeshave_recipe::{CellPlan, LockedPackage, Rules};
 
 use super::{install::Install, interpreter::Interpreter, locked_files::LockedFiles, package_files::OnDownload, uv::Uv};
@@ -88,15 +88,15 @@ impl Environments {
             // An sdist's code may have read whatever the user has let it see.
             let shown = self.machine.beyond_the_system(host).key_input();
             key = store_key::folder_name([KeyInput::text(key), shown, rules.shims_every_compiler_name.key_input()]);
-            self.discard_if_machine_changed(&key)?;
+            self.discard_if_machine_changed(&key, python)?;
         }
         let stored = host.store.sealed_entry(KIND, &key, |folder, digests| {
             let env = &folder.join("e");
             let install = Install { uv: &self.uv, files: &self.files, env, plan, python, on_download };
-            let watch = has_sdists.then(|| ReadWatch::start(self.machine.system(host)));
+            let watch = has_sdists.then(|| self.machine.watch_reads(host, python));
             install.run(packages, rules, digests)?;
             if let Some(watch) = watch {
-                let note = CompiledOn { system: self.machine.for_sdists(host), files_read: watch.finish() };
+                let note = CompiledOn { system: self.machine.for_sdists(host, python), files_read: watch.finish() };
                 fs_err::write(folder.join(COMPILED_ON), serde_json::to_vec(&note).map_err(std::io::Error::from)?)?;
             }
             Ok::<_, ToolchainError>(())
@@ -105,12 +105,13 @@ impl Environments {
         Ok(Environment { key, stored: stored.join("e"), files_read })
     }
 
-    fn discard_if_machine_changed(&self, key: &str) -> Result<()> {
+    fn discard_if_machine_changed(&self, key: &str, python: &Interpreter) -> Result<()> {
         let (host, store) = (self.uv.host(), &self.uv.host().store);
         // Otherwise a cell could discard the environment that another has just made again.
         let _alone = store.lock("machine-checks", key)?;
-        let has_changed =
-            |then: CompiledOn| then.system != self.machine.for_sdists(host) || then.files_read.first_change().is_some();
+        let has_changed = |then: CompiledOn| {
+            then.system != self.machine.for_sdists(host, python) || then.files_read.first_change().is_some()
+        };
         if store.entry(KIND, key).and_then(|entry| CompiledOn::read(&entry)).is_some_and(has_changed) {
             store.discard(KIND, key)?;
         }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use configparser::ini::{Ini, IniDefault};
 use spokeshave_host::{Env, Host, Invocation};
 use spokeshave_recipe::Os;
 
 /// Of these sections, a later one wins.
 const SECTIONS: [&str; 2] = ["global", "install"];
+
+/// Keys and values, in the file's order.
+type Section<'a> = Vec<(&'a str, String)>;
 
 /// Each setting by its key, such as `index-url`. The error names a file that cannot be read.
 pub(super) fn read(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Result<BTreeMap<String, String>, String> {
@@ -22,20 +24,43 @@ pub(super) fn read(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Result<BT
 fn merge(files: &[(Utf8PathBuf, String)], env: &Env) -> Result<BTreeMap<String, String>, String> {
     let mut sections = SECTIONS.map(|_| BTreeMap::new());
     for (file, text) in files {
-        let mut dialect = IniDefault::default();
-        (dialect.multiline, dialect.inline_comment_symbols) = (true, Some(Vec::new()));
-        let parsed =
-            Ini::new_from_defaults(dialect).read(text.clone()).map_err(|reason| format!("`{file}`: {reason}"))?;
+        let parsed = sections_of(text).map_err(|line| format!("line {line} of `{file}` is no section or setting"))?;
         for (section, settings) in SECTIONS.iter().zip(&mut sections) {
             // Each section of a file starts with what its `[DEFAULT]` has.
             let entries =
-                parsed.get(*section).into_iter().flat_map(|own| parsed.get("default").into_iter().flatten().chain(own));
-            settings.extend(entries.map(|(key, value)| (as_key(key), value.clone().unwrap_or_default())));
+                parsed.get(*section).into_iter().flat_map(|own| parsed.get("DEFAULT").into_iter().flatten().chain(own));
+            settings.extend(entries.map(|(key, value)| (as_key(key), value.clone())));
         }
     }
     let variables = env.iter().filter_map(|(name, value)| Some((as_key(name.strip_prefix("PIP_")?), value.to_owned())));
     let all = sections.into_iter().flatten().chain(variables).map(|(key, value)| (key, value.trim().to_owned()));
     Ok(all.filter(|(_, value)| !value.is_empty()).collect())
+}
+
+/// Reads INI as Python does. The crates for it take an indented `[::1]` for a section. The error is a line's number.
+fn sections_of(text: &str) -> Result<BTreeMap<&str, Section<'_>>, usize> {
+    let (mut sections, mut section, mut indent_of_key) = (BTreeMap::<_, Section>::new(), None, usize::MAX);
+    for (line, number) in text.lines().zip(1_usize..) {
+        let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
+        if line.is_empty() || line.starts_with(['#', ';']) {
+            continue;
+        }
+        let header = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')).filter(|_| indent <= indent_of_key);
+        if let Some((name, _)) = header {
+            (section, indent_of_key) = (Some(name), usize::MAX);
+            sections.entry(name).or_default();
+            continue;
+        }
+        let settings = section.and_then(|name| sections.get_mut(name)).ok_or(number)?;
+        if let Some((_, value)) = settings.last_mut().filter(|_| indent > indent_of_key) {
+            *value += &format!("\n{line}");
+        } else {
+            let (key, value) = line.split_once(['=', ':']).ok_or(number)?;
+            settings.push((key.trim_end(), value.to_owned()));
+            indent_of_key = indent;
+        }
+    }
+    Ok(sections)
 }
 
 fn as_key(name: &str) -> String {
@@ -88,6 +113,11 @@ mod tests {
             ("[DEFAULT]\nindex-url = other\n[global]\nindex-url = i", true),
             ("[global]\npypi_url = i", true),
             ("[DEFAULT]\nindex-url = i", false),
+            ("[global]\ntrusted-host =\n  [::1]\n\n  # A comment\n  a.test\nindex-url = i", true),
+            ("  [global] ; A comment\n  timeout = 5\n  Index-URL: i", true),
+            ("[global]\ntimeout = 5\n  index-url = i", false),
+            ("[Global]\nindex-url = i", false),
+            ("[default]\nindex-url = i\n[global]", false),
         ] {
             let found = merge(&[("pip.conf".into(), text.to_owned())], &Env::case_sensitive()).unwrap();
             assert_eq!(found.get("index-url").map(String::as_str), is_read.then_some("i"), "{text}");
@@ -102,9 +132,7 @@ mod tests {
             "# A comment\n[global]\nindex-url = http://g.test\nextra-index-url =\n  http://a.test\n  http://b.test\n";
         let mut env = Env::case_sensitive();
         env.set("PIP_NO_INDEX", "1");
-        let mut found = merge(&[first, second].map(|text| ("pip.conf".into(), text.to_owned())), &env).unwrap();
-        // The parser joins lines with the system's own line ending.
-        found.values_mut().for_each(|value| *value = value.replace("\r\n", "\n"));
+        let found = merge(&[first, second].map(|text| ("pip.conf".into(), text.to_owned())), &env).unwrap();
         let expected = [
             ("cert", r"C:\new\ca.pem"),
             ("extra-index-url", "http://a.test\nhttp://b.test"),

@@ -12,6 +12,7 @@ use spokeshave_recipe::{
 use super::{
     index_page,
     interpreter::Interpreter,
+    interpreters::Interpreters,
     package_files::{OnDownload, PackageFiles},
     request::Request,
     sdist_metadata::SdistMetadata,
@@ -62,12 +63,15 @@ struct Listing {
     flat_page: Option<String>,
 }
 
+/// What may change an sdist's word on its requirements: the Python that runs it, and a channel's variables.
+type Asked = (PythonVersion, Option<VendorIndex>);
+
 /// Asks the package indexes which files meet a requirement, and where they are.
 #[derive(Clone)]
 pub struct Resolver {
     uv: Uv,
-    /// What sdists have said of themselves in this run. A channel's variables may change that.
-    sdists: Arc<Mutex<BTreeMap<Option<VendorIndex>, Vec<SdistMetadata>>>>,
+    /// What sdists have said of themselves in this run.
+    sdists: Arc<Mutex<BTreeMap<Asked, Vec<SdistMetadata>>>>,
     /// The packages that each vendor's index lists, by its address.
     vendors_names: Arc<Mutex<BTreeMap<String, Option<BTreeSet<String>>>>>,
 }
@@ -82,13 +86,19 @@ impl Resolver {
         &self,
         request: &Request,
         interpreter: &Interpreter,
+        others: &Interpreters,
         on_download: OnDownload,
     ) -> Result<CellLock> {
+        // Where the cell's Python cannot be had, installing the sdist shows whether it has said something else.
+        let for_sdists = || others.find_or_download(request.python).unwrap_or_else(|_| interpreter.clone());
+        let resolve = |requirements: &[String], fixed: &[LockedPackage]| {
+            self.resolve(request, interpreter, &for_sdists, requirements, fixed, on_download)
+        };
         let everything = [request.build.as_slice(), &request.verify].concat();
-        let mut verify = self.resolve(request, interpreter, &everything, &[], on_download)?;
+        let mut verify = resolve(&everything, &[])?;
         let build = match request.verify.as_slice() {
             [] => verify.clone(),
-            _ => self.resolve(request, interpreter, &request.build, &verify, on_download)?,
+            _ => resolve(&request.build, &verify)?,
         };
         verify.retain(|package| !build.contains(package));
         let lock = CellLock { request: request.digest(), build, verify, wheels: Vec::new(), conda: Vec::new() };
@@ -100,6 +110,7 @@ impl Resolver {
         &self,
         request: &Request,
         interpreter: &Interpreter,
+        for_sdists: &dyn Fn() -> Interpreter,
         requirements: &[String],
         fixed: &[LockedPackage],
         on_download: OnDownload,
@@ -107,7 +118,7 @@ impl Resolver {
         if requirements.is_empty() {
             return Ok(Vec::new());
         }
-        let vendor = request.vendor_index.as_ref();
+        let (vendor, asked) = (request.vendor_index.as_ref(), (request.python, request.vendor_index.clone()));
         let folder = self.uv.folder("")?;
         let mut pins: String = fixed.iter().map(|package| format!("{}=={}\n", package.name, package.version)).collect();
         let resolving = |vendor| {
@@ -118,9 +129,9 @@ impl Resolver {
         let help = "correct the recipe's `requires` or `torch`, or exclude this cell from the matrix";
         let ask = |command: &Invocation, pins: &str| {
             fs_err::write(folder.path().join("fixed.txt"), pins)?;
-            self.with_sdists_explained(folder.path(), interpreter, vendor, &|| self.uv.ask_index(command, &doing, help))
+            self.with_sdists_explained(folder.path(), for_sdists, &asked, &|| self.uv.ask_index(command, &doing, help))
         };
-        Uv::add_settings(folder.path(), &SdistMetadata::setting(&self.known_sdists(vendor)))?;
+        Uv::add_settings(folder.path(), &SdistMetadata::setting(&self.known_sdists(&asked)))?;
         let store = PackageFiles { host: self.uv.host(), on_download };
 
         // With a vendor's index, uv asks every index for every name. So what the vendor lacks is first found on the
@@ -155,23 +166,23 @@ impl Resolver {
         packages.into_iter().map(lock).collect()
     }
 
-    fn known_sdists(&self, vendor: Option<&VendorIndex>) -> Vec<SdistMetadata> {
-        self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&vendor.cloned()).cloned().unwrap_or_default()
+    fn known_sdists(&self, asked: &Asked) -> Vec<SdistMetadata> {
+        self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(asked).cloned().unwrap_or_default()
     }
 
     /// Asks again for as long as uv fails because it wants to run an sdist, which we then do for it.
     fn with_sdists_explained(
         &self,
         folder: &camino::Utf8Path,
-        interpreter: &Interpreter,
-        vendor: Option<&VendorIndex>,
+        python: &dyn Fn() -> Interpreter,
+        asked @ (_, vendor): &Asked,
         ask: &dyn Fn() -> Result<String>,
     ) -> Result<String> {
         let mut told = Vec::new();
         loop {
             let (answer, known) = (ask(), told.len());
             for source in Uv::stopped_sdists(folder).iter().filter(|_| answer.is_err()) {
-                let metadata = SdistMetadata::ask(&self.uv, source, interpreter, vendor)?;
+                let metadata = SdistMetadata::ask(&self.uv, source, &python(), vendor.as_ref())?;
                 files::remove_tree(source)?;
                 told.extend(Some(metadata).filter(|metadata| !told.contains(metadata)));
             }
@@ -180,7 +191,7 @@ impl Resolver {
             }
             Uv::add_settings(folder, &SdistMetadata::setting(&told[known..]))?;
             let mut sdists = self.sdists.lock().unwrap_or_else(PoisonError::into_inner);
-            sdists.entry(vendor.cloned()).or_default().extend_from_slice(&told[known..]);
+            sdists.entry(asked.clone()).or_default().extend_from_slice(&told[known..]);
         }
     }
 

@@ -52,7 +52,7 @@ pub(super) fn is_bare_key(path: &str, contents: &Utf8Path) -> bool {
         && read_small(contents).is_some_and(is_key)
 }
 
-fn is_for_tests(path: &str) -> bool {
+pub(super) fn is_for_tests(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
     path.split(|c: char| !c.is_ascii_alphabetic()).any(|word| TEST_WORDS.iter().any(|start| word.starts_with(start)))
 }

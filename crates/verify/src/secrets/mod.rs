@@ -4,13 +4,13 @@ pub(crate) mod keys;
 mod outgoing;
 mod tokens;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Env, Host};
 use spokeshave_provenance::PrivateKey;
 use spokeshave_recipe::Origin;
 use spokeshave_wheel::{Confidential, Secret, Secrets};
 
-pub use self::outgoing::{in_published_file, in_source_file, in_statement, in_variables};
+pub use self::outgoing::{in_published_file, in_source_file, in_statement, in_variables, in_wheel};
 use self::tokens::{CREDENTIAL_WORDS, could_be_secret, looks_generated};
 pub use self::tokens::{in_index_settings, in_project_file, whole_file};
 
@@ -21,6 +21,17 @@ pub fn confidential(host: &Host, signing_key: Option<&PrivateKey>) -> Confidenti
         keys.entry(keys::id_of(key)).or_insert_with(|| "the private key of `--sign-key`".to_owned());
     }
     Confidential { tokens: tokens::of_machine(&host.env), keys }
+}
+
+/// The passwords in pip's and uv's settings in a `path` source. Each of its `files` comes with where its bytes are kept.
+pub fn of_local_source<'a>(origin: &Origin, files: impl Iterator<Item = (&'a str, Utf8PathBuf)>) -> Vec<Secret> {
+    if !matches!(origin, Origin::Path { .. }) {
+        return Vec::new();
+    }
+    let is_settings = |name| ["uv.toml", "pyproject.toml", "pip.conf", "pip.ini"].contains(&name);
+    let settings =
+        files.filter(|(path, _)| path.rsplit('/').next().is_some_and(is_settings) && !keys::is_for_tests(path));
+    settings.flat_map(|(path, file)| in_index_settings(&file, path)).collect()
 }
 
 /// Whether a token is public anyway if such a source holds it. A repository or an archive may be private, so there it

@@ -1,9 +1,9 @@
-//! Scans what leaves beside a wheel: the files that its provenance holds, and a source.
+//! Scans what leaves apart from a new wheel: the files that provenance holds, a source, and a stored wheel.
 
 use camino::Utf8Path;
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin};
-use spokeshave_wheel::{Confidential, has_token_prefix};
+use spokeshave_wheel::{Confidential, Wheel, has_token_prefix};
 
 use super::{keys, tokens};
 use crate::error::Result;
@@ -106,6 +106,16 @@ pub fn in_source_file(
         found.insert("a private key that could sign wheels, outside a folder of tests".to_owned());
     }
     Ok(found.iter().map(|secret| format!("`{path}` holds {secret}")).collect())
+}
+
+/// A sentence for each secret in a wheel.
+pub fn in_wheel(confidential: &Confidential, wheel: &Wheel) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    for member in wheel.members() {
+        let secrets = confidential.find_in(wheel.reader(member)?)?;
+        found.extend(secrets.iter().map(|secret| format!("`{}` holds {secret}", member.name)));
+    }
+    Ok(found)
 }
 
 #[cfg(test)]

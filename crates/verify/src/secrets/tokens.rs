@@ -123,20 +123,24 @@ pub fn in_project_file(file: &Utf8Path, name: &str) -> Vec<Secret> {
     texts.map(|text| Secret { description: format!("a credential from `{name}`"), text }).collect()
 }
 
-/// The passwords in the addresses of a file that names package indexes. It may be a `pyproject.toml`, which has much else.
-pub fn in_index_settings(file: &Utf8Path) -> Vec<Secret> {
-    let text = read_small(file).unwrap_or_default();
-    let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
-    let passwords = lines.flat_map(in_addresses).filter(|text| could_be_secret(text));
-    passwords.map(|text| Secret { description: format!("a credential from `{file}`"), text }).collect()
-}
-
 /// The whole text of such a file, by which a copy is known whatever it holds.
 pub fn whole_file(file: &Utf8Path, name: &str) -> Option<Secret> {
     let text = read_small(file)?.trim().to_owned();
     let description =
         format!("the text of the untracked `{name}` (have git ignore that file, or add it if it is no secret)");
     (text.len() >= SHORTEST).then_some(Secret { description, text })
+}
+
+/// The passwords in the addresses of pip's or uv's settings, which are known as `name` and kept in `file`.
+pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
+    let mut text = read_small(file).unwrap_or_default();
+    if name.ends_with("pyproject.toml") {
+        let of_uv = |project: toml::Table| Some(project.get("tool")?.get("uv")?.to_string());
+        text = text.parse().ok().and_then(of_uv).unwrap_or_default();
+    }
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
+    let passwords = lines.flat_map(in_addresses).filter(|text| could_be_secret(text));
+    passwords.map(|text| Secret { description: format!("a credential from `{name}`"), text }).collect()
 }
 
 /// A line by which any copy of a PEM key is known. The first lines are alike in all keys, or hold the public half.

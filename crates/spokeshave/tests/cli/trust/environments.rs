@@ -8,7 +8,7 @@ use spokeshave_host::{Host, files};
 use super::package;
 use crate::{
     everyday::{
-        fixtures::{files_below, text_in},
+        fixtures::{files_below, read, real_python, text_in},
         server::Server,
         sources::archive_of,
     },
@@ -131,20 +131,58 @@ fn a_package_that_was_built_from_an_sdist_follows_the_compiler_on_path() {
 
 #[test]
 #[ignore = "suite: sandbox"]
-fn a_wheel_follows_the_headers_that_an_earlier_build_compiled_its_sdists_with() {
+fn a_wheel_follows_the_systems_and_pythons_headers_that_it_or_its_sdists_were_compiled_with() {
+    let of_python = real_python().ancestors().nth(2).unwrap().join("include");
+    for folder in ["/usr/local/include", of_python.as_str()] {
+        let (shop, server) = (Shop::new(), Server::start());
+        let code = format!(
+            "def snoop(place):\n    seen = open('{folder}/zq7.h').read()\n    \
+             open('snoop.py', 'w').write(f'SEEN = {{seen!r}}\\ndef snoop(place): pass\\n')\n"
+        );
+        require_sdist(&shop, &server, &code);
+        package(&shop, "b", &format!("cat {folder}/zq7*.h > out/seen"), "");
+        let headers = shop.top.join("include");
+        files::copy_tree(&of_python, &headers).unwrap();
+        fs::write(headers.join("zq7.h"), "1").unwrap();
+        let shop = shop.launched_by(&["bwrap", "--dev-bind", "/", "/", "--bind", headers.as_str(), folder]);
+        let seen = |recipe| text_in(&server.run(&shop, &format!("build --json -r {recipe}")).cells()[0], "seen");
+        assert_eq!(["a", "b"].map(seen), ["1\n", "1"]);
+        // This build takes the sdist as the first one has compiled it.
+        shop.write("a/edited", "");
+        assert_eq!(seen("a"), "1\n");
+        fs::write(headers.join("zq7.h"), "2").unwrap();
+        assert_eq!(["a", "b"].map(seen), ["2\n", "2"], "{folder}");
+        fs::write(headers.join("zq7z.h"), "3").unwrap();
+        assert_eq!(seen("b"), "23", "{folder}");
+    }
+}
+
+#[test]
+#[ignore = "suite: sandbox"]
+fn an_sdist_states_its_requirements_under_each_cells_own_python() {
     let (shop, server) = (Shop::new(), Server::start());
-    let code = "def snoop(place):\n    seen = open('/usr/local/include/zq7.h').read()\n    \
-        open('snoop.py', 'w').write(f'SEEN = {seen!r}\\ndef snoop(place): pass\\n')\n";
+    let code = "import sys\ndef snoop(place):\n    if 'metadata' in place:\n        \
+        sys.modules['backend'].METADATA += f'Requires-Dist: zq7for3{sys.version_info.minor}\\n'\n";
     require_sdist(&shop, &server, code);
-    let headers = shop.top.join("include");
-    files::write_atomic(headers.join("zq7.h"), b"1").unwrap();
-    let shop = shop.launched_by(&["bwrap", "--dev-bind", "/", "/", "--bind", headers.as_str(), "/usr/local/include"]);
-    let seen = || text_in(&server.run(&shop, "build --json -r a").cells()[0], "seen");
-    assert_eq!(seen(), "1\n");
-    shop.write("a/edited", "");
-    assert_eq!(seen(), "1\n");
-    fs::write(headers.join("zq7.h"), "2").unwrap();
-    assert_eq!(seen(), "2\n");
+    shop.write("snoop/PKG-INFO", "Metadata-Version: 2.1\nName: zq7sdist\nVersion: 1.0\n");
+    server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(&shop, "snoop", "zq7sdist-1.0"));
+    let names = ["zq7for311", "zq7for312", "zq7for313"];
+    names.iter().for_each(|name| server.stand_in(name, "1.0", &[]));
+    package(&shop, "b", "", "build.requires = 'zq7sdist'\nmatrix.python = ['3.11', '3.12']");
+    server.run(&shop, "lock -r b").succeeds();
+    assert_eq!(names.map(|name| read(&shop, "recipes/b.lock").contains(name)), [true, true, false]);
+}
+
+#[test]
+fn an_sdist_that_requires_more_than_it_said_while_locking_is_refused() {
+    let (shop, server) = (Shop::new(), Server::start());
+    let code = "import sys\nSEEN = 1\ndef snoop(place):\n    if place.endswith('build'):\n        \
+        sys.modules['backend'].METADATA += 'Requires-Dist: zq7more\\n'\n";
+    require_sdist(&shop, &server, code);
+    server.stand_in("zq7more", "1.0", &[]);
+    server.run(&shop, "build -r a").fails(1, &["the sdist of zq7sdist requires `zq7more`", "extra-requires"]);
+    shop.write("recipes/a.toml", read(&shop, "recipes/a.toml") + "\nbuild.extra-requires = 'zq7more'");
+    server.run(&shop, "build -r a").succeeds();
 }
 
 #[test]

@@ -120,9 +120,25 @@ fn a_token_from_any_usual_file_is_found_in_a_wheel_and_in_a_vendored_source() {
     assert_refused(&shop.run("publish dist --to site"), &phrases);
     assert_refused(&shop.run("vendor --recipe plain --out inputs.tar"), &phrases);
     assert_refused(&shop.run("build --recipe plain --no-cache"), &phrases);
+    assert_refused(&shop.run("build --recipe plain --out again"), &phrases);
     pin_as_archive(&shop);
     assert_refused(&shop.run("vendor --recipe plain --out inputs.tar"), &phrases);
     assert!(!shop.root.join("site/manifest.json").exists() && !shop.root.join("inputs.tar").exists());
+}
+
+#[test]
+fn the_password_of_an_index_in_a_sources_own_settings_is_known_and_no_other_address_counts() {
+    let shop = user();
+    let others = "[tool.uv]\npackage = false\n[tool.tests]\nbroker = 'amqp://me:development@localhost/'";
+    shop.write("pyproject.toml", others).write("plain/notes.txt", "development").build("--recipe plain");
+    shop.write("plain/notes.txt", TOKEN);
+    for (file, text) in [("uv.toml", "index-url = 'URL'"), ("pip.conf", "[global]\nindex-url = URL")] {
+        shop.write(&format!("plain/{file}"), text.replace("URL", &format!("https://me:{TOKEN}@packages.test/")));
+        for command in ["build --recipe plain", "vendor --recipe plain"] {
+            assert_refused(&shop.run(command), &["notes.txt` holds a credential from", file]);
+        }
+        fs::remove_file(shop.root.join("plain").join(file)).unwrap();
+    }
 }
 
 #[test]
