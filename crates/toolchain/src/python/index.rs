@@ -80,7 +80,8 @@ impl Indexes {
         };
         self.pip_links =
             words("find-links").filter_map(|place| as_page_of_links(host, address(place), self.is_offline)).collect();
-        self.pip_trusted = words("trusted-host").collect();
+        // uv refuses to start with an IPv6 address among them.
+        self.pip_trusted = words("trusted-host").filter(|host| !host.starts_with('[')).collect();
         self.pip_cert = settings.get("cert").cloned();
         self.is_off |= settings.get("no-index").is_some_and(|value| uv_settings::is_on(value));
         if takes_indexes && !self.is_off {
