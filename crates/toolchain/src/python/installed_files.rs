@@ -78,7 +78,13 @@ impl Doubts {
                 paths.insert(path);
             }
         }
-        let rewritten = Vec::from_iter(listed.keys().filter(|path| is_rewritten_script(folder, path, &entry_points)));
+        // uv writes these itself, and some under a second name too, such as `pip3.12`.
+        let is_declared = |path: &str| {
+            path.starts_with("../") && path.rsplit('/').next().is_some_and(|name| entry_points.contains(name))
+        };
+        let launchers = BTreeSet::from_iter(listed.iter().filter(|(path, _)| is_declared(path)).map(|(_, rows)| rows));
+        let shipped = listed.iter().filter(|(_, rows)| !launchers.contains(rows)).map(|(path, _)| path);
+        let rewritten = Vec::from_iter(shipped.filter(|path| is_rewritten_script(folder, path)));
         owners.extend(rewritten.iter().copied().flat_map(owners_of));
         let is_transformed = |path: &String| {
             path.ends_with(".dist-info/entry_points.txt")
@@ -121,17 +127,16 @@ impl Doubts {
 }
 
 /// uv gives a wheel's `#!python` script another first line, and records the digest of what it has written.
-fn is_rewritten_script(folder: &Utf8Path, path: &str, entry_points: &BTreeSet<String>) -> bool {
+fn is_rewritten_script(folder: &Utf8Path, path: &str) -> bool {
     let file = folder.join(path);
-    let is_shipped_program = path.starts_with("../")
-        && file.parent().is_some_and(|parent| parent.ends_with("bin") || parent.ends_with("Scripts"))
-        && !file.file_name().is_some_and(|name| entry_points.contains(name));
+    let is_program = path.starts_with("../")
+        && file.parent().is_some_and(|parent| parent.ends_with("bin") || parent.ends_with("Scripts"));
     let starts_python = || {
         let mut start = Vec::new();
         let _ = fs_err::File::open(&file).and_then(|file| file.take(512).read_to_end(&mut start));
         start.starts_with(b"#!") && String::from_utf8_lossy(&start).lines().take(2).any(|line| line.contains("python"))
     };
-    is_shipped_program && starts_python()
+    is_program && starts_python()
 }
 
 /// The member that an installer puts at `path`: the one of that name, or one of the wheel's `.data`.
@@ -143,4 +148,37 @@ fn position_of(archive: &zip::ZipArchive<fs_err::File>, path: &str) -> Option<us
     };
     let in_data = || archive.file_names().position(|name| name.is_ok_and(|name| lands_there(&name)));
     archive.index_for_name(path).or_else(in_data)
+}
+
+#[cfg(test)]
+mod tests {
+    use spokeshave_digest::Sha256;
+
+    use super::*;
+
+    #[test]
+    fn a_shipped_script_needs_a_fresh_install_and_a_launcher_does_not_under_any_name() {
+        let launcher = "#!/bin/python\nimport tool";
+        for (second, is_shipped) in [(launcher, false), ("#!/bin/python\nprint()", true)] {
+            let scratch = tempfile::tempdir().unwrap();
+            let folder = Utf8Path::from_path(scratch.path()).unwrap().join("packages");
+            let members = [
+                ("tool-1.dist-info/entry_points.txt", "[console_scripts]\ntool = tool:main"),
+                ("../bin/tool", launcher),
+                ("../bin/tool3.12", second),
+            ];
+            let rows = members.map(|(path, text)| {
+                files::write_atomic(folder.join(path), text.as_bytes()).unwrap();
+                files::make_executable(folder.join(path)).unwrap();
+                format!(
+                    "{path},sha256={},\n",
+                    BASE64_URL_SAFE_NO_PAD.encode(hex::decode(Sha256::of(text).as_str()).unwrap())
+                )
+            });
+            let record = rows.concat() + "tool-1.dist-info/RECORD,,\n";
+            fs_err::write(folder.join("tool-1.dist-info/RECORD"), record).unwrap();
+            let doubts = Doubts::find(&folder, &mut Digests::default()).unwrap();
+            assert_eq!((doubts.need_fresh_install, !doubts.owners.is_empty()), (is_shipped, is_shipped));
+        }
+    }
 }
