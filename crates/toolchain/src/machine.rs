@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_digest::{KeyInput, ToKeyInput};
 use spokeshave_host::{FolderStates, Host, ReadWatch, Sandbox, SystemState, files, folder_state, installation_state};
 
-use crate::{python::interpreter::Interpreter, tool_view};
+use crate::tool_view;
 
 /// What a build can see of the machine. A finished wheel is reused only while this stays the same.
 #[derive(Debug, Clone)]
@@ -76,27 +76,27 @@ impl MachineSurvey {
     }
 
     /// Empty for the system's Python, and for one in the store, which checks its files by itself.
-    fn python(&self, host: &Host, Interpreter { prefix, .. }: &Interpreter) -> Arc<SystemState> {
+    fn python(&self, host: &Host, prefix: &Utf8Path) -> Arc<SystemState> {
         let read = |prefix: &Utf8PathBuf| match is_apart_from_system(prefix) && !prefix.starts_with(host.store.root()) {
             true => SystemState::of_python(&host.store, prefix).into(),
             false => Arc::default(),
         };
         let mut known = self.pythons.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(known.entry(prefix.clone()).or_insert_with_key(read))
+        Arc::clone(known.entry(prefix.to_owned()).or_insert_with_key(read))
     }
 
-    fn sums(&self, host: &Host, python: &Interpreter) -> FolderStates {
-        self.system(host).sums().into_iter().chain(self.python(host, python).sums()).collect()
+    fn sums(&self, host: &Host, python_prefix: &Utf8Path) -> FolderStates {
+        self.system(host).sums().into_iter().chain(self.python(host, python_prefix).sums()).collect()
     }
 
     /// Starts to note which of the system's and this Python's files are read.
-    pub(crate) fn watch_reads(&self, host: &Host, python: &Interpreter) -> ReadWatch {
-        ReadWatch::start(&[self.system(host), &self.python(host, python)])
+    pub(crate) fn watch_reads(&self, host: &Host, python_prefix: &Utf8Path) -> ReadWatch {
+        ReadWatch::start(&[self.system(host), &self.python(host, python_prefix)])
     }
 
     /// The state of the system's and Python's folders, those of `--allow-read`, and those of the tools.
-    pub(crate) fn state(&self, host: &Host, python: &Interpreter, tools: Vec<ToolFiles>) -> MachineState {
-        self.with_folders(self.sums(host, python), host, tools)
+    pub(crate) fn state(&self, host: &Host, python_prefix: &Utf8Path, tools: Vec<ToolFiles>) -> MachineState {
+        self.with_folders(self.sums(host, python_prefix), host, tools)
     }
 
     pub(crate) fn beyond_the_system(&self, host: &Host) -> MachineState {
@@ -104,8 +104,8 @@ impl MachineSurvey {
     }
 
     /// The sums of the system's and Python's folders, and of the compilers that a locked sdist finds.
-    pub(crate) fn for_sdists(&self, host: &Host, python: &Interpreter) -> FolderStates {
-        self.add_tools(self.sums(host, python), ToolFiles::of_sdists(host).into_iter())
+    pub(crate) fn for_sdists(&self, host: &Host, python_prefix: &Utf8Path) -> FolderStates {
+        self.add_tools(self.sums(host, python_prefix), ToolFiles::of_sdists(host).into_iter())
     }
 
     fn with_folders(&self, folders: FolderStates, host: &Host, tools: Vec<ToolFiles>) -> MachineState {

@@ -59,7 +59,7 @@ impl ProbedToolchain {
         if lock.build.iter().any(LockedPackage::is_sdist) {
             tools.extend(ToolFiles::of_sdists(host));
         }
-        found.machine = toolbox.machine.state(host, &found.python, tools);
+        found.machine = toolbox.machine.state(host, &found.python.prefix, tools);
         Ok(found)
     }
 

@@ -94,7 +94,7 @@ impl Toolbox {
 
     /// Starts to note which of the system's and this Python's files are read.
     pub fn watch_reads(&self, python: &Interpreter) -> ReadWatch {
-        self.machine.watch_reads(self.uv.host(), python)
+        self.machine.watch_reads(self.uv.host(), &python.prefix)
     }
 
     /// Whether the cell can be built without uv downloading an interpreter.

@@ -93,10 +93,11 @@ impl Environments {
         let stored = host.store.sealed_entry(KIND, &key, |folder, digests| {
             let env = &folder.join("e");
             let install = Install { uv: &self.uv, files: &self.files, env, plan, python, on_download };
-            let watch = has_sdists.then(|| self.machine.watch_reads(host, python));
+            let watch = has_sdists.then(|| self.machine.watch_reads(host, &python.prefix));
             install.run(packages, rules, digests)?;
             if let Some(watch) = watch {
-                let note = CompiledOn { system: self.machine.for_sdists(host, python), files_read: watch.finish() };
+                let note =
+                    CompiledOn { system: self.machine.for_sdists(host, &python.prefix), files_read: watch.finish() };
                 fs_err::write(folder.join(COMPILED_ON), serde_json::to_vec(&note).map_err(std::io::Error::from)?)?;
             }
             Ok::<_, ToolchainError>(())
@@ -110,7 +111,7 @@ impl Environments {
         // Otherwise a cell could discard the environment that another has just made again.
         let _alone = store.lock("machine-checks", key)?;
         let has_changed = |then: CompiledOn| {
-            then.system != self.machine.for_sdists(host, python) || then.files_read.first_change().is_some()
+            then.system != self.machine.for_sdists(host, &python.prefix) || then.files_read.first_change().is_some()
         };
         if store.entry(KIND, key).and_then(|entry| CompiledOn::read(&entry)).is_some_and(has_changed) {
             store.discard(KIND, key)?;
