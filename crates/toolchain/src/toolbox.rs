@@ -61,7 +61,8 @@ impl Toolbox {
         }
     }
 
-    /// Locks a cell for any system and Python. `interpreter` need not be the cell's: it only runs uv's helpers.
+    /// Locks a cell for any system and Python. `interpreter` need not be the cell's: it runs uv's helpers, and
+    /// sdists where the cell's Python cannot be had.
     pub fn lock(&self, request: &Request, interpreter: &Interpreter, on_download: OnDownload) -> Result<CellLock> {
         let lock = self.resolver.lock(request, interpreter, &self.interpreters, on_download)?;
         let Some(mut conda) = request.conda.clone() else { return Ok(lock) };

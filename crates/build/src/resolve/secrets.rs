@@ -35,7 +35,7 @@ pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement) -> R
     refuse(&what, &secrets::in_statement(session.confidential(), statement), &cure)
 }
 
-/// The same for the stored wheel itself.
+/// A stored wheel was searched only for the tokens that were known when it was built.
 pub(crate) fn refuse_in_stored_wheel(session: &Session, BuiltWheel { path, statement, .. }: &BuiltWheel) -> Result<()> {
     let confidential = beyond_upstreams(session, &statement.resolution()?.plan.source.origin);
     let what = format!("the stored `{}` would publish a secret", statement.wheel_file());

@@ -80,7 +80,7 @@ impl Indexes {
         };
         self.pip_links =
             words("find-links").filter_map(|place| as_page_of_links(host, address(place), self.is_offline)).collect();
-        // uv refuses to start with an IPv6 address among them.
+        // uv refuses to start if one of its trusted hosts is an IPv6 address.
         self.pip_trusted = words("trusted-host").filter(|host| !host.starts_with('[')).collect();
         self.pip_cert = settings.get("cert").cloned();
         self.is_off |= settings.get("no-index").is_some_and(|value| uv_settings::is_on(value));

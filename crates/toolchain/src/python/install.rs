@@ -27,7 +27,7 @@ use crate::{
 const VERSION_FREE_PATHS: &str = "import sys; sys.path[:] = [p.replace(sys.prefix + '/lib/python%d.%d/' % \
     sys.version_info[:2], sys.prefix + '/lib/python/') for p in sys.path]\n";
 
-/// How the folder starts in which uv's cache keeps unpacked wheels.
+/// uv's cache keeps unpacked wheels in a folder whose name starts so.
 const UNPACKED_IN_CACHE: &str = "archive-v";
 
 /// An sdist may require more here than where it was locked. `report` is that of `uv pip check`.

@@ -78,7 +78,7 @@ impl Doubts {
                 paths.insert(path);
             }
         }
-        // uv writes these itself, and some under a second name too, such as `pip3.12`.
+        // uv writes the launchers of entry points itself, and some under a second name too, such as `pip3.12`.
         let is_declared = |path: &str| {
             path.starts_with("../") && path.rsplit('/').next().is_some_and(|name| entry_points.contains(name))
         };

@@ -37,7 +37,8 @@ fn merge(files: &[(Utf8PathBuf, String)], env: &Env) -> Result<BTreeMap<String, 
     Ok(all.filter(|(_, value)| !value.is_empty()).collect())
 }
 
-/// Reads INI as Python does. The crates for it take an indented `[::1]` for a section. The error is a line's number.
+/// Reads INI as Python does. The crate `configparser` takes an indented `[::1]` for a section.
+/// The error is a line's number.
 fn sections_of(text: &str) -> Result<BTreeMap<&str, Section<'_>>, usize> {
     let (mut sections, mut section, mut indent_of_key) = (BTreeMap::<_, Section>::new(), None, usize::MAX);
     for (line, number) in text.lines().zip(1_usize..) {

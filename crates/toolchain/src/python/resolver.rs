@@ -63,7 +63,7 @@ struct Listing {
     flat_page: Option<String>,
 }
 
-/// What may change an sdist's word on its requirements: the Python that runs it, and a channel's variables.
+/// The requirements that an sdist states may depend on the Python that runs it, and on a channel's variables.
 type Asked = (PythonVersion, Option<VendorIndex>);
 
 /// Asks the package indexes which files meet a requirement, and where they are.

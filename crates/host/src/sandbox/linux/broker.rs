@@ -153,7 +153,7 @@ impl Broker {
         let start = Utf8PathBuf::from_path_buf(start_of(caller, folder).read_link().ok()?).ok()?;
         let in_view = self.outline.as_ref().and_then(|outline| outline.in_view(&start));
         let (is_in_outline, start) = (in_view.is_some(), in_view.unwrap_or(start));
-        // `find` climbs so, also from a folder that only the outline has.
+        // `find` opens a bare `..`, also from a folder that only the outline has.
         let path = if path == ".." { start.parent().unwrap_or(&start).to_owned() } else { start.join(path) };
         path.is_absolute().then(|| Named { path: self.without_climbs(path), is_in_outline })
     }
