@@ -40,6 +40,13 @@ impl Dependency {
     }
 }
 
+/// The name and the range of versions.
+impl std::fmt::Display for Dependency {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.name, self.versions)
+    }
+}
+
 fn machine(os: Os, version: &str) -> Option<MarkerEnvironment> {
     let (os_name, platform_machine, platform_system, sys_platform) = match os {
         Os::Linux => ("posix", "x86_64", "Linux", "linux"),

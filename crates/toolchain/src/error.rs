@@ -38,7 +38,7 @@ impl ToolchainError {
         Self::Missing { what: what.into(), cure: cure.into() }
     }
 
-    pub(crate) fn mismatch(what: impl Into<String>, cure: impl Into<String>) -> Self {
+    pub fn mismatch(what: impl Into<String>, cure: impl Into<String>) -> Self {
         Self::Mismatch { what: what.into(), cure: cure.into() }
     }
 }

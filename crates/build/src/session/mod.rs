@@ -2,6 +2,7 @@
 
 mod error;
 mod event;
+mod installed;
 mod options;
 mod outcome;
 mod resources;
@@ -22,7 +23,6 @@ use spokeshave_toolchain::{Environment, Interpreter, ProbedToolchain, Request, T
 use spokeshave_verify::secrets;
 use spokeshave_wheel::Confidential;
 
-pub(crate) use self::error::{Result, SharedError, help_of};
 use self::resources::Resources;
 pub use self::{
     error::BuildError,
@@ -31,6 +31,10 @@ pub use self::{
     outcome::{CellStatus, Delivered, Outcome, Product},
     sample::Sample,
     vendored::{Manifest, Vendored},
+};
+pub(crate) use self::{
+    error::{Result, SharedError, help_of},
+    installed::Installed,
 };
 
 /// One run of the program: the machine, the options, the listener, and what was learnt of the machine so far.
@@ -72,14 +76,10 @@ impl<'a> Session<'a> {
             let mut confidential = secrets::confidential(self.host, self.options.signing_key.as_ref());
             let folders = BTreeSet::from_iter(self.host.root.iter().chain([&self.host.cwd]));
             for file in folders.into_iter().flat_map(|folder| files_with_secrets(self.host, folder)) {
-                confidential.tokens.extend(secrets::in_project_file(&file, file.as_str()));
+                confidential.add(secrets::in_project_file(&file, file.as_str()));
             }
-            for token in
-                index_settings_files(self.host).iter().flat_map(|file| secrets::in_index_settings(file, file.as_str()))
-            {
-                if confidential.tokens.iter().all(|known| known.text != token.text) {
-                    confidential.tokens.push(token);
-                }
+            for file in index_settings_files(self.host) {
+                confidential.add(secrets::in_index_settings(&file, file.as_str()));
             }
             confidential
         })
@@ -125,7 +125,12 @@ impl<'a> Session<'a> {
         packages: &[LockedPackage],
     ) -> Result<Environment> {
         let on_download = |file: &str, done, total| self.downloaded(file, done, total);
-        Ok(self.toolbox.environments.get(plan, python, packages, rules, &on_download)?)
+        let environment = self.toolbox.environments.get(plan, python, packages, rules, &on_download)?;
+        if rules.checks_sdists_requirements {
+            let folder = environment.path().join(Layout::site_packages(plan.cell.os));
+            installed::check_sdists_requirements(packages, &folder, plan.cell.os, &python.version)?;
+        }
+        Ok(environment)
     }
 
     /// Asks the indexes for a cell's packages.

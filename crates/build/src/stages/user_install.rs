@@ -4,18 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::Utf8Path;
 use spokeshave_recipe::{CellPlan, Dependency, normalize_name};
-use spokeshave_wheel::Headers;
 
-use crate::session::Result;
-
-/// A distribution in `site-packages`.
-struct Installed {
-    version: String,
-    requires: Vec<Dependency>,
-    extras: Vec<String>,
-    /// The first parts of its files' paths, without endings, which are its top-level modules.
-    modules: BTreeSet<String>,
-}
+use crate::session::{Installed, Result};
 
 /// An environment's packages, sorted by whether the wheel's requirements lead to them.
 pub(super) struct UserInstall {
@@ -34,7 +24,7 @@ pub(super) struct UserInstall {
 impl UserInstall {
     /// The wheel must be installed in `packages` already. `python` is the interpreter's full version.
     pub(super) fn of(packages: &Utf8Path, plan: &CellPlan, python: &str) -> Result<Self> {
-        let installed = read(packages)?;
+        let installed = Installed::all_in(packages)?;
         let reach =
             |roots: &[Dependency]| reach(&installed, roots, &|line, extra| line.applies(plan.cell.os, python, extra));
         let (wheel, mut roots) = (normalize_name(plan.package.distribution()), granted(plan)?);
@@ -80,29 +70,6 @@ fn granted(plan: &CellPlan) -> Result<Vec<Dependency>> {
         lines.push(format!("torch[{}]", extra.expand(&values)?));
     }
     Ok(lines.iter().map(|line| Dependency::parse(line)).collect())
-}
-
-fn read(packages: &Utf8Path) -> Result<BTreeMap<String, Installed>> {
-    let mut installed = BTreeMap::new();
-    for folder in packages.read_dir_utf8()?.flatten().filter(|entry| entry.file_name().ends_with(".dist-info")) {
-        let text =
-            |name| String::from_utf8_lossy(&fs_err::read(folder.path().join(name)).unwrap_or_default()).into_owned();
-        let metadata = Headers::parse(&text("METADATA"));
-        let Some(name) = metadata.get("Name") else { continue };
-        let found = Installed {
-            version: metadata.get("Version").unwrap_or_default().to_owned(),
-            requires: metadata.get_all("Requires-Dist").map(Dependency::parse).collect(),
-            extras: metadata.get_all("Provides-Extra").map(str::to_owned).collect(),
-            modules: text("RECORD")
-                .lines()
-                .filter_map(|row| row.split(['/', '.', ',']).next())
-                .filter(|top| !["", "bin", "Scripts", "__pycache__"].contains(top))
-                .map(Into::into)
-                .collect(),
-        };
-        installed.insert(normalize_name(name), found);
-    }
-    Ok(installed)
 }
 
 /// The names that `roots` lead to, whether or not they are installed.

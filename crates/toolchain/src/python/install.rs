@@ -30,22 +30,6 @@ const VERSION_FREE_PATHS: &str = "import sys; sys.path[:] = [p.replace(sys.prefi
 /// uv's cache keeps unpacked wheels in a folder whose name starts so.
 const UNPACKED_IN_CACHE: &str = "archive-v";
 
-/// An sdist may require more here than where it was locked. `report` is that of `uv pip check`.
-fn refuse_unmet_requirements(sdists: &[LockedPackage], report: &str) -> Result<()> {
-    for LockedPackage { name, .. } in sdists {
-        let start = format!("The package `{name}` requires `");
-        if let Some(unmet) = report.lines().find_map(|line| line.strip_prefix(&start)?.split('`').next()) {
-            return Err(ToolchainError::mismatch(
-                format!(
-                    "the sdist of {name} requires `{unmet}` with this Python and system, which the lock does not meet"
-                ),
-                "add that requirement to `build.extra-requires`, or run `spokeshave lock --upgrade` on this machine",
-            ));
-        }
-    }
-    Ok(())
-}
-
 /// One environment that is being made.
 pub(super) struct Install<'a> {
     pub(super) uv: &'a Uv,
@@ -209,13 +193,8 @@ impl Install<'_> {
                 enclosure.add_file(&at, &text)?;
             }
         }
-        let command = self.installing(self.with_channel(uv.clone())?, &pins)?;
-        self.install(&enclosure.wrap(command.args(["--no-index", "--no-build-isolation", "--link-mode", "copy"])))?;
-        if !rules.checks_sdists_requirements {
-            return Ok(());
-        }
-        let report = enclosure.wrap(uv.args(["pip", "check", "--python", self.env.as_str()])).output()?.stderr_text();
-        refuse_unmet_requirements(sdists, &report)
+        let command = self.installing(self.with_channel(uv)?, &pins)?;
+        self.install(&enclosure.wrap(command.args(["--no-index", "--no-build-isolation", "--link-mode", "copy"])))
     }
 
     /// We write into each clone of the environment from outside the sandbox, where a link could lead anywhere.

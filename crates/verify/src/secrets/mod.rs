@@ -11,7 +11,7 @@ use spokeshave_recipe::Origin;
 use spokeshave_wheel::{Confidential, Secret, Secrets};
 
 pub use self::outgoing::{in_published_file, in_source_file, in_statement, in_variables, in_wheel};
-use self::tokens::{CREDENTIAL_WORDS, could_be_secret, looks_generated};
+use self::tokens::{CREDENTIAL_WORDS, could_be_secret, credential, looks_generated};
 pub use self::tokens::{in_index_settings, in_project_file, whole_file};
 
 /// All of this machine's tokens and signing keys, with the key that this run signs with.
@@ -20,7 +20,9 @@ pub fn confidential(host: &Host, signing_key: Option<&PrivateKey>) -> Confidenti
     if let Some(key) = signing_key {
         keys.entry(keys::id_of(key)).or_insert_with(|| "the private key of `--sign-key`".to_owned());
     }
-    Confidential { tokens: tokens::of_machine(&host.env), keys }
+    let mut confidential = Confidential { tokens: Vec::new(), keys };
+    confidential.add(tokens::of_machine(&host.env));
+    confidential
 }
 
 /// The passwords in pip's and uv's settings in a `path` source. Each of its `files` comes with where its bytes are kept.
@@ -61,9 +63,7 @@ pub fn of_machine(env: &Env, confidential: &Confidential) -> Secrets {
             Some(word.split_once("://")?.1.split('/').next()?.rsplit_once('@')?.0.split_once(':')?.1)
         });
         let texts = passwords.chain(whole.then_some(value)).filter(|text| could_be_secret(text));
-        known.extend(
-            texts.map(|text| Secret { description: format!("a credential from `{name}`"), text: text.to_owned() }),
-        );
+        known.extend(texts.map(|text| credential(name, text.to_owned())));
     }
     Secrets { known, anyones: false, confidential: confidential.clone() }
 }

@@ -77,13 +77,9 @@ const DEFAULTS: [(&str, &str); 10] = [
 const LARGEST_FILE: u64 = 1 << 20;
 
 pub(super) fn of_machine(env: &Env) -> Vec<Secret> {
-    let mut tokens: Vec<Secret> = Vec::new();
+    let mut tokens = Vec::new();
     let mut add = |origin: &str, texts: Vec<String>| {
-        for text in texts.into_iter().filter(|text| could_be_secret(text)) {
-            if tokens.iter().all(|known| known.text != text) {
-                tokens.push(Secret { description: format!("a credential from `{origin}`"), text });
-            }
-        }
+        tokens.extend(texts.into_iter().filter(|text| could_be_secret(text)).map(|text| credential(origin, text)));
     };
     let mut files: Vec<Utf8PathBuf> = FILES.iter().flat_map(|pattern| places(env, pattern)).collect();
     for (name, value) in env.iter() {
@@ -106,6 +102,11 @@ pub(super) fn of_machine(env: &Env) -> Vec<Secret> {
     tokens
 }
 
+/// `origin` is the variable or the file that holds it.
+pub(super) fn credential(origin: &str, text: String) -> Secret {
+    Secret { description: format!("a credential from `{origin}`"), text }
+}
+
 /// The tokens in a project's own file, such as `.env`. Plain passwords there are a developer's defaults, which the
 /// project's code has too, and so is whatever was copied from an example beside the file.
 pub fn in_project_file(file: &Utf8Path, name: &str) -> Vec<Secret> {
@@ -120,7 +121,7 @@ pub fn in_project_file(file: &Utf8Path, name: &str) -> Vec<Secret> {
             && !text.contains("://")
             && !text.starts_with(['/', '.', '~'])
     });
-    texts.map(|text| Secret { description: format!("a credential from `{name}`"), text }).collect()
+    texts.map(|text| credential(name, text)).collect()
 }
 
 /// The whole text of such a file, by which a copy is known whatever it holds.
@@ -140,7 +141,7 @@ pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
     }
     let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
     let passwords = lines.flat_map(in_addresses).filter(|text| could_be_secret(text));
-    passwords.map(|text| Secret { description: format!("a credential from `{name}`"), text }).collect()
+    passwords.map(|text| credential(name, text)).collect()
 }
 
 /// A line by which any copy of a PEM key is known. The first lines are alike in all keys, or hold the public half.

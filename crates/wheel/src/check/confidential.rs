@@ -62,6 +62,15 @@ impl KeyId {
 }
 
 impl Confidential {
+    /// Adds tokens. One that is kept in several places is named after the first.
+    pub fn add(&mut self, tokens: impl IntoIterator<Item = Secret>) {
+        for token in tokens {
+            if self.tokens.iter().all(|known| known.text != token.text) {
+                self.tokens.push(token);
+            }
+        }
+    }
+
     /// A description of each secret that the reader holds.
     pub fn find_in(&self, mut reader: impl Read) -> io::Result<BTreeSet<String>> {
         let (mut window, mut found) = (Vec::new(), BTreeSet::new());

@@ -106,6 +106,14 @@ impl<'a> Caller<'a> {
         Ok(OsString::from_vec(bytes).into())
     }
 
+    /// The link in `/proc` to the folder at which the call's relative path starts.
+    pub(super) fn start_of(&self, folder: u64) -> PathBuf {
+        match folder as i32 {
+            libc::AT_FDCWD => format!("/proc/{}/cwd", self.thread()).into(),
+            descriptor => format!("/proc/{}/fd/{descriptor}", self.thread()).into(),
+        }
+    }
+
     /// A failure to answer means that the caller is gone.
     pub(super) fn answer(self, answer: io::Result<Answer>) {
         let id = self.notice.id;

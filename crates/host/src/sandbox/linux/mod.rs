@@ -1,5 +1,6 @@
 //! The inside of a launcher: the system calls that turn a view into a sandbox.
 
+mod attributes;
 mod broker;
 mod caller;
 mod filter;
@@ -7,7 +8,9 @@ mod landlock;
 mod namespaces;
 mod outline;
 mod privileges;
+mod proc_files;
 mod restarts;
+mod view_paths;
 
 use std::io;
 use std::process::Command;

@@ -177,12 +177,16 @@ fn an_sdist_states_its_requirements_under_each_cells_own_python() {
 fn an_sdist_that_requires_more_than_it_said_while_locking_is_refused() {
     let (shop, server) = (Shop::new(), Server::start());
     let code = "import sys\nSEEN = 1\ndef snoop(place):\n    if place.endswith('build'):\n        \
-        sys.modules['backend'].METADATA += 'Requires-Dist: zq7more\\n'\n";
+        sys.modules['backend'].METADATA += 'Requires-Dist: zq7old; python_version < \"3\"\\nRequires-Dist: Zq7More>=2\\n'\n";
     require_sdist(&shop, &server, code);
-    server.stand_in("zq7more", "1.0", &[]);
-    server.run(&shop, "build -r a").fails(1, &["the sdist of zq7sdist requires `zq7more`", "extra-requires"]);
-    shop.write("recipes/a.toml", read(&shop, "recipes/a.toml") + "\nbuild.extra-requires = 'zq7more'");
-    server.run(&shop, "build -r a").succeeds();
+    ["1.0", "2.0"].iter().for_each(|version| server.stand_in("zq7more", version, &[]));
+    let recipe = read(&shop, "recipes/a.toml");
+    let build_with = |line: &str| server.run(shop.write("recipes/a.toml", format!("{recipe}\n{line}")), "build -r a");
+    // The second try finds the environment that the first has stored.
+    for line in ["", "", "build.extra-requires = 'zq7more==1.0'"] {
+        build_with(line).fails(1, &["the sdist of zq7sdist requires `zq7more>=2`", "extra-requires"]);
+    }
+    build_with("build.extra-requires = 'zq7more'").succeeds();
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn a_private_name_is_not_asked_of_the_public_index() {
     let (public, private) = (offering("public", "2.0"), offering("mine", "1.0"));
     let (theirs, mine, on) = (address(&public), address(&private), || "1".to_owned());
     let gone = format!("http://{}/gone/", private.address);
-    let rows: [&[(&str, String)]; 9] = [
+    let rows: [&[(&str, String)]; 10] = [
         &[("UV_DEFAULT_INDEX", theirs.clone()), ("PIP_NO_INDEX", on()), ("PIP_FIND_LINKS", format!("{gone} links"))],
         &[("PIP_NO_INDEX", on()), ("PIP_FIND_LINKS", "links/zq7private-1.0-py3-none-any.whl".into())],
         &[("PIP_INDEX_URL", theirs.clone()), ("PIP_NO_INDEX", on()), ("PIP_FIND_LINKS", "absent links".into())],
@@ -68,6 +68,8 @@ fn a_private_name_is_not_asked_of_the_public_index() {
         &[("PIP_INDEX_URL", theirs.clone()), ("uv.toml", format!("extra-index-url = ['{mine}']"))],
         // An index that uv is only given besides leaves pip's default in force.
         &[("PIP_INDEX_URL", mine.clone()), ("UV_INDEX", "empty".into())],
+        // pip takes an IPv6 address here, and uv would not start with it.
+        &[("PIP_INDEX_URL", mine.clone()), ("PIP_TRUSTED_HOST", "[::1] 127.0.0.1".into())],
     ];
     for settings in rows {
         let (shop, wheel) = (Shop::new(), stand_in(NAME, "1.0", "", &[("zq7private.py", "WHOSE = 'mine'")]));
