@@ -89,12 +89,16 @@ impl Locker<'_> {
                 && wheels.iter().zip(&lock.wheels).all(|(needed, locked)| needed.is_locked_as(locked))
         };
         let needed = || wheels.iter().map(|needed| needed.entry.clone()).collect();
+        let loaded = self.recipe.lock.cells.get(id).filter(is_current);
+        // Two who lock one cell at once could get different answers, and one would build with a lock that is not saved.
+        let entry = self.recipe.catalogue.root.join(self.recipe.lock_path()).join(id);
+        let _alone = loaded.is_none().then(|| session.lock_file(&entry, &|| ())).transpose()?;
         if let Some(kept) = kept_locks::find(session, self.recipe, plan, &digest) {
             return Ok((CellLock { wheels: needed(), ..kept }, false));
         }
         // The file may have gained the cell since it was loaded, as when two cells need one wheel.
         let on_disk: Lock;
-        let known = match self.recipe.lock.cells.get(id).filter(is_current) {
+        let known = match loaded {
             Some(loaded) => Some(loaded),
             None => {
                 on_disk = self.recipe.read_lock()?;

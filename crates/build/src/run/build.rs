@@ -140,16 +140,27 @@ impl CellWork for RecipeBuild<'_> {
         Some(Attempt { result: self.make_ready(plan, found, &mut trace).map(Some), trace, time: started.elapsed() })
     }
 
-    fn build(&self, plan: &CellPlan) -> Attempt<Self::Wheel> {
+    fn build(&self, plan: &CellPlan, on_compile: &dyn Fn()) -> Attempt<Self::Wheel> {
         let (started, mut trace) = (Instant::now(), Trace::default());
         let result = match self.graph.session.options.shard {
             Some(shard) => cell::compile_shard(self.graph, plan, shard, &mut trace).map(|()| None),
-            None => cell::find_or_build(self.graph, plan, &mut trace)
+            None => cell::find_or_build(self.graph, plan, &mut trace, on_compile)
                 .and_then(|found| self.make_ready(plan, found, &mut trace))
                 .map(Some),
         };
         let withdrawn = trace.refused.iter().try_for_each(|wheel| self.delivery.withdraw(wheel));
         Attempt { result: withdrawn.and(result), trace, time: started.elapsed() }
+    }
+
+    /// Only a GPU build is long enough to gain. Even if its wheel serves this cell too, it is imported with this
+    /// cell's packages, unless that check is held back.
+    fn prepare(&self, plan: &CellPlan) {
+        let is_needed = plan.compiles_kernels() && !self.graph.session.options.skips_runtime_checks(plan);
+        if is_needed && !self.lacks_python(plan) && !matches!(look_up(self.graph, plan), Ok(Lookup::Found(..))) {
+            // An error here shows again in the build, which reports it.
+            let _ = cell::install_packages(self.graph, plan);
+            self.graph.session.stage(&plan.cell.id, "waiting for the kernels of the first Python");
+        }
     }
 
     fn deliver(&self, plan: &CellPlan, result: CellResult<Self::Wheel>) -> Result<Delivered> {

@@ -14,7 +14,7 @@ use crate::{
     catalogue::settings_apart_from_python,
     resolve::{ExtraChecks, Fingerprint, RecipeGraph, Relock, ResolvedCell, secrets},
     session::{Result, Session},
-    stages::{self, Checkpoint},
+    stages::{self, Checkpoint, runtime_checks},
     store::{LastBuild, StoredWheel, of_older_python},
 };
 
@@ -22,6 +22,7 @@ pub(super) fn find_or_build(
     graph: &RecipeGraph,
     plan: &CellPlan,
     trace: &mut Trace,
+    on_compile: &dyn Fn(),
 ) -> Result<CellResult<(StoredWheel, Fingerprint)>> {
     let (session, host) = (graph.session, graph.session.host);
     let (cell, needs) = resolve_for_build(graph, plan, trace)?;
@@ -41,7 +42,7 @@ pub(super) fn find_or_build(
     }
     let mut stored = logged(session, &cell, trace, |log| {
         let folder = host.store.temp_dir()?;
-        StoredWheel::insert(session, stages::build_wheel(session, &cell, log, folder.path())?, needs)
+        StoredWheel::insert(session, stages::build_wheel(session, &cell, log, folder.path(), on_compile)?, needs)
     })?;
     // If it cannot be removed, it only takes room.
     let _ = Checkpoint::of(&host.store, &cell).discard();
@@ -50,6 +51,16 @@ pub(super) fn find_or_build(
         check_stored(graph, plan, &mut stored, trace)?;
     }
     Ok(CellResult { wheel: (stored, fingerprint), reused: false })
+}
+
+/// Locks the cell and stores the environment of its checks, which has all the packages of its build too.
+pub(super) fn install_packages(graph: &RecipeGraph, plan: &CellPlan) -> Result<()> {
+    let (session, rules) = (graph.session, graph.recipe().rules);
+    survey::check(graph, plan)?;
+    let (lock, _) = graph.lock(plan, Relock::IfStale)?;
+    let python = session.toolchain(rules, plan, &lock, &[])?.python;
+    session.stage(&plan.cell.id, "installing the locked packages");
+    runtime_checks::environment(session, rules, plan, &lock, &python).map(drop)
 }
 
 /// Runs the checks that are due. A failure under another Python counts for as long as the matrix has that cell.
@@ -129,7 +140,7 @@ fn needed_wheels(graph: &RecipeGraph, plan: &CellPlan, trace: &mut Trace) -> Res
                 let mut shared = with_needs_of(other, theirs, shared, trace)?;
                 check_stored(other, theirs, &mut shared, trace).map(|()| shared)?
             }
-            None => find_or_build(other, theirs, trace)?.wheel.0,
+            None => find_or_build(other, theirs, trace, &|| ())?.wheel.0,
         });
     }
     Ok(needs)

@@ -16,6 +16,9 @@ pub(super) struct Group<'a, W: CellWork> {
     /// Delivered in this order however they finish, so that timing never decides which abi3 wheel is shared.
     started: VecDeque<(&'a CellPlan, Option<Attempt<W::Wheel>>)>,
     has_cached_kernels: bool,
+    /// The waiting cells whose packages are still to be fetched while the first cell compiles.
+    unprepared: VecDeque<&'a CellPlan>,
+    is_preparing: bool,
     pub(super) outcomes: Vec<Outcome>,
 }
 
@@ -24,7 +27,15 @@ impl<'a, W: CellWork> Group<'a, W> {
     pub(super) fn new(work: &'a W, mut plans: Vec<&'a CellPlan>) -> Self {
         plans.sort_by_key(|plan| plan.cell.python);
         let waiting = plans.into_iter().map(|plan| (plan, false)).collect();
-        Self { work, waiting, started: VecDeque::new(), has_cached_kernels: false, outcomes: Vec::new() }
+        Self {
+            work,
+            waiting,
+            started: VecDeque::new(),
+            has_cached_kernels: false,
+            unprepared: VecDeque::new(),
+            is_preparing: false,
+            outcomes: Vec::new(),
+        }
     }
 
     /// A cell whose Python is not installed goes last: another's wheel may serve it, and then nothing is downloaded.
@@ -51,7 +62,26 @@ impl<'a, W: CellWork> Group<'a, W> {
         None
     }
 
+    /// From now on the first cell needs no network, so the others' downloads cannot delay it.
+    pub(super) fn note_compiling(&mut self) {
+        if !self.has_cached_kernels {
+            self.unprepared = self.waiting.iter().map(|(plan, _)| *plan).collect();
+        }
+    }
+
+    /// One at a time, so that the first cell keeps most of the machine.
+    pub(super) fn prepare_next(&mut self) -> Option<&'a CellPlan> {
+        let plan = self.unprepared.pop_front_if(|_| !self.is_preparing)?;
+        self.is_preparing = true;
+        Some(plan)
+    }
+
+    pub(super) fn note_prepared(&mut self) {
+        self.is_preparing = false;
+    }
+
     pub(super) fn finish(&mut self, plan: &CellPlan, attempt: Attempt<W::Wheel>) {
+        self.unprepared.clear();
         if let Some((_, slot)) = self.started.iter_mut().find(|(own, _)| own.cell.id == plan.cell.id) {
             *slot = Some(attempt);
         }

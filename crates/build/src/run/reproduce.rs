@@ -86,7 +86,7 @@ fn rebuild(session: &Session, catalogue: &Catalogue, statement: &Statement, out:
     cell.wheels_at_any_depth = cell.wheels.iter().flat_map(|wheel| with_needs(&wheel.statement, out)).collect();
 
     let (_cell_lock, scratch) = (cell::lock_cell(session, &cell)?, session.host.store.temp_dir()?);
-    let build = |log: &mut _| stages::build_wheel(session, &cell, log, scratch.path());
+    let build = |log: &mut _| stages::build_wheel(session, &cell, log, scratch.path(), &|| ());
     let built = cell::logged(session, &cell, &mut Trace::default(), build)?;
     let path = out.join(built.statement.wheel_file());
     files::write_atomic(statement_name(path.as_str()), &built.statement.to_json())?;

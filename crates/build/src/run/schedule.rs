@@ -27,6 +27,13 @@ pub(super) fn run<W: CellWork>(work: &W, groups: Vec<Vec<&CellPlan>>, deadline: 
     schedule.groups.into_iter().flat_map(|group| group.outcomes).collect()
 }
 
+/// What a thread tells the scheduler of a group.
+enum Report<'a, W> {
+    Compiling,
+    Prepared,
+    Built(&'a CellPlan, thread::Result<Attempt<W>>),
+}
+
 struct Schedule<'a, W: CellWork> {
     work: &'a W,
     groups: Vec<Group<'a, W>>,
@@ -36,7 +43,7 @@ struct Schedule<'a, W: CellWork> {
 
 impl<'a, W: CellWork> Schedule<'a, W> {
     fn run(&mut self) {
-        let (work, (sender, finished)) = (self.work, mpsc::channel());
+        let (work, (sender, reports)) = (self.work, mpsc::channel());
         thread::scope(|scope| {
             // Set at the deadline. It ends the running builds' processes, and lets none start until it is dropped.
             let mut pause = None;
@@ -47,27 +54,59 @@ impl<'a, W: CellWork> Schedule<'a, W> {
                 for (group, plan) in self.advance() {
                     let sender = sender.clone();
                     scope.spawn(move || {
-                        let attempt = panic::catch_unwind(AssertUnwindSafe(|| work.build(plan)));
                         // The receiver is gone only if another cell has panicked.
-                        let _ = sender.send((group, plan, attempt));
+                        let report = |report| drop(sender.send((group, report)));
+                        let build = || work.build(plan, &|| report(Report::Compiling));
+                        report(Report::Built(plan, panic::catch_unwind(AssertUnwindSafe(build))));
+                    });
+                }
+                for (group, plan) in self.cells_to_prepare() {
+                    let sender = sender.clone();
+                    scope.spawn(move || {
+                        // The cell's build does the same work, and so meets any panic again.
+                        let _ = panic::catch_unwind(AssertUnwindSafe(|| work.prepare(plan)));
+                        let _ = sender.send((group, Report::Prepared));
                     });
                 }
                 if self.running == 0 {
                     return;
                 }
                 let timeout = self.time_left().filter(|_| pause.is_none()).unwrap_or(Duration::MAX);
-                let Ok((group, plan, attempt)) = finished.recv_timeout(timeout) else {
+                let Ok((group, report)) = reports.recv_timeout(timeout) else {
                     pause = Some(Pause::begin());
                     continue;
                 };
+                self.take_in(group, report, pause.is_some());
+            }
+        });
+    }
+
+    fn take_in(&mut self, group: usize, report: Report<W::Wheel>, is_past_deadline: bool) {
+        let group = &mut self.groups[group];
+        match report {
+            Report::Compiling => return group.note_compiling(),
+            Report::Prepared => group.note_prepared(),
+            Report::Built(plan, attempt) => {
                 let mut attempt = attempt.unwrap_or_else(|panicked| panic::resume_unwind(panicked));
                 // A stage whose process the deadline ended may report that as any error.
                 attempt.result =
-                    attempt.result.map_err(|error| if pause.is_some() { BuildError::Deferred } else { error });
-                self.groups[group].finish(plan, attempt);
-                self.running -= 1;
+                    attempt.result.map_err(|error| if is_past_deadline { BuildError::Deferred } else { error });
+                group.finish(plan, attempt);
             }
-        });
+        }
+        self.running -= 1;
+    }
+
+    /// Fills the room that builds leave. With a deadline, the waiting cells may never start, so none is prepared.
+    fn cells_to_prepare(&mut self) -> Vec<(usize, &'a CellPlan)> {
+        if self.running == 0 || self.deadline.is_some() || is_cancelled() {
+            return Vec::new();
+        }
+        let room = self.work.cells_at_once().saturating_sub(self.running);
+        let groups = self.groups.iter_mut().enumerate();
+        let cells = Vec::from_iter(groups.filter_map(|(at, group)| Some((at, group.prepare_next()?))).take(room));
+        self.running += cells.len();
+        cells
     }
 
     /// Delivers what is finished or was built before, and returns the cells to build now, each with its group.

@@ -36,7 +36,8 @@ use crate::{
     session::{BuildError, Result, Session},
 };
 
-/// Builds the cell, twice if the options ask for it, and leaves its wheel in `folder`.
+/// Builds the cell, twice if the options ask for it, and leaves its wheel in `folder`. `on_compile` is called
+/// once all packages are installed.
 ///
 /// Discard the cell's [`Checkpoint`] once that wheel is in a safe place.
 pub(crate) fn build_wheel(
@@ -44,9 +45,10 @@ pub(crate) fn build_wheel(
     cell: &ResolvedCell,
     log: &mut Log,
     folder: &Utf8Path,
+    on_compile: &dyn Fn(),
 ) -> Result<BuiltWheel> {
     let checkpoint = Checkpoint::of(&session.host.store, cell);
-    let mut wheel = pipeline::run(session, cell, log, folder, Some(&checkpoint))?;
+    let mut wheel = pipeline::run(session, cell, log, folder, Some(&checkpoint), on_compile)?;
     if session.options.check_reproducible {
         let compared = second_build::compare(session, cell, &wheel.path, log);
         // Either build may be at fault, so the next run must not resume from the first one's wheel.

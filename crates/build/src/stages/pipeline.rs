@@ -34,6 +34,7 @@ pub(super) fn run(
     log: &mut Log,
     folder: &Utf8Path,
     checkpoint: Option<&Checkpoint>,
+    on_compile: &dyn Fn(),
 ) -> Result<BuiltWheel> {
     let started = SystemTime::now();
     for tool in &cell.toolchain.identities {
@@ -58,7 +59,10 @@ pub(super) fn run(
             log.line(&format!("compiled by an earlier run: {}", compiled.path))?;
             (Some(checkpoint), compiled)
         }
-        None => (None, compile(session, cell, &build_dir, log, checkpoint, started, watch)?),
+        None => {
+            on_compile();
+            (None, compile(session, cell, &build_dir, log, checkpoint, started, watch)?)
+        }
     };
 
     session.stage(cell.id(), "normalising");
@@ -71,7 +75,7 @@ pub(super) fn run(
     if let Some(resumed) = resumed.filter(|_| checks.iter().any(|check| blames_compile(cell, check))) {
         session.stage(cell.id(), "that wheel is still refused, so building again");
         resumed.discard()?;
-        return run(session, cell, log, folder, checkpoint);
+        return run(session, cell, log, folder, checkpoint, on_compile);
     }
     if let Some(refusal) = Refusal::of(&checks) {
         // The user may install what a failed compile lacked, so the next run builds again, from the cached objects.

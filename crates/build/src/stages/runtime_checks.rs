@@ -43,7 +43,7 @@ pub(crate) fn not_run(reason: &str) -> Vec<Check> {
 }
 
 /// The stored environment that a cell's wheel is checked in.
-pub(super) fn environment(
+pub(crate) fn environment(
     session: &Session,
     rules: &Rules,
     plan: &CellPlan,

@@ -23,7 +23,7 @@ pub(super) fn compare(session: &Session, cell: &ResolvedCell, first: &Utf8Path, 
     // ZIP stores times in steps of two seconds, so without a pause a quick build could match by luck.
     std::thread::sleep(std::time::Duration::from_secs(2));
     let first_compiles = std::mem::take(&mut log.compiles);
-    let rebuilt = pipeline::run(&second, cell, log, folder.path(), None);
+    let rebuilt = pipeline::run(&second, cell, log, folder.path(), None, &|| ());
     log.compiles = first_compiles;
 
     let again = Wheel::open(&rebuilt?.path)?;

@@ -17,8 +17,10 @@ struct StandIn {
     tag: &'static str,
     stored: &'static [&'static str],
     failing: &'static [&'static str],
+    /// Whether a build gets as far as its compile.
+    compiles: bool,
     not_installed: &'static [&'static str],
-    /// The first cell's build ends only after the second's has.
+    /// The cell's build ends only after this event.
     waits_for: Option<(&'static str, &'static str)>,
     events: Mutex<Vec<String>>,
     changed: Condvar,
@@ -69,16 +71,23 @@ impl CellWork for StandIn {
         is_in(self.stored, plan).then(|| self.attempt(plan, true))
     }
 
-    fn build(&self, plan: &CellPlan) -> Attempt<String> {
+    fn build(&self, plan: &CellPlan, on_compile: &dyn Fn()) -> Attempt<String> {
         self.record("start", plan);
-        if let Some((_, other)) = self.waits_for.filter(|(own, _)| is_in(&[own], plan)) {
-            let is_running = |events: &mut Vec<String>| !events.contains(&format!("end {other}"));
+        if self.compiles {
+            on_compile();
+        }
+        if let Some((_, event)) = self.waits_for.filter(|(own, _)| is_in(&[own], plan)) {
+            let is_running = |events: &mut Vec<String>| !events.iter().any(|past| past == event);
             let waited =
                 self.changed.wait_timeout_while(self.events.lock().unwrap(), Duration::from_secs(60), is_running);
-            assert!(!waited.unwrap().1.timed_out(), "{other} was not built at the same time");
+            assert!(!waited.unwrap().1.timed_out(), "`{event}` did not come during the build");
         }
         self.record("end", plan);
         self.attempt(plan, false)
+    }
+
+    fn prepare(&self, plan: &CellPlan) {
+        self.record("prepare", plan);
     }
 
     fn deliver(&self, plan: &CellPlan, CellResult { wheel, reused }: CellResult<String>) -> Result<Delivered> {
@@ -116,7 +125,7 @@ const ABI3: &str = "PY-abi3-linux_x86_64";
 
 #[test]
 fn the_oldest_python_is_built_alone_and_the_rest_side_by_side_but_delivered_in_order() {
-    let work = StandIn { at_once: 4, tag: NATIVE, waits_for: Some(("3.11", "3.12")), ..StandIn::default() };
+    let work = StandIn { at_once: 4, tag: NATIVE, waits_for: Some(("3.11", "end 3.12")), ..StandIn::default() };
     assert_eq!(work.schedule(&["3.12 3.10 3.11"], None), ["3.10 built", "3.11 built", "3.12 built"]);
     assert_eq!(work.events("")[..3], ["start 3.10", "end 3.10", "deliver 3.10"]);
     assert_eq!(work.events("end"), ["end 3.10", "end 3.12", "end 3.11"]);
@@ -125,13 +134,28 @@ fn the_oldest_python_is_built_alone_and_the_rest_side_by_side_but_delivered_in_o
 
 #[test]
 fn groups_run_side_by_side_only_if_there_is_room() {
-    let work = StandIn { at_once: 2, tag: NATIVE, waits_for: Some(("3.10", "3.11")), ..StandIn::default() };
+    let work = StandIn { at_once: 2, tag: NATIVE, waits_for: Some(("3.10", "end 3.11")), ..StandIn::default() };
     work.schedule(&["3.10", "3.11"], None);
     assert_eq!(work.events("end"), ["end 3.11", "end 3.10"]);
 
     let work = StandIn { at_once: 1, tag: NATIVE, ..StandIn::default() };
     work.schedule(&["3.10", "3.11"], None);
     assert_eq!(work.events(""), ["start 3.10", "end 3.10", "deliver 3.10", "start 3.11", "end 3.11", "deliver 3.11"]);
+}
+
+#[test]
+fn waiting_cells_are_prepared_while_the_first_compiles_if_there_is_room_and_no_deadline() {
+    let compiling = |at_once| StandIn { at_once, tag: NATIVE, compiles: true, ..StandIn::default() };
+    let work = StandIn { waits_for: Some(("3.10", "prepare 3.12")), ..compiling(2) };
+    assert_eq!(work.schedule(&["3.10 3.11 3.12"], None), ["3.10 built", "3.11 built", "3.12 built"]);
+    assert_eq!(work.events("")[..4], ["start 3.10", "prepare 3.11", "prepare 3.12", "end 3.10"]);
+    assert_eq!(work.events("prepare").len(), 2);
+
+    let later = Instant::now() + Duration::from_secs(3600);
+    for (work, deadline) in [(compiling(1), None), (compiling(4), Some(later))] {
+        work.schedule(&["3.10 3.11"], deadline);
+        assert_eq!(work.events("prepare"), [""; 0]);
+    }
 }
 
 #[test]

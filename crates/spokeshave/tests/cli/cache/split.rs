@@ -1,12 +1,17 @@
 //! HIP compiles, split into one pass for each target.
 
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
 use serde_json::Value;
 use spokeshave_host::files;
 
 use super::{SCRIPTED, assert_uncached_is_alike, misses, scripted};
 use crate::{
     hip::{bundled_targets, with_sdk},
-    support::{Run, Shop, lab, member, wheel_of},
+    support::{PROGRAM, Run, Shop, lab, member, wheel_of},
 };
 
 /// It needs no header, and so compiles in a moment.
@@ -56,6 +61,30 @@ mod hip {
         let again = shop.write("scripted/unrelated.h", "").build("--recipe scripted");
         assert_eq!((&again[5]["status"], compiled_files(&again)), (&"built".into(), 0));
         assert_uncached_is_alike(&shop, "--recipe scripted --python 3.12 --gfx gfx1201", &again[5..]);
+    }
+
+    #[test]
+    #[ignore = "suite: hip"]
+    fn a_second_python_is_locked_once_and_while_the_first_compiles() {
+        let held = format!("timeout 60 sh -c 'until [ -e \"$GATE/open\" ]; do sleep 0.1; done' && {ONE_KERNEL}");
+        let shop = shop("'gfx1201'", &held).env("UV_PYTHON_DOWNLOADS", "never");
+        let gate = shop.top.join("gate");
+        let two_pythons =
+            recipe("'gfx1201'").replace("\"PYTHON\"", "['3.11', '3.12']").replace("code = false", "code = true");
+        shop.recipe("scripted", &format!("{two_pythons}env.GATE = '{gate}'\n")).write("../gate/other", "");
+        let mut build = shop.command(PROGRAM);
+        build.args("build --recipe scripted --jobs 2 --memory 16G --allow-read".split(' ')).arg(&gate);
+        let mut build = build.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = String::new();
+        for line in BufReader::new(build.stderr.take().unwrap()).lines().map(Result::unwrap) {
+            if line.contains("waiting for the kernels") {
+                shop.write("../gate/open", "");
+            }
+            said += &(line + "\n");
+        }
+        assert!(build.wait().unwrap().success(), "{said}");
+        assert_eq!(said.lines().filter(|line| line.ends_with("locking")).count(), 2, "{said}");
+        assert_eq!(shop.build("--recipe scripted --locked --no-cache --allow-read ../gate").len(), 2);
     }
 
     #[test]
