@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use clap::ValueEnum;
+use spokeshave_host::Invocation;
 
 use crate::{
     repository::{self, Repository, Result},
@@ -44,7 +45,7 @@ enum Suite {
 pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
     let test = repository.command("cargo")?.args(["test", "--locked", "--workspace"]);
     if args.suites.is_empty() {
-        return repository::run(&test);
+        return repository::run(&test).and_then(|()| check_each_ignored_test_has_a_suite(test));
     }
     let (mut modules, mut labs) = (Vec::new(), BTreeSet::<&str>::new());
     for suite in &args.suites {
@@ -81,4 +82,18 @@ pub(crate) fn run(repository: &Repository, args: &Args) -> Result {
     let skipped: Vec<&str> = others.flat_map(|module| ["--skip", module]).collect();
     // All suites share one `cargo test`, so that no core idles while a suite's last test finishes.
     repository::run(&test.args(["--tests", "--no-fail-fast", "--", "--ignored"]).args(modules).args(skipped))
+}
+
+/// No suite would run an ignored test outside its modules, and nothing would say so.
+fn check_each_ignored_test_has_a_suite(test: Invocation) -> Result {
+    let suites = Suite::value_variants().iter().filter_map(Suite::to_possible_value);
+    let modules = Vec::from_iter(suites.map(|suite| format!("{}::", suite.get_name())));
+    let listed = test.args(["--tests", "--", "--list", "--ignored"]).read()?;
+    let mut names = listed.lines().filter_map(|line| line.strip_suffix(": test"));
+    match names.find(|name| !modules.iter().any(|module| name.contains(module))) {
+        Some(name) => {
+            Err(format!("no suite runs the ignored test `{name}`: put it in a module of a suite's name").into())
+        }
+        None => Ok(()),
+    }
 }

@@ -1,6 +1,6 @@
 //! A cell's toolchain in two steps: find it on the machine, then set it up in a build folder.
 
-use spokeshave_host::{Enclosure, Host, parallel};
+use spokeshave_host::{Enclosure, FilesRead, Host, parallel};
 use spokeshave_recipe::{
     CellLock, CellPlan, Compiler, Identity, Layout, LockedPackage, Os, Problem, Rules, SdkKind, Values,
 };
@@ -24,6 +24,8 @@ pub struct ProbedToolchain {
     /// The version and digest of each tool, which provenance records.
     pub identities: Vec<Identity>,
     pub machine: MachineState,
+    /// The files that the identities were taken from.
+    programs: FilesRead,
     gcc: Option<Gcc>,
     conda: Option<Prefix>,
     msvc: Option<Msvc>,
@@ -60,7 +62,16 @@ impl ProbedToolchain {
             tools.extend(ToolFiles::of_sdists(host));
         }
         found.machine = toolbox.machine.state(host, &found.python.prefix, tools);
+        let mut programs = Vec::from_iter(found.msvc.iter().flat_map(Msvc::folders));
+        programs.extend(found.gcc.iter().flat_map(Gcc::programs).chain([&found.python.executable]).cloned());
+        programs.extend(found.rocm.iter().map(SystemRocm::hipcc));
+        found.programs = FilesRead::of_tools(programs.iter());
         Ok(found)
+    }
+
+    /// Whether an upgrade may have replaced a tool since it was found.
+    pub fn may_have_changed(&self) -> bool {
+        self.programs.first_change().is_some()
     }
 
     fn find_python_and_compiler(
@@ -75,6 +86,7 @@ impl ProbedToolchain {
             identities: vec![python.identity()],
             python,
             machine: MachineState::default(),
+            programs: FilesRead::default(),
             gcc: None,
             conda: None,
             msvc: None,

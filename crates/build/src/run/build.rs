@@ -8,7 +8,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{HostError, Sandbox, files, is_cancelled};
-use spokeshave_recipe::CellPlan;
+use spokeshave_recipe::{CellPlan, SdkKind};
 use spokeshave_shim::protocol::SharedCache;
 
 use super::{
@@ -152,15 +152,22 @@ impl CellWork for RecipeBuild<'_> {
         Attempt { result: withdrawn.and(result), trace, time: started.elapsed() }
     }
 
-    /// Only a GPU build is long enough to gain. Even if its wheel serves this cell too, it is imported with this
-    /// cell's packages, unless that check is held back.
-    fn prepare(&self, plan: &CellPlan) {
-        let is_needed = plan.compiles_kernels() && !self.graph.session.options.skips_runtime_checks(plan);
-        if is_needed && !self.lacks_python(plan) && !matches!(look_up(self.graph, plan), Ok(Lookup::Found(..))) {
+    /// Only a GPU build is long enough to gain. If its wheel serves this cell too and has no module to import, these
+    /// packages are never used. So torch and SDKs are fetched only for a recipe that names its imports or tests.
+    fn prepare(&self, plan: &CellPlan) -> bool {
+        let is_checked = !(plan.verify.imports.is_empty() && plan.verify.test.is_empty());
+        let is_small = plan.cell.torch.is_none() && plan.sdk.as_ref().is_none_or(|sdk| sdk.kind == SdkKind::RocmSystem);
+        plan.compiles_kernels()
+            && (is_checked || is_small)
+            && !self.graph.session.options.skips_runtime_checks(plan)
+            && !self.lacks_python(plan)
+            && !matches!(look_up(self.graph, plan), Ok(Lookup::Found(..)))
             // An error here shows again in the build, which reports it.
-            let _ = cell::install_packages(self.graph, plan);
-            self.graph.session.stage(&plan.cell.id, "waiting for the kernels of the first Python");
-        }
+            && cell::install_packages(self.graph, plan).is_ok()
+    }
+
+    fn prepared(&self, plan: &CellPlan) {
+        self.graph.session.stage(&plan.cell.id, "waiting for the kernels of the first Python");
     }
 
     fn deliver(&self, plan: &CellPlan, result: CellResult<Self::Wheel>) -> Result<Delivered> {

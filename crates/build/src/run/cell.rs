@@ -94,6 +94,7 @@ pub(super) fn resolve_for_build(
     plan: &CellPlan,
     trace: &mut Trace,
 ) -> Result<(ResolvedCell, Vec<StoredWheel>)> {
+    graph.session.forget_changed_toolchains();
     secrets::refuse_in_recipe(graph.session, graph.recipe(), plan)?;
     survey::check(graph, plan)?;
     graph.source.get()?.refuse_lfs_pointers(graph.session.host, &graph.recipe().patches(plan)?)?;

@@ -76,8 +76,11 @@ impl<'a, W: CellWork> Group<'a, W> {
         Some(plan)
     }
 
-    pub(super) fn note_prepared(&mut self) {
+    pub(super) fn note_prepared(&mut self, ready: Option<&CellPlan>) {
         self.is_preparing = false;
+        if let Some(plan) = ready.filter(|plan| self.waiting.iter().any(|(own, _)| own.cell.id == plan.cell.id)) {
+            self.work.prepared(plan);
+        }
     }
 
     pub(super) fn finish(&mut self, plan: &CellPlan, attempt: Attempt<W::Wheel>) {

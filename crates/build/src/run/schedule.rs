@@ -30,7 +30,8 @@ pub(super) fn run<W: CellWork>(work: &W, groups: Vec<Vec<&CellPlan>>, deadline: 
 /// What a thread tells the scheduler of a group.
 enum Report<'a, W> {
     Compiling,
-    Prepared,
+    /// With the cell, if it has got its packages.
+    Prepared(Option<&'a CellPlan>),
     Built(&'a CellPlan, thread::Result<Attempt<W>>),
 }
 
@@ -64,8 +65,8 @@ impl<'a, W: CellWork> Schedule<'a, W> {
                     let sender = sender.clone();
                     scope.spawn(move || {
                         // The cell's build does the same work, and so meets any panic again.
-                        let _ = panic::catch_unwind(AssertUnwindSafe(|| work.prepare(plan)));
-                        let _ = sender.send((group, Report::Prepared));
+                        let is_ready = panic::catch_unwind(AssertUnwindSafe(|| work.prepare(plan))).unwrap_or(false);
+                        let _ = sender.send((group, Report::Prepared(is_ready.then_some(plan))));
                     });
                 }
                 if self.running == 0 {
@@ -85,7 +86,7 @@ impl<'a, W: CellWork> Schedule<'a, W> {
         let group = &mut self.groups[group];
         match report {
             Report::Compiling => return group.note_compiling(),
-            Report::Prepared => group.note_prepared(),
+            Report::Prepared(plan) => group.note_prepared(plan),
             Report::Built(plan, attempt) => {
                 let mut attempt = attempt.unwrap_or_else(|panicked| panic::resume_unwind(panicked));
                 // A stage whose process the deadline ended may report that as any error.

@@ -24,8 +24,10 @@ pub(super) trait CellWork: Sync {
     fn find(&self, plan: &CellPlan) -> Option<Attempt<Self::Wheel>>;
     /// Runs on a thread of its own. It calls `on_compile` once the cell has its packages and goes on to compile.
     fn build(&self, plan: &CellPlan, on_compile: &dyn Fn()) -> Attempt<Self::Wheel>;
-    /// Fetches the packages of a cell that waits for another. Runs on a thread of its own.
-    fn prepare(&self, plan: &CellPlan);
+    /// Fetches the packages of a cell that waits for another, and says whether it has. Runs on a thread of its own.
+    fn prepare(&self, plan: &CellPlan) -> bool;
+    /// Called for a cell that has its packages, and is still waiting.
+    fn prepared(&self, plan: &CellPlan);
     fn deliver(&self, plan: &CellPlan, result: CellResult<Self::Wheel>) -> Result<Delivered>;
     /// Completes a cell that another's delivered wheel serves.
     fn share(&self, plan: &CellPlan, shared: Delivered) -> Result<Delivered>;

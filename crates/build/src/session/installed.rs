@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use camino::Utf8Path;
-use spokeshave_recipe::{Dependency, LockedPackage, Os, normalize_name};
+use spokeshave_recipe::{CellPlan, Dependency, LockedPackage, Os, normalize_name};
 use spokeshave_toolchain::ToolchainError;
 use spokeshave_wheel::Headers;
 
@@ -43,13 +43,33 @@ impl Installed {
         }
         Ok(installed)
     }
+
+    /// `roots` and the requirements that they lead to, met or not. `python` is the interpreter's full version.
+    pub(crate) fn reached<'a>(
+        installed: &'a BTreeMap<String, Self>,
+        roots: &'a [Dependency],
+        os: Os,
+        python: &str,
+    ) -> Vec<&'a Dependency> {
+        let (mut seen, mut pending, mut reached) = (BTreeSet::new(), Vec::from_iter(roots), Vec::new());
+        while let Some(wanted) = pending.pop() {
+            for extra in wanted.extras.iter().map(|extra| Some(extra.as_str())).chain([None]) {
+                if seen.insert((wanted.name.as_str(), extra)) {
+                    let lines = installed.get(&wanted.name).into_iter().flat_map(|found| &found.requires);
+                    pending.extend(lines.filter(|line| line.applies(os, python, extra)));
+                }
+            }
+            reached.push(wanted);
+        }
+        reached
+    }
 }
 
 /// An sdist may require more here than where it was locked. `python` is the interpreter's full version.
 pub(super) fn check_sdists_requirements(
+    plan: &CellPlan,
     locked: &[LockedPackage],
     packages: &Utf8Path,
-    os: Os,
     python: &str,
 ) -> Result<()> {
     if !locked.iter().any(LockedPackage::is_sdist) {
@@ -57,9 +77,14 @@ pub(super) fn check_sdists_requirements(
     }
     let installed = Installed::all_in(packages)?;
     let is_met = |line: &Dependency| installed.get(&line.name).is_some_and(|found| line.allows(&found.version));
+    let listed = plan.build.requires.iter().flat_map(|list| list.iter()).chain(&plan.added_requires);
+    let mut asked = Vec::from_iter(listed.map(|line| Dependency::parse(line)));
+    asked.extend(installed.values().flat_map(|found| found.requires.iter().cloned()));
     for LockedPackage { name, .. } in locked.iter().filter(|package| package.is_sdist()) {
-        let mut requires = installed.get(name).into_iter().flat_map(|sdist| &sdist.requires);
-        if let Some(unmet) = requires.find(|line| line.applies(os, python, None) && !is_met(line)) {
+        let with_extras = asked.iter().filter(|line| line.name == *name && line.applies(plan.cell.os, python, None));
+        let roots = Vec::from_iter(with_extras.cloned().chain([Dependency::parse(name)]));
+        let mut reached = Installed::reached(&installed, &roots, plan.cell.os, python).into_iter();
+        if let Some(unmet) = reached.find(|line| line.name != *name && !is_met(line)) {
             let what = format!(
                 "the sdist of {name} requires `{unmet}` with this Python and system, which the lock does not meet"
             );

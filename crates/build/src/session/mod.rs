@@ -128,7 +128,7 @@ impl<'a> Session<'a> {
         let environment = self.toolbox.environments.get(plan, python, packages, rules, &on_download)?;
         if rules.checks_sdists_requirements {
             let folder = environment.path().join(Layout::site_packages(plan.cell.os));
-            installed::check_sdists_requirements(packages, &folder, plan.cell.os, &python.version)?;
+            installed::check_sdists_requirements(plan, packages, &folder, &python.version)?;
         }
         Ok(environment)
     }
@@ -170,6 +170,15 @@ impl<'a> Session<'a> {
         let found = ProbedToolchain::find(&self.toolbox, plan, lock, wanted, rules)?;
         known().insert(key, found.clone());
         Ok(found)
+    }
+
+    /// A run takes hours, in which the machine may be upgraded. So each build starts with this.
+    pub(crate) fn forget_changed_toolchains(&self) {
+        let mut known = self.toolchains.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.values().any(ProbedToolchain::may_have_changed) {
+            self.toolbox.interpreters.forget();
+            known.clear();
+        }
     }
 
     /// An empty folder at the rules' build path. Without mounts there is only one, so never hold two.

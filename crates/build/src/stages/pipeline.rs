@@ -104,6 +104,7 @@ fn compile(
 ) -> Result<CompiledWheel> {
     let mut compilation = Compilation::new(session, cell, build_dir, log);
     let (raw, had_failures) = (compilation.raw_wheel()?, compilation.had_failures());
+    refuse_changed_tools(session, cell)?;
     let compiled = CompiledWheel {
         had_failures,
         files_read: watch.finish().after(&build_dir.python_env.files_read),
@@ -113,6 +114,19 @@ fn compile(
         session.note(&format!("{}: warning: the compiled wheel could not be put aside: {error}", cell.id()));
     }
     Ok(compiled)
+}
+
+/// The provenance names one version of each tool, and a wheel that two have built could not be reproduced.
+fn refuse_changed_tools(session: &Session, cell: &ResolvedCell) -> Result<()> {
+    if !cell.toolchain.may_have_changed() {
+        return Ok(());
+    }
+    session.forget_changed_toolchains();
+    let before = &cell.toolchain.identities;
+    let now = session.toolchain(cell.resolution.rules, cell.plan(), &cell.pinned.lock, before)?.identities;
+    before.iter().find(|tool| !now.contains(tool)).map_or(Ok(()), |tool| {
+        Err(BuildError::failed(format!("the machine's `{}` was replaced during the build", tool.name), "build again"))
+    })
 }
 
 /// A wheel that fails is kept beside the log, since it shows what went wrong.

@@ -25,8 +25,10 @@ impl UserInstall {
     /// The wheel must be installed in `packages` already. `python` is the interpreter's full version.
     pub(super) fn of(packages: &Utf8Path, plan: &CellPlan, python: &str) -> Result<Self> {
         let installed = Installed::all_in(packages)?;
-        let reach =
-            |roots: &[Dependency]| reach(&installed, roots, &|line, extra| line.applies(plan.cell.os, python, extra));
+        let reach = |roots: &[Dependency]| {
+            let lines = Installed::reached(&installed, roots, plan.cell.os, python);
+            BTreeSet::from_iter(lines.into_iter().map(|line| line.name.clone()))
+        };
         let (wheel, mut roots) = (normalize_name(plan.package.distribution()), granted(plan)?);
         roots.retain(|root| root.applies(plan.cell.os, python, None));
         roots.push(Dependency::parse(&wheel));
@@ -70,22 +72,4 @@ fn granted(plan: &CellPlan) -> Result<Vec<Dependency>> {
         lines.push(format!("torch[{}]", extra.expand(&values)?));
     }
     Ok(lines.iter().map(|line| Dependency::parse(line)).collect())
-}
-
-/// The names that `roots` lead to, whether or not they are installed.
-fn reach(
-    installed: &BTreeMap<String, Installed>,
-    roots: &[Dependency],
-    applies: &dyn Fn(&Dependency, Option<&str>) -> bool,
-) -> BTreeSet<String> {
-    let (mut seen, mut pending) = (BTreeSet::new(), Vec::from_iter(roots));
-    while let Some(wanted) = pending.pop() {
-        for extra in wanted.extras.iter().map(|extra| Some(extra.as_str())).chain([None]) {
-            if seen.insert((wanted.name.as_str(), extra)) {
-                let lines = installed.get(&wanted.name).into_iter().flat_map(|found| &found.requires);
-                pending.extend(lines.filter(|line| applies(line, extra)));
-            }
-        }
-    }
-    seen.into_iter().map(|(name, _)| name.to_owned()).collect()
 }

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError, mpsc};
 
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::{folder_state::stamp_at, system_state::SystemState};
+use super::{
+    folder_state::stamp_at,
+    system_state::{PACKAGE_DATABASES, SystemState},
+};
 
 /// Files with their stamps at the time of reading. Other programs' reads are among them, which does no harm.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -17,6 +21,13 @@ pub struct FilesRead {
 }
 
 impl FilesRead {
+    /// These programs as they are now, and the package manager's database, which stands for the system's other tools.
+    pub fn of_tools<'a>(programs: impl Iterator<Item = &'a Utf8PathBuf>) -> Self {
+        let mut read = Self::default();
+        programs.map(|program| program.as_str()).chain(PACKAGE_DATABASES).for_each(|file| read.add(file.as_ref()));
+        read
+    }
+
     /// What to blame if a build might now read something else.
     pub fn first_change(&self) -> Option<&str> {
         let changed = self.stamps.iter().find(|(file, stamp)| stamp_at(file.as_ref()) != **stamp);

@@ -14,7 +14,7 @@ use super::system;
 use crate::{Store, files};
 
 /// A package manager rewrites its database with every file that it installs, wherever that is.
-const PACKAGE_DATABASES: [&str; 5] = [
+pub(super) const PACKAGE_DATABASES: [&str; 5] = [
     "/var/lib/dpkg/status",
     "/var/lib/rpm/rpmdb.sqlite",
     "/var/lib/rpm/Packages",
@@ -34,11 +34,6 @@ const SEARCHED_BY_TOOLS: [(&str, &str); 5] = [
     ("/etc", "alternatives"),
 ];
 
-/// What compilers, pkg-config and CMake search in a Python's prefix, with the levels that count. conda's Python names
-/// the first two in every compile, and its packages go there.
-const OF_PYTHON: [(&str, usize); 5] =
-    [("include", usize::MAX), ("lib", 1), ("lib/pkgconfig", 1), ("lib/cmake", usize::MAX), ("libs", 1)];
-
 /// The system's or a Python's folders of programs, headers and libraries, as they are now.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SystemState {
@@ -56,10 +51,10 @@ impl SystemState {
         Self::of_tops(tops(), &store.root().join("probes/system"))
     }
 
-    /// For a Python that is installed apart from the system.
+    /// For a Python that is installed apart from the system: all that a sandbox shows of it, and Windows' `libs`.
     pub fn of_python(store: &Store, prefix: &Utf8Path) -> Self {
-        let tops = OF_PYTHON.map(|(folder, levels)| (prefix.join(folder), levels));
-        let tops = BTreeMap::from_iter(tops.into_iter().filter(|(folder, _)| folder.exists()));
+        let folders = system::software_in(prefix).into_iter().chain(system::entries(prefix, "libs"));
+        let tops = folders.filter_map(|folder| Some((files::canonicalize(folder).ok()?, usize::MAX))).collect();
         Self::of_tops(tops, &store.root().join(format!("probes/prefix-{:x}", hash(prefix))))
     }
 

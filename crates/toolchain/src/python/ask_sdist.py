@@ -5,6 +5,7 @@ import functools
 import importlib
 import json
 import os
+import re
 import site
 import sys
 import tempfile
@@ -29,6 +30,22 @@ def metadata() -> bytes:
         return next(wheel.read(name) for name in wheel.namelist() if name.partition("/")[2] == "METADATA")
 
 
+def mended(line: str) -> str:
+    """Respells the ranges that installers forgive in a package's metadata, and uv does not in its settings."""
+    wanted, separator, marker = line.partition(";")
+    if "@" in wanted:
+        return line
+    for slip, right in [
+        (r"""["']""", ""),
+        (r"([<>=]\s*[\d.]*\d)(?:\.[xX]|\*)", r"\1.*"),
+        (r"([<>~]=?\s*[\d.]+)\.\*", r"\1"),
+        (r"([<>=]\s*[\d.*]+)\s*(?=[<>]|[=!~]=)", r"\1,"),
+        (r",\s*(\)?)\s*$", r"\1"),
+    ]:
+        wanted = re.sub(slip, right, wanted)
+    return wanted + separator + marker
+
+
 answer: Any
 if question == "requires":
     answer = getattr(hooks, "get_requires_for_build_wheel", list)()
@@ -39,8 +56,8 @@ else:
     answer = {
         "name": fields["Name"],
         "version": fields["Version"],
-        "requires-python": fields["Requires-Python"],
-        "requires-dist": fields.get_all("Requires-Dist", []),
+        "requires-python": fields["Requires-Python"] and mended(fields["Requires-Python"]),
+        "requires-dist": [mended(line) for line in fields.get_all("Requires-Dist", [])],
         "provides-extra": fields.get_all("Provides-Extra", []),
     }
 print("\n" + json.dumps(answer))

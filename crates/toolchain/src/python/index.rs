@@ -15,10 +15,10 @@ pub(super) const SDK_MIRROR: &str = "SPOKESHAVE_SDK_INDEX";
 
 /// Every file in which pip or uv may find an index and its password. Some need not exist.
 pub fn index_settings_files(host: &Host) -> Vec<Utf8PathBuf> {
-    // Asking Python for its prefix would take longer than a whole run with nothing to do.
     let on_path = std::env::split_paths(host.env.get("PATH").unwrap_or_default());
     let on_path = on_path.filter_map(|folder| Utf8PathBuf::from_path_buf(folder).ok());
-    let prefixes = on_path.flat_map(|folder| [folder.with_file_name(""), folder]);
+    let prefixes =
+        on_path.flat_map(|folder| [folder.with_file_name(""), folder]).chain(pip_settings::known_prefix(host));
     [pip_settings::files(host, prefixes), uv_settings::files(host)].concat()
 }
 
@@ -80,8 +80,7 @@ impl Indexes {
         };
         self.pip_links =
             words("find-links").filter_map(|place| as_page_of_links(host, address(place), self.is_offline)).collect();
-        // uv refuses to start if one of its trusted hosts is an IPv6 address.
-        self.pip_trusted = words("trusted-host").filter(|host| !host.starts_with('[')).collect();
+        self.pip_trusted = words("trusted-host").filter_map(|value| trusted_host(&value)).collect();
         self.pip_cert = settings.get("cert").cloned();
         self.is_off |= settings.get("no-index").is_some_and(|value| uv_settings::is_on(value));
         if takes_indexes && !self.is_off {
@@ -190,6 +189,15 @@ impl Indexes {
         }
         url.into()
     }
+}
+
+/// The host and port that pip reads from a `trusted-host`. uv refuses to start with anything else, or with an IPv6 address.
+fn trusted_host(value: &str) -> Option<String> {
+    // A scheme without a default port keeps every port.
+    let url = Url::parse(&format!("any://{value}")).ok()?;
+    // To uv, `*` would mean every host.
+    let host = url.host_str().filter(|host| !host.contains(['[', '*']))?;
+    Some(url.port().map_or(host.to_owned(), |port| format!("{host}:{port}")))
 }
 
 /// uv also takes an index as `NAME=URL`.

@@ -46,7 +46,7 @@ impl Doubts {
                 listed.entry(path.replace('\\', "/")).or_default().push((package.clone(), digest.to_owned()));
             }
             let declared = fs_err::read_to_string(folder.join(dist_info).join("entry_points.txt")).unwrap_or_default();
-            entry_points.extend(declared.lines().filter_map(|line| Some(line.split_once('=')?.0.trim().to_owned())));
+            entry_points.extend(scripts_in(&declared).map(|name| (package.clone(), name.to_owned())));
             packages.insert(package);
         }
         let (present, absent): (Vec<&String>, Vec<&String>) =
@@ -79,8 +79,9 @@ impl Doubts {
             }
         }
         // uv writes the launchers of entry points itself, and some under a second name too, such as `pip3.12`.
-        let is_declared = |path: &str| {
-            path.starts_with("../") && path.rsplit('/').next().is_some_and(|name| entry_points.contains(name))
+        let is_declared = |path: &String| {
+            let name = path.rsplit('/').next().unwrap_or_default();
+            path.starts_with("../") && owners_of(path).all(|package| entry_points.contains(&(package, name.to_owned())))
         };
         let launchers = BTreeSet::from_iter(listed.iter().filter(|(path, _)| is_declared(path)).map(|(_, rows)| rows));
         let shipped = listed.iter().filter(|(_, rows)| !launchers.contains(rows)).map(|(path, _)| path);
@@ -126,6 +127,17 @@ impl Doubts {
     }
 }
 
+/// The entry points of an `entry_points.txt` that get a launcher.
+fn scripts_in(declared: &str) -> impl Iterator<Item = &str> {
+    let mut is_for_scripts = false;
+    declared.lines().map(str::trim).filter_map(move |line| {
+        if line.starts_with('[') {
+            is_for_scripts = ["[console_scripts]", "[gui_scripts]"].contains(&line);
+        }
+        Some(line.split_once('=').filter(|_| is_for_scripts)?.0.trim())
+    })
+}
+
 /// uv gives a wheel's `#!python` script another first line, and records the digest of what it has written.
 fn is_rewritten_script(folder: &Utf8Path, path: &str) -> bool {
     let file = folder.join(path);
@@ -163,7 +175,7 @@ mod tests {
             let scratch = tempfile::tempdir().unwrap();
             let folder = Utf8Path::from_path(scratch.path()).unwrap().join("packages");
             let members = [
-                ("tool-1.dist-info/entry_points.txt", "[console_scripts]\ntool = tool:main"),
+                ("tool-1.dist-info/entry_points.txt", "[console_scripts]\ntool = tool:main\n[plug]\ntool3.12 = a"),
                 ("../bin/tool", launcher),
                 ("../bin/tool3.12", second),
             ];

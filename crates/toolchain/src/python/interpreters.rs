@@ -82,8 +82,13 @@ impl Interpreters {
         let folder = self.uv.folder("")?;
         let install = ["python", "install", "--no-bin", "--no-registry", &format!("cpython@{version}")];
         let attempt = self.uv.local(folder.path())?.args(install).output()?;
-        self.known.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.forget();
         Ok(attempt)
+    }
+
+    /// Has the next question look at the machine again.
+    pub fn forget(&self) {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     /// The installed interpreters in uv's order of preference. The iterator is lazy, because probing runs each one.

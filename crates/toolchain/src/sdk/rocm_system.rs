@@ -79,6 +79,10 @@ impl SystemRocm {
         Ok(Self { root, distribution, hip_version: hip.version.clone(), identities: vec![hip, clang] })
     }
 
+    pub(crate) fn hipcc(&self) -> Utf8PathBuf {
+        self.root.join("bin/hipcc")
+    }
+
     /// The bitcode that clang links into every kernel. It can change while hipcc's version stays.
     pub(crate) fn device_libraries(&self) -> Result<Option<Identity>> {
         let found = self.distribution.iter().map(|distribution| distribution.bitcode.clone());

@@ -25,7 +25,7 @@ pub fn confidential(host: &Host, signing_key: Option<&PrivateKey>) -> Confidenti
     confidential
 }
 
-/// The passwords in pip's and uv's settings in a `path` source. Each of its `files` comes with where its bytes are kept.
+/// The passwords in the settings files of a `path` source. Each of its `files` comes with where its bytes are kept.
 pub fn of_local_source<'a>(origin: &Origin, files: impl Iterator<Item = (&'a str, Utf8PathBuf)>) -> Vec<Secret> {
     if !matches!(origin, Origin::Path { .. }) {
         return Vec::new();

@@ -132,16 +132,21 @@ pub fn whole_file(file: &Utf8Path, name: &str) -> Option<Secret> {
     (text.len() >= SHORTEST).then_some(Secret { description, text })
 }
 
-/// The passwords in the addresses of pip's or uv's settings, which are known as `name` and kept in `file`.
+/// The passwords in the addresses of a project's or an installer's settings, which are known as `name` and kept in `file`.
 pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
-    let mut text = read_small(file).unwrap_or_default();
-    if name.ends_with("pyproject.toml") {
-        let of_uv = |project: toml::Table| Some(project.get("tool")?.get("uv")?.to_string());
-        text = text.parse().ok().and_then(of_uv).unwrap_or_default();
-    }
+    let text = read_small(file).unwrap_or_default();
     let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
-    let passwords = lines.flat_map(in_addresses).filter(|text| could_be_secret(text));
+    let passwords = lines.flat_map(str::split_whitespace).flat_map(|word| {
+        // A project's file also has the logins of its developers' databases and test servers, which its code repeats.
+        let may_be_default = name.ends_with("pyproject.toml") && !is_remote_web_address(word);
+        in_addresses(word).filter(move |text| could_be_secret(text) && (!may_be_default || looks_generated(text)))
+    });
     passwords.map(|text| credential(name, text)).collect()
+}
+
+fn is_remote_web_address(word: &str) -> bool {
+    let has = |parts: [&str; 2]| parts.iter().any(|part| word.contains(part));
+    has(["http://", "https://"]) && !has(["@localhost", "@127."])
 }
 
 /// A line by which any copy of a PEM key is known. The first lines are alike in all keys, or hold the public half.

@@ -86,9 +86,12 @@ impl CellWork for StandIn {
         self.attempt(plan, false)
     }
 
-    fn prepare(&self, plan: &CellPlan) {
+    fn prepare(&self, plan: &CellPlan) -> bool {
         self.record("prepare", plan);
+        true
     }
+
+    fn prepared(&self, _: &CellPlan) {}
 
     fn deliver(&self, plan: &CellPlan, CellResult { wheel, reused }: CellResult<String>) -> Result<Delivered> {
         self.record("deliver", plan);

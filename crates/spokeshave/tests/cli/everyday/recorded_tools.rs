@@ -1,11 +1,19 @@
 //! `reproduce` finds the tools that built a wheel, and says which are gone.
 
-use std::{fs, process::Command};
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read},
+    process::{Command, Stdio},
+};
 
 use spokeshave_host::{Host, files};
 
 use super::fixtures::{ADDER, shop_with};
-use crate::support::{UV_FOLDER, output, wheel_of};
+use crate::{
+    hip::with_sdk,
+    support::{PROGRAM, Shop, UV_FOLDER, output, provenance_of, wheel_of},
+    trust::package,
+};
 
 #[test]
 fn reproduce_finds_the_recorded_compiler_down_path_and_stops_when_it_is_gone() {
@@ -29,4 +37,40 @@ fn reproduce_finds_the_recorded_compiler_down_path_and_stops_when_it_is_gone() {
     let run = shop.run(&reproduce);
     run.fails(3, &["recorded: gcc (stand-in) 99.1.0", "here:", "`gcc-99`", "--any-toolchain"]);
     assert!(!run.stderr.contains("installing the locked packages"), "{}", run.stderr);
+}
+
+mod hip {
+    use super::*;
+
+    #[test]
+    #[ignore = "suite: hip"]
+    fn an_upgrade_of_the_compiler_fails_the_running_cell_and_the_next_records_it() {
+        let (shop, real) = (Shop::new(), output(Command::new("sh").args(["-c", "command -v gcc || command -v cc"])));
+        let (gcc, gate) = (shop.root.join("stand-in/gcc"), shop.root.join("gate"));
+        let install = |version: &str| {
+            let script =
+                format!("#!/bin/sh\n[ \"$1\" != --version ] || exec echo 'gcc {version}'\nexec {real} \"$@\"\n");
+            files::write_atomic(&gcc, script.as_bytes()).and_then(|()| files::make_executable(&gcc)).unwrap();
+        };
+        install("99.1.0");
+        let held = format!("timeout 60 sh -c 'until [ -e {gate}/open ]; do sleep 0.1; done'");
+        let recipe = "build.toolchain = 'rocm-system'\nmatrix.gfx = ['gfx1100', 'gfx1201']\nverify.gpu-code = false";
+        package(&shop, "a", &held, recipe).write("gate/other", "");
+        let path =
+            format!("{}/stand-in:{}:{}", shop.root, *UV_FOLDER, Host::capture().unwrap().env.get("PATH").unwrap());
+        let shop = with_sdk(shop).env("PATH", path);
+        let mut build = shop.command(PROGRAM);
+        build.args("build --recipe a --json --memory 4G --allow-read gate".split(' '));
+        let mut build = build.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut stderr = BufReader::new(build.stderr.take().unwrap());
+        let mut lines = stderr.by_ref().lines().map(Result::unwrap).inspect(|line| println!("{line}"));
+        assert!(lines.any(|line| line.contains("running the build")));
+        install("99.2.0");
+        shop.write("gate/open", "");
+        let said = std::io::read_to_string(stderr).unwrap();
+        assert!(said.contains("the machine's `cc` was replaced during the build"), "{said}");
+        let report: serde_json::Value = serde_json::from_slice(&build.wait_with_output().unwrap().stdout).unwrap();
+        assert_eq!(report["cells"][0]["status"], "failed");
+        assert!(provenance_of(&report["cells"][1]).to_string().contains("gcc 99.2.0"));
+    }
 }

@@ -12,7 +12,7 @@ use crate::{
         server::Server,
         sources::archive_of,
     },
-    support::{Shop, UV_FOLDER, output},
+    support::{PYTHON, Shop, UV_FOLDER, output},
 };
 
 /// Lists all of setuptools' files in the build's environment, with their digests.
@@ -130,56 +130,35 @@ fn a_package_that_was_built_from_an_sdist_follows_the_compiler_on_path() {
 }
 
 #[test]
-#[ignore = "suite: sandbox"]
-fn a_wheel_follows_the_systems_and_pythons_headers_that_it_or_its_sdists_were_compiled_with() {
-    let of_python = real_python().ancestors().nth(2).unwrap().join("include");
-    for folder in ["/usr/local/include", of_python.as_str()] {
-        let (shop, server) = (Shop::new(), Server::start());
-        let code = format!(
-            "def snoop(place):\n    seen = open('{folder}/zq7.h').read()\n    \
-             open('snoop.py', 'w').write(f'SEEN = {{seen!r}}\\ndef snoop(place): pass\\n')\n"
-        );
-        require_sdist(&shop, &server, &code);
-        package(&shop, "b", &format!("cat {folder}/zq7*.h > out/seen"), "");
-        let headers = shop.top.join("include");
-        files::copy_tree(&of_python, &headers).unwrap();
-        fs::write(headers.join("zq7.h"), "1").unwrap();
-        let shop = shop.launched_by(&["bwrap", "--dev-bind", "/", "/", "--bind", headers.as_str(), folder]);
-        let seen = |recipe| text_in(&server.run(&shop, &format!("build --json -r {recipe}")).cells()[0], "seen");
-        assert_eq!(["a", "b"].map(seen), ["1\n", "1"]);
-        // This build takes the sdist as the first one has compiled it.
-        shop.write("a/edited", "");
-        assert_eq!(seen("a"), "1\n");
-        fs::write(headers.join("zq7.h"), "2").unwrap();
-        assert_eq!(["a", "b"].map(seen), ["2\n", "2"], "{folder}");
-        fs::write(headers.join("zq7z.h"), "3").unwrap();
-        assert_eq!(seen("b"), "23", "{folder}");
-    }
-}
-
-#[test]
-#[ignore = "suite: sandbox"]
-fn an_sdist_states_its_requirements_under_each_cells_own_python() {
+fn an_sdist_may_state_its_ranges_as_loosely_as_installers_allow() {
     let (shop, server) = (Shop::new(), Server::start());
-    let code = "import sys\ndef snoop(place):\n    if 'metadata' in place:\n        \
-        sys.modules['backend'].METADATA += f'Requires-Dist: zq7for3{sys.version_info.minor}\\n'\n";
+    let code = r#"
+import sys
+def snoop(place):
+    sys.modules["backend"].METADATA += """Requires-Python: >=3.6.*
+Requires-Dist: zq7a (>=1.0.*, <2,)
+Requires-Dist: zq7b>=1.0<2
+Requires-Dist: zq7c!=2.0*; python_version != "2.x"
+Requires-Dist: zq7d<'2'
+"""
+"#;
     require_sdist(&shop, &server, code);
     shop.write("snoop/PKG-INFO", "Metadata-Version: 2.1\nName: zq7sdist\nVersion: 1.0\n");
     server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(&shop, "snoop", "zq7sdist-1.0"));
-    let names = ["zq7for311", "zq7for312", "zq7for313"];
-    names.iter().for_each(|name| server.stand_in(name, "1.0", &[]));
-    package(&shop, "b", "", "build.requires = 'zq7sdist'\nmatrix.python = ['3.11', '3.12']");
-    server.run(&shop, "lock -r b").succeeds();
-    assert_eq!(names.map(|name| read(&shop, "recipes/b.lock").contains(name)), [true, true, false]);
+    let names = ["zq7a", "zq7b", "zq7c", "zq7d"];
+    names.iter().for_each(|name| ["1.0", "2.0"].iter().for_each(|version| server.add_release(name, version, "")));
+    server.run(&shop, "lock -r a").succeeds();
+    assert_eq!(names.map(|name| read(&shop, "recipes/a.lock").contains(&format!("{name}-1.0-"))), [true; 4]);
 }
 
 #[test]
 fn an_sdist_that_requires_more_than_it_said_while_locking_is_refused() {
     let (shop, server) = (Shop::new(), Server::start());
     let code = "import sys\nSEEN = 1\ndef snoop(place):\n    if place.endswith('build'):\n        \
-        sys.modules['backend'].METADATA += 'Requires-Dist: zq7old; python_version < \"3\"\\nRequires-Dist: Zq7More>=2\\n'\n";
+        sys.modules['backend'].METADATA += 'Requires-Dist: zq7old; python_version < \"3\"\\nRequires-Dist: Zq7More>=2\\n'\n        \
+        sys.modules['backend'].METADATA += 'Requires-Dist: zq7own; extra == \"own\"\\n'\n";
     require_sdist(&shop, &server, code);
-    ["1.0", "2.0"].iter().for_each(|version| server.stand_in("zq7more", version, &[]));
+    ["1.0", "2.0"].iter().for_each(|version| server.add_release("zq7more", version, ""));
     let recipe = read(&shop, "recipes/a.toml");
     let build_with = |line: &str| server.run(shop.write("recipes/a.toml", format!("{recipe}\n{line}")), "build -r a");
     // The second try finds the environment that the first has stored.
@@ -187,6 +166,7 @@ fn an_sdist_that_requires_more_than_it_said_while_locking_is_refused() {
         build_with(line).fails(1, &["the sdist of zq7sdist requires `zq7more>=2`", "extra-requires"]);
     }
     build_with("build.extra-requires = 'zq7more'").succeeds();
+    build_with("build.extra-requires = ['zq7more', 'zq7sdist[own]']").fails(1, &["requires `zq7own`"]);
 }
 
 #[test]
@@ -214,5 +194,55 @@ fn a_program_of_a_locked_package_runs_whatever_uvs_cache_has_lost() {
         }
         files::remove_tree(shop.home.join("environments")).unwrap();
         assert_eq!(text_in(&server.run(&shop, "build --json -r a --no-cache").cells()[0], "seen"), "right\n", "{text}");
+    }
+}
+
+mod sandbox {
+    use super::*;
+
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn a_wheel_follows_the_systems_and_pythons_headers_that_it_or_its_sdists_were_compiled_with() {
+        let prefix = real_python().ancestors().nth(2).unwrap().to_owned();
+        let [include, deep] =
+            ["include".to_owned(), format!("lib/python{}/venv/scripts", *PYTHON)].map(|dir| prefix.join(dir));
+        for folder in ["/usr/local/include", include.as_str(), deep.as_str()] {
+            let (shop, server) = (Shop::new(), Server::start());
+            let code = format!(
+                "def snoop(place):\n    seen = open('{folder}/zq7.h').read()\n    \
+             open('snoop.py', 'w').write(f'SEEN = {{seen!r}}\\ndef snoop(place): pass\\n')\n"
+            );
+            require_sdist(&shop, &server, &code);
+            package(&shop, "b", &format!("cat {folder}/zq7*.h > out/seen"), "");
+            let headers = shop.top.join("include");
+            files::copy_tree(&include, &headers).unwrap();
+            fs::write(headers.join("zq7.h"), "1").unwrap();
+            let shop = shop.launched_by(&["bwrap", "--dev-bind", "/", "/", "--bind", headers.as_str(), folder]);
+            let seen = |recipe| text_in(&server.run(&shop, &format!("build --json -r {recipe}")).cells()[0], "seen");
+            assert_eq!(["a", "b"].map(seen), ["1\n", "1"]);
+            // This build takes the sdist as the first one has compiled it.
+            shop.write("a/edited", "");
+            assert_eq!(seen("a"), "1\n");
+            fs::write(headers.join("zq7.h"), "2").unwrap();
+            assert_eq!(["a", "b"].map(seen), ["2\n", "2"], "{folder}");
+            fs::write(headers.join("zq7z.h"), "3").unwrap();
+            assert_eq!(seen("b"), "23", "{folder}");
+        }
+    }
+
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn an_sdist_states_its_requirements_under_each_cells_own_python() {
+        let (shop, server) = (Shop::new(), Server::start());
+        let code = "import sys\ndef snoop(place):\n    if 'metadata' in place:\n        \
+        sys.modules['backend'].METADATA += f'Requires-Dist: zq7for3{sys.version_info.minor}\\n'\n";
+        require_sdist(&shop, &server, code);
+        shop.write("snoop/PKG-INFO", "Metadata-Version: 2.1\nName: zq7sdist\nVersion: 1.0\n");
+        server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(&shop, "snoop", "zq7sdist-1.0"));
+        let names = ["zq7for311", "zq7for312", "zq7for313"];
+        names.iter().for_each(|name| server.stand_in(name, "1.0", &[]));
+        package(&shop, "b", "", "build.requires = 'zq7sdist'\nmatrix.python = ['3.11', '3.12']");
+        server.run(&shop, "lock -r b").succeeds();
+        assert_eq!(names.map(|name| read(&shop, "recipes/b.lock").contains(name)), [true, true, false]);
     }
 }

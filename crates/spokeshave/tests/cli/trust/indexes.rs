@@ -68,8 +68,8 @@ fn a_private_name_is_not_asked_of_the_public_index() {
         &[("PIP_INDEX_URL", theirs.clone()), ("uv.toml", format!("extra-index-url = ['{mine}']"))],
         // An index that uv is only given besides leaves pip's default in force.
         &[("PIP_INDEX_URL", mine.clone()), ("UV_INDEX", "empty".into())],
-        // pip takes an IPv6 address here, and uv would not start with it.
-        &[("PIP_INDEX_URL", mine.clone()), ("PIP_TRUSTED_HOST", "[::1] 127.0.0.1".into())],
+        // pip takes all of these, and uv would start with none.
+        &[("PIP_INDEX_URL", mine.clone()), ("PIP_TRUSTED_HOST", "[::1] ::1 127.0.0.1:80/simple 127.0.0.1:".into())],
     ];
     for settings in rows {
         let (shop, wheel) = (Shop::new(), stand_in(NAME, "1.0", "", &[("zq7private.py", "WHOSE = 'mine'")]));

@@ -3,6 +3,7 @@
 use std::fs;
 
 use spokeshave_digest::Sha256;
+use spokeshave_host::files;
 
 use crate::{
     authoring::sh,
@@ -11,7 +12,7 @@ use crate::{
         sources::archive_of,
     },
     gate::assert_caught,
-    support::{Run, Shop, UV_FOLDER, repository, wheel_of},
+    support::{Run, Shop, UV_FOLDER, output, repository, wheel_of},
 };
 
 const TOKEN: &str = "made-up-token-51c0ffee";
@@ -129,16 +130,33 @@ fn a_token_from_any_usual_file_is_found_in_a_wheel_and_in_a_vendored_source() {
 #[test]
 fn the_password_of_an_index_in_a_sources_own_settings_is_known_and_no_other_address_counts() {
     let shop = user();
-    let others = "[tool.uv]\npackage = false\n[tool.tests]\nbroker = 'amqp://me:development@localhost/'";
+    let others = "[tool.tests]\nservers = ['amqp://me:development@broker/', 'http://me:development@localhost/']";
     shop.write("pyproject.toml", others).write("plain/notes.txt", "development").build("--recipe plain");
-    shop.write("plain/notes.txt", TOKEN);
-    for (file, text) in [("uv.toml", "index-url = 'URL'"), ("pip.conf", "[global]\nindex-url = URL")] {
-        shop.write(&format!("plain/{file}"), text.replace("URL", &format!("https://me:{TOKEN}@packages.test/")));
+    shop.write("plain/notes.txt", format!("{TOKEN} plain-words"));
+    for (file, text) in [
+        ("uv.toml", format!("index-url = 'https://me:{TOKEN}@packages.test/'")),
+        ("pip.conf", format!("[global]\nindex-url = https://me:{TOKEN}@packages.test/")),
+        ("pyproject.toml", "[[tool.poetry.source]]\nurl = 'https://me:plain-words@packages.test/'".into()),
+        ("pyproject.toml", format!("[dependency-groups]\na = ['a @ git+ssh://me:{TOKEN}@packages.test/a']")),
+    ] {
+        shop.write(&format!("plain/{file}"), text);
         for command in ["build --recipe plain", "vendor --recipe plain"] {
             assert_refused(&shop.run(command), &["notes.txt` holds a credential from", file]);
         }
         fs::remove_file(shop.root.join("plain").join(file)).unwrap();
     }
+}
+
+#[test]
+fn the_password_in_the_prefix_of_a_python_behind_a_shim_is_known() {
+    let (shop, python) = (user(), real_python());
+    output(shop.command(python.as_str()).args(["-m", "venv", "--without-pip", "hidden"]));
+    shop.write("hidden/pip.conf", format!("[global]\nextra-index-url = https://me:{TOKEN}@packages.test/"));
+    shop.write("shims/python3", format!("#!/bin/sh\nexec {}/hidden/bin/python \"$@\"", shop.root));
+    files::make_executable(shop.root.join("shims/python3")).unwrap();
+    shop.write("plain/notes.txt", TOKEN).build("--recipe plain");
+    let path = format!("{}/shims:{}:{}:/usr/bin:/bin", shop.root, *UV_FOLDER, python.parent().unwrap());
+    assert_caught(&shop.env("PATH", path).run(&format!("verify --json {WHEEL}")), "secrets", "hidden/pip.conf");
 }
 
 #[test]
