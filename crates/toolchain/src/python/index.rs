@@ -17,8 +17,9 @@ pub(super) const SDK_MIRROR: &str = "SPOKESHAVE_SDK_INDEX";
 pub fn index_settings_files(host: &Host) -> Vec<Utf8PathBuf> {
     let on_path = std::env::split_paths(host.env.get("PATH").unwrap_or_default());
     let on_path = on_path.filter_map(|folder| Utf8PathBuf::from_path_buf(folder).ok());
-    let prefixes =
-        on_path.flat_map(|folder| [folder.with_file_name(""), folder]).chain(pip_settings::known_prefix(host));
+    let prefixes = on_path
+        .flat_map(|folder| [folder.with_file_name(""), folder])
+        .chain(pip_settings::prefix_of_python(host, None));
     [pip_settings::files(host, prefixes), uv_settings::files(host)].concat()
 }
 

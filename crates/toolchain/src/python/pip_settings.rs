@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_digest::{KeyInput, Sha256, key_list};
-use spokeshave_host::{Env, Host, Invocation};
+use spokeshave_digest::key_list;
+use spokeshave_host::{Env, Host, Invocation, files};
 use spokeshave_recipe::Os;
 
 use crate::probe_cache;
@@ -98,30 +98,27 @@ pub(super) fn files(host: &Host, prefixes: impl IntoIterator<Item = Utf8PathBuf>
     folders.into_iter().chain(prefixes).map(|folder| folder.join(name)).chain(named).collect()
 }
 
-fn prefix_of_python(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Option<Utf8PathBuf> {
-    let ask = ["-I", "-X", "utf8", "-c", "import sys; print(sys.prefix)"];
-    let mut pythons = pythons_on_path(host).chain(spare_python.cloned());
-    let prefix = pythons.find_map(|python| Invocation::new(python, &host.env, &host.cwd).args(ask).read().ok());
-    if probe_cache::read(host, &key_of_prefix(host)).as_ref() != Some(&prefix) {
-        probe_cache::write(host, &key_of_prefix(host), &prefix, pythons_on_path(host).collect());
-    }
-    prefix.map(Into::into)
+pub(super) fn prefix_of_python(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Option<Utf8PathBuf> {
+    let on_path = ["python3", "python", "py"].into_iter().filter_map(|name| host.env.which(name));
+    on_path.chain(spare_python.cloned()).find_map(|python| prefix_of(host, python))
 }
 
-/// The prefix that Python on PATH gave last. Asking it would take longer than a whole run with nothing to do.
-pub(super) fn known_prefix(host: &Host) -> Option<Utf8PathBuf> {
-    probe_cache::read(host, &key_of_prefix(host)).unwrap_or_else(|| prefix_of_python(host, None))
-}
-
-fn pythons_on_path(host: &Host) -> impl Iterator<Item = Utf8PathBuf> {
-    ["python3", "python", "py"].into_iter().filter_map(|name| host.env.which(name))
-}
-
-/// A shim picks its Python by the current folder, or by a variable such as `PYENV_VERSION`.
-fn key_of_prefix(host: &Host) -> Sha256 {
-    let versions = host.env.iter().filter(|(name, _)| name.ends_with("_VERSION"));
-    let versions = KeyInput::list(versions.map(|(name, value)| key_list![name, value]));
-    key_list!["prefix", host.cwd.as_str(), host.env.get("PATH").unwrap_or_default(), versions].digest()
+/// The answer is kept, since asking takes longer than a whole run with nothing to do.
+fn prefix_of(host: &Host, python: Utf8PathBuf) -> Option<Utf8PathBuf> {
+    let real = files::canonicalize(&python).ok();
+    let key = key_list!["prefix", python.as_str(), real.as_ref().map(|real| real.as_str())].digest();
+    probe_cache::read(host, &key).or_else(|| {
+        let ask = ["-I", "-X", "utf8", "-c", "import sys; print(sys.prefix); print(sys.executable)"];
+        let answer = Invocation::new(&python, &host.env, &host.cwd).args(ask).read().ok()?;
+        let mut lines = answer.lines().map(Utf8PathBuf::from);
+        let prefix = lines.next()?;
+        // A shim may pick another Python the next time, and nothing tells by what.
+        if lines.next().is_some_and(|running| files::canonicalize(running).ok() == real) {
+            let marks_of_venv = python.ancestors().skip(1).take(2).map(|folder| folder.join("pyvenv.cfg"));
+            probe_cache::write(host, &key, &prefix, marks_of_venv.chain([python.clone()]).collect());
+        }
+        Some(prefix)
+    })
 }
 
 #[cfg(test)]

@@ -137,16 +137,16 @@ pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
     let text = read_small(file).unwrap_or_default();
     let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
     let passwords = lines.flat_map(str::split_whitespace).flat_map(|word| {
-        // A project's file also has the logins of its developers' databases and test servers, which its code repeats.
-        let may_be_default = name.ends_with("pyproject.toml") && !is_remote_web_address(word);
-        in_addresses(word).filter(move |text| could_be_secret(text) && (!may_be_default || looks_generated(text)))
+        // A project's file also has links, badges, and the logins of its developers' databases and test servers.
+        let may_be_public = name.ends_with("pyproject.toml") && !is_remote_web_login(word);
+        in_addresses(word).filter(move |text| could_be_secret(text) && (!may_be_public || looks_generated(text)))
     });
     passwords.map(|text| credential(name, text)).collect()
 }
 
-fn is_remote_web_address(word: &str) -> bool {
+fn is_remote_web_login(word: &str) -> bool {
     let has = |parts: [&str; 2]| parts.iter().any(|part| word.contains(part));
-    has(["http://", "https://"]) && !has(["@localhost", "@127."])
+    has(["http://", "https://"]) && word.contains('@') && !has(["@localhost", "@127."])
 }
 
 /// A line by which any copy of a PEM key is known. The first lines are alike in all keys, or hold the public half.
@@ -164,13 +164,16 @@ pub(super) fn is_credential(name: &str, value: &str) -> bool {
     (names_credential(name) && !(upper.ends_with("_AUTH") && is_word)) || (is_key && looks_generated(value))
 }
 
-/// Whether the text says where a secret is, as `$GITHUB_TOKEN` and `$(pass show x)` do.
+/// Whether the text says where a secret is, as `$GITHUB_TOKEN`, `$(pass show x)` and `<password>` do.
 fn is_reference(text: &str) -> bool {
     let is_name = |name: &str| {
         let is_of = |kind: fn(&u8) -> bool| name.bytes().all(|byte| kind(&byte) || byte == b'_');
         is_of(u8::is_ascii_lowercase) || is_of(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
     };
-    ["${", "$(", "{{", "`"].iter().any(|start| text.starts_with(start))
+    let is_enclosed =
+        [('{', '}'), ('<', '>')].iter().any(|&(open, close)| text.starts_with(open) && text.ends_with(close));
+    ["${", "$(", "{{", "{env:", "`"].iter().any(|start| text.starts_with(start))
+        || (is_enclosed && !looks_generated(text))
         || text.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches(['%', ';', '\\'])))
 }
 
@@ -222,16 +225,25 @@ fn in_addresses(text: &str) -> impl Iterator<Item = String> {
     let addresses = text.split("://").skip(1).filter_map(|rest| rest.split([' ', '\t', '\r', '\n', '"', '\'']).next());
     let written = addresses.flat_map(|address| {
         let account = address.split('/').next().and_then(|server| server.rsplit_once('@')).map_or("", |(own, _)| own);
-        let (user, password) = account.split_once(':').unwrap_or((account, ""));
+        // A reference such as `{env:USER}` has a colon of its own.
+        let mut is_in_braces = false;
+        let ends_user = |letter| {
+            is_in_braces = letter == '{' || (is_in_braces && letter != '}');
+            letter == ':' && !is_in_braces
+        };
+        let (user, password) = account.split_once(ends_user).unwrap_or((account, ""));
         // GitHub and others take a token in the place of the user's name.
         let token = Some(user).filter(|user| !could_be_secret(password) && looks_generated(user));
         // An account's name is often in the path too.
         let token = token.filter(|user| address.matches(user).count() == 1);
         let pairs = address.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
         let in_query = pairs.filter(|(name, value)| is_credential(name, value)).map(|(_, value)| value);
-        // conda's channels have theirs in the path.
-        let in_path = address.split("/t/").nth(1).and_then(|rest| rest.split('/').next());
-        in_query.chain(token).chain(in_path.filter(|part| looks_generated(part))).chain([password])
+        // conda's channels have theirs in the path. A forum has a topic's title there, and then its number.
+        let mut path = address.split("/t/").nth(1).unwrap_or_default().split('/');
+        let is_number =
+            |part: &str| part.split(['#', '?', ')', '>']).next().is_some_and(|id| id.parse::<u64>().is_ok());
+        let in_path = path.next().filter(|part| looks_generated(part) && !path.next().is_some_and(is_number));
+        in_query.chain(token).chain(in_path).chain([password])
     });
     written.flat_map(|text| [text.to_owned(), percent_decode_str(text).decode_utf8_lossy().into_owned()])
 }
@@ -252,10 +264,11 @@ fn in_settings(text: &str) -> Vec<String> {
             found.push(value.trim().trim_matches(['"', '\'']).to_owned());
             continue;
         }
-        let words =
-            line.split([' ', '\t', '"', '\'', '=', '&', '{', '}']).map(|word| word.trim_end_matches([':', ',']));
+        let words = line.split([' ', '\t', '"', '\'', '=', '&', '{']).map(|word| word.trim_end_matches([':', ',']));
         let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-        found.extend(words.windows(2).filter(|pair| is_credential(pair[0], pair[1])).map(|pair| pair[1].to_owned()));
+        // A brace may end a value. After a name it ends a reference, as in `${PASSWORD}@host`.
+        let pairs = words.windows(2).map(|pair| (pair[0], pair[1].trim_end_matches('}')));
+        found.extend(pairs.filter(|(name, value)| is_credential(name, value)).map(|(_, value)| value.to_owned()));
     }
     // By custom, the password of an anonymous login is a mail address.
     for words in Vec::from_iter(text.split_whitespace()).windows(4) {
@@ -282,12 +295,17 @@ mod tests {
             ("packages.test:\n    oauth_token: made-up-1\n    user: somebody", "made-up-1"),
             ("[default]\naws_access_key_id=SOMEBODY1\naws_secret_access_key=made/up+1", "made/up+1"),
             ("[[index]]\nurl = \"https://packages.test/simple?private_token=made-up-1&page=12345678\"", "made-up-1"),
+            ("packages: {user: somebody, token: made-up-1}", "made-up-1"),
             ("token = 'made-up-1' # for uploads", "made-up-1"),
             (r#"{"auths":{"packages.test":{"auth":"bWFkZTp1cA=="}},"credsStore":"osxkeychain"}"#, "bWFkZTp1cA"),
             ("//packages.test/:_authToken=made-up-1", "made-up-1"),
             ("[global]\nindex-url = https://packages.test/simple\npassword = changeme", ""),
             ("[distutils]", ""),
             ("channels:\n  - https://packages.test/t/ab-51c0ffee-51c0-ffee/me", "ab-51c0ffee-51c0-ffee"),
+            ("url = https://forum.test/t/pep-517-backend-bootstrapping/789", ""),
+            ("url = https://{env:INDEX_USER}:{env:INDEX_PASSWORD}@packages.test/", ""),
+            ("url = https://{env:INDEX_USER}:made-up-1@packages.test/", "made-up-1"),
+            ("url = https://${INDEX_USER:-somebody}:<your-password>@packages.test/", ""),
             (r#"{"username":"somebody","key":"51c0ffee51c0ffee"}"#, "51c0ffee51c0ffee"),
             ("default login anonymous password anonymous@", ""),
             ("machine a.test login ftp\npassword me@a.test\nmachine b.test login me password made@up-1", "made@up-1"),

@@ -130,8 +130,11 @@ fn a_token_from_any_usual_file_is_found_in_a_wheel_and_in_a_vendored_source() {
 #[test]
 fn the_password_of_an_index_in_a_sources_own_settings_is_known_and_no_other_address_counts() {
     let shop = user();
-    let others = "[tool.tests]\nservers = ['amqp://me:development@broker/', 'http://me:development@localhost/']";
-    shop.write("pyproject.toml", others).write("plain/notes.txt", "development").build("--recipe plain");
+    let others = "[tool.other]\naddresses = ['amqp://me:development@broker/', 'http://me:development@localhost/', \
+        'https://forum.test/t/announcing-zq7-1-0/12345', 'https://badges.test/badge.svg?token=MADEUP1234', \
+        'https://{env:INDEX_USER}:{env:INDEX_PASSWORD}@packages.test/']";
+    shop.write("plain/pyproject.toml", others).write("plain/notes.txt", others).build("--recipe plain");
+    fs::remove_file(shop.root.join("plain/pyproject.toml")).unwrap();
     shop.write("plain/notes.txt", format!("{TOKEN} plain-words"));
     for (file, text) in [
         ("uv.toml", format!("index-url = 'https://me:{TOKEN}@packages.test/'")),
@@ -150,13 +153,16 @@ fn the_password_of_an_index_in_a_sources_own_settings_is_known_and_no_other_addr
 #[test]
 fn the_password_in_the_prefix_of_a_python_behind_a_shim_is_known() {
     let (shop, python) = (user(), real_python());
-    output(shop.command(python.as_str()).args(["-m", "venv", "--without-pip", "hidden"]));
+    output(shop.command(python.as_str()).args(["-m", "venv", "--without-pip", "earlier", "hidden"]));
     shop.write("hidden/pip.conf", format!("[global]\nextra-index-url = https://me:{TOKEN}@packages.test/"));
-    shop.write("shims/python3", format!("#!/bin/sh\nexec {}/hidden/bin/python \"$@\"", shop.root));
+    shop.write("shims/python3", format!("#!/bin/sh\nexec {0}/$(cat {0}/chosen)/bin/python \"$@\"", shop.root));
     files::make_executable(shop.root.join("shims/python3")).unwrap();
     shop.write("plain/notes.txt", TOKEN).build("--recipe plain");
     let path = format!("{}/shims:{}:{}:/usr/bin:/bin", shop.root, *UV_FOLDER, python.parent().unwrap());
-    assert_caught(&shop.env("PATH", path).run(&format!("verify --json {WHEEL}")), "secrets", "hidden/pip.conf");
+    let shop = shop.env("PATH", path);
+    let verify_with = |python| shop.write("chosen", python).run(&format!("verify --json {WHEEL}"));
+    verify_with("earlier").succeeds();
+    assert_caught(&verify_with("hidden"), "secrets", "hidden/pip.conf");
 }
 
 #[test]
