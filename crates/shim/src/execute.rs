@@ -2,7 +2,6 @@
 
 use std::sync::atomic::AtomicBool;
 
-use spokeshave_digest::key_list;
 use spokeshave_host::raw_text;
 use spokeshave_recipe::{Os, ToolKind};
 
@@ -99,7 +98,7 @@ fn whole(task: &Task, cacheable: Result<&Cacheable, &Uncached>, plan: Option<&Dr
         let planned = plan.into_iter().flat_map(DriverPlan::programs).map(|name| split::program_named(task, name));
         let planned = Programs::exactly(settings, &compiler.command, planned.filter(|program| program.is_file()))?;
         let key = CallKey::new(settings, compiler, &programs?, &cacheable.source, &flags)?;
-        Ok(key.with("its GPU compiler", key_list![planned.digest]))
+        Ok(key.with_gpu_compiler(&planned))
     });
     let targets = if call.has_gpu_code() { settings.targets.to_string() } else { String::new() };
     let job =

@@ -74,6 +74,12 @@ impl ProbedToolchain {
         self.programs.first_change().is_some()
     }
 
+    /// A tool that differs `now`. One that was found again under another path is not the one that a build has called.
+    pub fn first_replaced(&self, now: &Self) -> Option<&str> {
+        let other = self.identities.iter().find(|tool| !now.identities.contains(tool));
+        other.map(|tool| tool.name.as_str()).or_else(|| self.programs.first_replaced(&now.programs))
+    }
+
     fn find_python_and_compiler(
         toolbox: &Toolbox,
         plan: &CellPlan,

@@ -86,7 +86,8 @@ pub(super) fn check_sdists_requirements(
         let mut reached = Installed::reached(&installed, &roots, plan.cell.os, python).into_iter();
         if let Some(unmet) = reached.find(|line| line.name != *name && !is_met(line)) {
             let what = format!(
-                "the sdist of {name} requires `{unmet}` with this Python and system, which the lock does not meet"
+                "the sdist of {name} requires `{unmet}`, directly or through another package, with this Python \
+                 and system; the lock does not meet that"
             );
             let cure =
                 "add that requirement to `build.extra-requires`, or run `spokeshave lock --upgrade` on this machine";

@@ -122,10 +122,9 @@ fn refuse_changed_tools(session: &Session, cell: &ResolvedCell) -> Result<()> {
         return Ok(());
     }
     session.forget_changed_toolchains();
-    let before = &cell.toolchain.identities;
-    let now = session.toolchain(cell.resolution.rules, cell.plan(), &cell.pinned.lock, before)?.identities;
-    before.iter().find(|tool| !now.contains(tool)).map_or(Ok(()), |tool| {
-        Err(BuildError::failed(format!("the machine's `{}` was replaced during the build", tool.name), "build again"))
+    let now = session.toolchain(cell.resolution.rules, cell.plan(), &cell.pinned.lock, &cell.toolchain.identities)?;
+    cell.toolchain.first_replaced(&now).map_or(Ok(()), |tool| {
+        Err(BuildError::failed(format!("the machine's `{tool}` was replaced during the build"), "build again"))
     })
 }
 

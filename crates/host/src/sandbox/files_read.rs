@@ -24,14 +24,22 @@ impl FilesRead {
     /// These programs as they are now, and the package manager's database, which stands for the system's other tools.
     pub fn of_tools<'a>(programs: impl Iterator<Item = &'a Utf8PathBuf>) -> Self {
         let mut read = Self::default();
-        programs.map(|program| program.as_str()).chain(PACKAGE_DATABASES).for_each(|file| read.add(file.as_ref()));
+        programs.map(|program| program.as_str()).chain(PACKAGE_DATABASES).for_each(|file| read.add(file));
         read
     }
 
     /// What to blame if a build might now read something else.
     pub fn first_change(&self) -> Option<&str> {
-        let changed = self.stamps.iter().find(|(file, stamp)| stamp_at(file.as_ref()) != **stamp);
-        changed.map(|(file, _)| file.as_str()).or(self.is_incomplete.then_some("/usr"))
+        self.changes().next().or(self.is_incomplete.then_some("/usr"))
+    }
+
+    /// A file that has changed, and is not among those that were read `later`.
+    pub fn first_replaced(&self, later: &Self) -> Option<&str> {
+        self.changes().find(|file| !later.stamps.contains_key(*file))
+    }
+
+    fn changes(&self) -> impl Iterator<Item = &str> {
+        self.stamps.iter().filter(|(file, stamp)| stamp_at(file.as_ref()) != **stamp).map(|(file, _)| file.as_str())
     }
 
     /// Adds what was read `earlier`. Its stamps win, so that a change between the two readings shows.
@@ -41,7 +49,9 @@ impl FilesRead {
         self
     }
 
-    fn add(&mut self, file: &Path) {
+    /// Call it before the file is read.
+    pub fn add(&mut self, file: impl AsRef<Path>) {
+        let file = file.as_ref();
         self.stamps.entry(file.to_string_lossy().into_owned()).or_insert_with(|| stamp_at(file));
     }
 }
@@ -79,7 +89,7 @@ impl ReadWatch {
             let mut all = FilesRead::default();
             let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
             for file in entries.map(|entry| entry.path()).filter(|path| path.is_file()) {
-                all.add(&file);
+                all.add(file);
             }
             let _ = sender.send(all);
         }
@@ -101,11 +111,12 @@ fn watch(folders: &[PathBuf], ended: mpsc::Receiver<()>, result: mpsc::Sender<Fi
 
     /// The kernel's queue holds 16,384 events.
     const PAUSE: std::time::Duration = std::time::Duration::from_millis(10);
+    const BYTECODE: &str = "__pycache__";
 
     let (queue, mut watched) = (inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?, BTreeMap::new());
-    for folder in folders {
-        match inotify::add_watch(&queue, folder, WatchFlags::OPEN) {
-            Ok(id) => drop(watched.insert(id, folder.clone())),
+    for folder in folders.iter().flat_map(|folder| [folder.clone(), folder.join(BYTECODE)]) {
+        match inotify::add_watch(&queue, &folder, WatchFlags::OPEN) {
+            Ok(id) => drop(watched.insert(id, folder)),
             // The build cannot read such a folder either.
             Err(Errno::ACCESS | Errno::NOENT) => {}
             Err(error) => return Err(error.into()),
@@ -115,7 +126,7 @@ fn watch(folders: &[PathBuf], ended: mpsc::Receiver<()>, result: mpsc::Sender<Fi
     let mut read = FilesRead::default();
     let is_watched = |file: &Path| folders.iter().any(|folder| file.parent() == Some(folder));
     for file in crate::procfs::mount_points()?.iter().filter(|point| point.is_file() && is_watched(point.as_ref())) {
-        read.add(file.as_ref());
+        read.add(file);
     }
     let listen = move || {
         let mut buffer = [std::mem::MaybeUninit::uninit(); 1 << 16];
@@ -126,7 +137,10 @@ fn watch(folders: &[PathBuf], ended: mpsc::Receiver<()>, result: mpsc::Sender<Fi
                 read.is_incomplete |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
                 let name = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR));
                 if let Some((folder, name)) = watched.get(&event.wd()).zip(name) {
-                    read.add(&folder.join(std::ffi::OsStr::from_bytes(name.to_bytes())));
+                    let file = folder.join(std::ffi::OsStr::from_bytes(name.to_bytes()));
+                    // Python opens only a module's bytecode, for as long as the module's source keeps its time.
+                    let module = file.file_prefix().filter(|_| folder.ends_with(BYTECODE));
+                    read.add(module.map(|name| folder.with_file_name(name).with_extension("py")).unwrap_or(file));
                 }
             }
         }

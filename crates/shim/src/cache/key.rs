@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
 use spokeshave_digest::{CacheKey, KeyInput, key_list};
-use spokeshave_host::{Invocation, files};
+use spokeshave_host::{FilesRead, Invocation, files};
 use spokeshave_recipe::{Layout, Os, ToolKind};
 
 use super::{Programs, Uncached, command_line::CommandLine};
@@ -31,6 +31,8 @@ pub(crate) struct CallKey {
     pub(super) files: Vec<Utf8PathBuf>,
     /// When the first of them was read.
     pub(super) made_at: SystemTime,
+    /// The files of the compiler, which must not change either.
+    pub(super) programs: FilesRead,
 }
 
 impl CallKey {
@@ -73,7 +75,13 @@ impl CallKey {
         }
         let digests: Vec<_> = named.iter().map(files::digest_file).collect::<Result<_, _>>()?;
         parts.add("a file that a flag or a variable names", digests);
-        Ok(Self { parts, line, files: named, made_at })
+        Ok(Self { parts, line, files: named, made_at, programs: programs.files.clone() })
+    }
+
+    /// Adds the programs that the driver runs for the GPU's code.
+    pub(crate) fn with_gpu_compiler(mut self, programs: &Programs) -> Self {
+        self.programs = self.programs.after(&programs.files);
+        self.with("its GPU compiler", key_list![&programs.digest])
     }
 
     /// Adds an input that is no flag, such as the output of an earlier pass.

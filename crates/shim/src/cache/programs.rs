@@ -8,9 +8,9 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use spokeshave_digest::{KeyInput, Sha256, key_list};
-use spokeshave_host::{Invocation, files};
+use spokeshave_host::{FilesRead, Invocation, files};
 use spokeshave_recipe::{Layout, Os, ToolKind};
 
 use super::{Uncached, command_line::CommandLine};
@@ -24,6 +24,8 @@ const SETTINGS_FILES: [&str; 2] = ["Reading specs from ", "Configuration file: "
 const CL_PASSES: [&str; 3] = ["c1.dll", "c1xx.dll", "c2.dll"];
 /// A file that is written twice within this time may keep its change time.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
+/// How often a compiler's files may change during one build before its objects are no longer cached.
+const MOST_UPGRADES: u32 = 32;
 
 /// What a compiler is made of.
 #[derive(Serialize, Deserialize)]
@@ -31,6 +33,8 @@ pub(crate) struct Programs {
     pub(crate) digest: Sha256,
     /// Whether gcc compiles the host's code, and so the GNU assembler assembles it.
     pub(crate) is_gnu: bool,
+    /// The files that the digest was taken from. An upgrade may replace them while a build runs.
+    pub(crate) files: FilesRead,
 }
 
 impl Programs {
@@ -65,7 +69,8 @@ impl Programs {
             }
             kind => Self::ask(settings, command, kind, &[], "c")?,
         };
-        Ok(Self { digest: key_list![own, behind.digest].digest(), ..behind })
+        let digest = key_list![own.digest, behind.digest].digest();
+        Ok(Self { digest, is_gnu: behind.is_gnu, files: behind.files.after(&own.files) })
     }
 
     /// Programs that the shim runs itself, so that no driver has a say. `command` gives their variables.
@@ -75,10 +80,12 @@ impl Programs {
         programs: impl Iterator<Item = Utf8PathBuf>,
     ) -> Result<Self, Uncached> {
         let each = programs.map(|program| identity(settings, command, &program)).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self { digest: key_list![each].digest(), is_gnu: false })
+        let files = each.iter().fold(FilesRead::default(), |files, program| files.after(&program.files));
+        let digests = Vec::from_iter(each.into_iter().map(|program| program.digest));
+        Ok(Self { digest: key_list![digests].digest(), is_gnu: false, files })
     }
 
-    /// Asks a driver how it would compile an empty file, once for each build and set of variables.
+    /// Asks a driver how it would compile an empty file.
     fn ask(
         settings: &Settings,
         driver: &Invocation,
@@ -116,11 +123,13 @@ impl Programs {
             }
             let named =
                 answer.lines().filter_map(|line| SETTINGS_FILES.iter().find_map(|start| line.strip_prefix(start)));
-            let named = named.map(files::digest_file).collect::<Result<Vec<_>, _>>()?;
+            let mut read = own.files;
+            let named = named.inspect(|file| read.add(file)).map(files::digest_file).collect::<Result<Vec<_>, _>>()?;
             // The assembler's input has a random name.
             let words = commands.iter().flat_map(|words| &words[1..]).filter(|word| !word.ends_with(".s"));
-            let started = Self::exactly(settings, driver, started.into_iter())?.digest;
-            Ok(Self { digest: key_list![own, started, named, KeyInput::list(words)].digest(), is_gnu: gcc.is_some() })
+            let started = Self::exactly(settings, driver, started.into_iter())?;
+            let digest = key_list![own.digest, started.digest, named, KeyInput::list(words)].digest();
+            Ok(Self { digest, is_gnu: gcc.is_some(), files: started.files.after(&read) })
         })
     }
 }
@@ -138,13 +147,15 @@ fn host_compiler(settings: &Settings, nvcc: &Invocation, line: &CommandLine) -> 
     real.ok_or_else(|| Uncached(format!("there is no host compiler `{named}`")))
 }
 
-/// The digest of a program with the libraries that it loads. It is worked out once for each build.
-fn identity(settings: &Settings, command: &Invocation, program: &Utf8Path) -> Result<Sha256, Uncached> {
+/// A program with the libraries that it loads.
+fn identity(settings: &Settings, command: &Invocation, program: &Utf8Path) -> Result<Programs, Uncached> {
     if [Layout::SOURCE, Layout::TEMP].iter().any(|folder| program.starts_with(settings.path(folder))) {
         return Uncached::because(format!("the project brings its own `{}`", name_of(program)));
     }
     let loader_settings = ["LD_LIBRARY_PATH", "LD_PRELOAD"].map(|name| command.env.get(name));
     once(settings, &key_list!["program", program.as_str(), loader_settings[0], loader_settings[1]], || {
+        let mut read = FilesRead::default();
+        read.add(program);
         let start = files::read_up_to(program, 4)?;
         if !start.starts_with(b"\x7fELF") && !start.starts_with(b"MZ") {
             return Uncached::because(format!("`{}` is a script, which may read any file", name_of(program)));
@@ -155,11 +166,13 @@ fn identity(settings: &Settings, command: &Invocation, program: &Utf8Path) -> Re
             let ask = Invocation::new(program, &command.env, settings.scratch()).env("LD_TRACE_LOADED_OBJECTS", "1");
             for line in ask.arg("--version").output()?.stdout_text().lines() {
                 let path = line.rsplit_once(" (0x").and_then(|(start, _)| start.rsplit("=> ").next()).map(str::trim);
-                let library = path.filter(|path| path.starts_with('/')).map(Utf8Path::new);
-                digests.extend(library.map(|library| file_digest(settings, library)).transpose()?);
+                if let Some(library) = path.filter(|path| path.starts_with('/')) {
+                    read.add(library);
+                    digests.insert(file_digest(settings, library.into())?);
+                }
             }
         }
-        Ok(KeyInput::list(digests).digest())
+        Ok(Programs { digest: KeyInput::list(digests).digest(), is_gnu: false, files: read })
     })
 }
 
@@ -186,15 +199,22 @@ fn file_digest(settings: &Settings, file: &Utf8Path) -> Result<Sha256, Uncached>
     Ok(digest)
 }
 
-/// What `work` gives, or why it fails. It is done once for each build and `question`.
-fn once<T: Serialize + DeserializeOwned>(
+/// What `work` gives, or why it fails. It is done once for each build and `question`, and again after an upgrade.
+fn once(
     settings: &Settings,
     question: &KeyInput,
-    work: impl FnOnce() -> Result<T, Uncached>,
-) -> Result<T, Uncached> {
+    work: impl Fn() -> Result<Programs, Uncached>,
+) -> Result<Programs, Uncached> {
     let as_json = || Ok(serde_json::to_vec(&work().map_err(|Uncached(reason)| reason)).map_err(std::io::Error::from)?);
-    let answer = scratch::remembered(settings, question, as_json)?;
-    serde_json::from_slice::<Result<T, String>>(&answer).map_err(std::io::Error::from)?.map_err(Uncached)
+    for upgrades in 0..MOST_UPGRADES {
+        let answer = scratch::remembered(settings, &key_list![question, upgrades], as_json)?;
+        let answer: Result<Programs, String> = serde_json::from_slice(&answer).map_err(std::io::Error::from)?;
+        let programs = answer.map_err(Uncached)?;
+        if programs.files.first_change().is_none() {
+            return Ok(programs);
+        }
+    }
+    Uncached::because("the compiler keeps changing")
 }
 
 fn name_of(program: &Utf8Path) -> &str {

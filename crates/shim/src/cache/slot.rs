@@ -99,6 +99,9 @@ impl<'a> Slot<'a> {
         let (inputs, asked) = Inputs::of(files, search_path, &self.key.line, assembly, &mut survey)?;
         let stored = self.stored(&inputs, survey.state(&inputs)?);
         self.watch.check(&survey, (&inputs, &asked), &self.key.files)?;
+        if let Some(program) = self.key.programs.first_change() {
+            return Uncached::because(format!("`{program}` changed during the compile"));
+        }
         let mut fill = |file: &mut File| pack(file, &stored.name, object, printed);
         let local = self.keep(&self.caching.local, &inputs, &stored, &mut fill);
         // A shared cache that is down must not cost us the local object. A shard asks with `is_shared`.

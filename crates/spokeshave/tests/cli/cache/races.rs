@@ -1,5 +1,7 @@
 //! Builds that change a compile's inputs while it runs. The test's gcc makes the change after the real one has ended.
 
+use std::fs;
+
 use super::{MANY, SCRIPTED, misses, scripted, shop};
 
 /// Each has a folder of that name, a command that runs ahead of the compile, the change, and the path that is blamed.
@@ -38,4 +40,25 @@ fn an_input_that_changes_during_the_compile_keeps_the_object_out() {
     });
     expected.sort();
     assert_eq!(misses(&shop.build("--recipe scripted")[0]), expected);
+}
+
+#[test]
+fn an_upgrade_of_the_compiler_leaves_no_object_under_the_old_ones_key() {
+    let shop = scripted(shop(MANY), SCRIPTED, "for name in before during after; do gcc -c $name.c; done");
+    for name in ["before", "during", "after"] {
+        shop.write(&format!("scripted/{name}.c"), format!("int {name};"));
+    }
+    let gcc = shop.top.join("bin/gcc");
+    let old = fs::read(&gcc).unwrap();
+    let upgrade = format!("cp {gcc} {gcc}.new; echo >> {gcc}.new; mv {gcc}.new {gcc}");
+    super::hook(&shop, "during.c", &upgrade);
+    // Only without a sandbox can the test's gcc replace itself.
+    let args = "--recipe scripted --sandbox none";
+    shop.run(&format!("build {args}")).fails(1, &["the machine's `cc` was replaced during the build"]);
+
+    super::hook(&shop, "during.c", ":");
+    fs::write(&gcc, old).unwrap();
+    let misses = misses(&shop.build(args)[0]);
+    let compiled = Vec::from_iter(misses.iter().filter_map(|miss| miss.split(':').next()));
+    assert_eq!(compiled, ["after.c", "during.c"]);
 }

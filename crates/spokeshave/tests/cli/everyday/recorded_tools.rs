@@ -50,9 +50,12 @@ mod hip {
         let install = |version: &str| {
             let script =
                 format!("#!/bin/sh\n[ \"$1\" != --version ] || exec echo 'gcc {version}'\nexec {real} \"$@\"\n");
-            files::write_atomic(&gcc, script.as_bytes()).and_then(|()| files::make_executable(&gcc)).unwrap();
+            // As on Debian, the earlier release stays on PATH under its own name.
+            let own = gcc.with_file_name(format!("gcc-{}", &version[..2]));
+            files::write_atomic(&own, script.as_bytes()).and_then(|()| files::make_executable(&own)).unwrap();
+            output(Command::new("ln").args(["-sf", own.as_str(), gcc.as_str()]));
         };
-        install("99.1.0");
+        install("98.1.0");
         let held = format!("timeout 60 sh -c 'until [ -e {gate}/open ]; do sleep 0.1; done'");
         let recipe = "build.toolchain = 'rocm-system'\nmatrix.gfx = ['gfx1100', 'gfx1201']\nverify.gpu-code = false";
         package(&shop, "a", &held, recipe).write("gate/other", "");
@@ -68,7 +71,7 @@ mod hip {
         install("99.2.0");
         shop.write("gate/open", "");
         let said = std::io::read_to_string(stderr).unwrap();
-        assert!(said.contains("the machine's `cc` was replaced during the build"), "{said}");
+        assert!(said.contains("stand-in/gcc` was replaced during the build"), "{said}");
         let report: serde_json::Value = serde_json::from_slice(&build.wait_with_output().unwrap().stdout).unwrap();
         assert_eq!(report["cells"][0]["status"], "failed");
         assert!(provenance_of(&report["cells"][1]).to_string().contains("gcc 99.2.0"));

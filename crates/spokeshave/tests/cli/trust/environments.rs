@@ -140,15 +140,17 @@ Requires-Dist: zq7a (>=1.0.*, <2,)
 Requires-Dist: zq7b>=1.0<2
 Requires-Dist: zq7c!=2.0*; python_version != "2.x"
 Requires-Dist: zq7d<'2'
+Requires-Dist: zq7e>=1.0rc1<2
+Requires-Dist: zq7f!=~2.0
 """
 "#;
     require_sdist(&shop, &server, code);
     shop.write("snoop/PKG-INFO", "Metadata-Version: 2.1\nName: zq7sdist\nVersion: 1.0\n");
     server.release("zq7sdist", "zq7sdist-1.0.tar.gz", archive_of(&shop, "snoop", "zq7sdist-1.0"));
-    let names = ["zq7a", "zq7b", "zq7c", "zq7d"];
+    let names = ["zq7a", "zq7b", "zq7c", "zq7d", "zq7e", "zq7f"];
     names.iter().for_each(|name| ["1.0", "2.0"].iter().for_each(|version| server.add_release(name, version, "")));
     server.run(&shop, "lock -r a").succeeds();
-    assert_eq!(names.map(|name| read(&shop, "recipes/a.lock").contains(&format!("{name}-1.0-"))), [true; 4]);
+    assert_eq!(names.map(|name| read(&shop, "recipes/a.lock").contains(&format!("{name}-1.0-"))), [true; 6]);
 }
 
 #[test]
@@ -228,6 +230,21 @@ mod sandbox {
             fs::write(headers.join("zq7z.h"), "3").unwrap();
             assert_eq!(seen("b"), "23", "{folder}");
         }
+    }
+
+    #[test]
+    #[ignore = "suite: sandbox"]
+    fn a_wheel_follows_a_module_of_which_python_opens_only_the_bytecode() {
+        let (shop, folder) = (Shop::new(), "/usr/local/include");
+        package(&shop, "a", &format!("PYTHONPATH={folder} python -c 'import zq7' > out/seen"), "");
+        let module = shop.top.join("modules/zq7.py");
+        files::write_atomic(&module, b"print(1)").unwrap();
+        output(shop.command(real_python().as_str()).args(["-m", "py_compile", module.as_str()]));
+        let shop =
+            shop.launched_by(&["bwrap", "--dev-bind", "/", "/", "--bind", module.parent().unwrap().as_str(), folder]);
+        assert_eq!(text_in(&shop.build("--recipe a")[0], "seen"), "1\n");
+        fs::write(&module, "print(22)").unwrap();
+        assert_eq!(text_in(&shop.build("--recipe a")[0], "seen"), "22\n");
     }
 
     #[test]
