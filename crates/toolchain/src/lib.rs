@@ -30,7 +30,7 @@ pub use probed::ProbedToolchain;
 pub use python::{
     environment::{Environment, Environments},
     headers::is_header,
-    index::index_settings_files,
+    index::{index_settings_files, index_settings_files_of_python},
     installer::Installer,
     interpreter::Interpreter,
     interpreters::Interpreters,

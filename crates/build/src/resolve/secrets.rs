@@ -21,7 +21,7 @@ pub(crate) fn refuse_in_recipe(session: &Session, recipe: &LoadedRecipe, plan: &
     let documents = documents.chain(&recipe.host_file).chain(&gpu_test);
     let files = documents.map(|file| (file.name.as_str(), file.text.as_bytes()));
     let files = files.chain(patches.iter().map(|patch| (patch.name(), patch.text())));
-    let scan = |(name, bytes)| secrets::in_published_file(session.confidential(), name, bytes);
+    let scan = |(name, bytes)| secrets::in_published_file(session.confidential_at_hand(), name, bytes);
     let found: Vec<String> = files.flat_map(scan).collect();
     let found = if found.is_empty() { secrets::in_variables(plan) } else { found };
     let cure = format!("{SECRETS_CURE}\na build has no network, so fetch what needs a token beforehand");
@@ -32,7 +32,7 @@ pub(crate) fn refuse_in_recipe(session: &Session, recipe: &LoadedRecipe, plan: &
 pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement) -> Result<()> {
     let what = format!("the provenance of `{}` would publish a secret", statement.wheel_file());
     let cure = format!("{SECRETS_CURE}\nthen build with `--no-cache`, since the store holds that provenance");
-    refuse(&what, &secrets::in_statement(session.confidential(), statement), &cure)
+    refuse(&what, &secrets::in_statement(session.confidential_at_hand(), statement), &cure)
 }
 
 /// A stored wheel was searched only for the tokens that were known when it was built.
@@ -58,7 +58,7 @@ pub(super) fn refuse_keys_in_local(session: &Session, origin: &Origin, source: &
         }
         _ => return Ok(()),
     };
-    let keys = Confidential { tokens: Vec::new(), keys: session.confidential().keys.clone() };
+    let keys = Confidential { tokens: Vec::new(), keys: session.confidential_at_hand().keys.clone() };
     let cure = "move that file out of the source, or have git ignore it; if it was ever shared, sign with a new key";
     refuse(&format!("the source `{path}` would show a key to its build"), &in_source(&keys, origin, source)?, cure)
 }

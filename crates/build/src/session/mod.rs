@@ -19,7 +19,9 @@ use spokeshave_digest::{Sha256, key_list};
 use spokeshave_host::{CurrentStamps, FileLock, Host, Workspace};
 use spokeshave_recipe::{CellLock, CellPlan, Check, Identity, Layout, LockedPackage, Problem, PythonVersion, Rules};
 use spokeshave_source::{Fetch, files_with_secrets};
-use spokeshave_toolchain::{Environment, Interpreter, ProbedToolchain, Request, Toolbox, index_settings_files};
+use spokeshave_toolchain::{
+    Environment, Interpreter, ProbedToolchain, Request, Toolbox, index_settings_files, index_settings_files_of_python,
+};
 use spokeshave_verify::secrets;
 use spokeshave_wheel::Confidential;
 
@@ -47,6 +49,7 @@ pub struct Session<'a> {
     /// The fingerprints of the wheels that this run has built, which even `--no-cache` may use again.
     built: Mutex<BTreeSet<Sha256>>,
     confidential: OnceLock<Confidential>,
+    confidential_in_files: OnceLock<Confidential>,
     toolchains: Mutex<BTreeMap<Sha256, ProbedToolchain>>,
     pub(crate) current_stamps: CurrentStamps,
     /// The toolchains, each with its targets, that have passed the preflight in this run.
@@ -64,6 +67,7 @@ impl<'a> Session<'a> {
             resources,
             built: Mutex::default(),
             confidential: OnceLock::new(),
+            confidential_in_files: OnceLock::new(),
             toolchains: Mutex::default(),
             current_stamps: CurrentStamps::default(),
             tried_toolchains: Mutex::default(),
@@ -73,6 +77,21 @@ impl<'a> Session<'a> {
     /// This machine's tokens and signing keys.
     pub fn confidential(&self) -> &Confidential {
         self.confidential.get_or_init(|| {
+            let mut confidential = self.confidential_at_hand().clone();
+            for file in index_settings_files_of_python(self.host) {
+                confidential.add(secrets::in_index_settings(&file, file.as_str()));
+            }
+            confidential
+        })
+    }
+
+    /// Those that are known without running Python, which takes longer than a whole run with nothing to do.
+    /// Nothing new may leave the machine before [`Self::confidential`] has been asked.
+    pub(crate) fn confidential_at_hand(&self) -> &Confidential {
+        if let Some(all) = self.confidential.get() {
+            return all;
+        }
+        self.confidential_in_files.get_or_init(|| {
             let mut confidential = secrets::confidential(self.host, self.options.signing_key.as_ref());
             let folders = BTreeSet::from_iter(self.host.root.iter().chain([&self.host.cwd]));
             for file in folders.into_iter().flat_map(|folder| files_with_secrets(self.host, folder)) {

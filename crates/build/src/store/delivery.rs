@@ -43,7 +43,6 @@ impl<'a> Delivery<'a> {
             let mut earlier = delivered.values().chain(statements[..position].iter().copied());
             earlier.try_for_each(|earlier| refuse_twin(earlier, new))?;
         }
-        statements.iter().try_for_each(|statement| secrets::refuse_in_statement(session, statement))?;
         let note = |text: &str| session.note(text);
         let dist = Dist::lock(self.out, &note)?;
         for wheel in wheels.iter().filter(|wheel| !session.has_built(&wheel.statement.conditions().fingerprint)) {
@@ -52,6 +51,8 @@ impl<'a> Delivery<'a> {
                 secrets::refuse_in_stored_wheel(session, wheel)?;
             }
         }
+        // By now all secrets are at hand, unless the folder has these wheels already.
+        statements.iter().try_for_each(|statement| secrets::refuse_in_statement(session, statement))?;
         for (name, successor) in self.superseded(&dist, &wheels, &delivered)? {
             dist.set_aside(&name, &format!("`{successor}` supersedes it"))?;
         }

@@ -3,11 +3,8 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use spokeshave_digest::key_list;
-use spokeshave_host::{Env, Host, Invocation, files};
+use spokeshave_host::{Env, Host, Invocation};
 use spokeshave_recipe::Os;
-
-use crate::probe_cache;
 
 /// Of these sections, a later one wins.
 const SECTIONS: [&str; 2] = ["global", "install"];
@@ -100,25 +97,9 @@ pub(super) fn files(host: &Host, prefixes: impl IntoIterator<Item = Utf8PathBuf>
 
 pub(super) fn prefix_of_python(host: &Host, spare_python: Option<&Utf8PathBuf>) -> Option<Utf8PathBuf> {
     let on_path = ["python3", "python", "py"].into_iter().filter_map(|name| host.env.which(name));
-    on_path.chain(spare_python.cloned()).find_map(|python| prefix_of(host, python))
-}
-
-/// The answer is kept, since asking takes longer than a whole run with nothing to do.
-fn prefix_of(host: &Host, python: Utf8PathBuf) -> Option<Utf8PathBuf> {
-    let real = files::canonicalize(&python).ok();
-    let key = key_list!["prefix", python.as_str(), real.as_ref().map(|real| real.as_str())].digest();
-    probe_cache::read(host, &key).or_else(|| {
-        let ask = ["-I", "-X", "utf8", "-c", "import sys; print(sys.prefix); print(sys.executable)"];
-        let answer = Invocation::new(&python, &host.env, &host.cwd).args(ask).read().ok()?;
-        let mut lines = answer.lines().map(Utf8PathBuf::from);
-        let prefix = lines.next()?;
-        // A shim may pick another Python the next time, and nothing tells by what.
-        if lines.next().is_some_and(|running| files::canonicalize(running).ok() == real) {
-            let marks_of_venv = python.ancestors().skip(1).take(2).map(|folder| folder.join("pyvenv.cfg"));
-            probe_cache::write(host, &key, &prefix, marks_of_venv.chain([python.clone()]).collect());
-        }
-        Some(prefix)
-    })
+    let ask = ["-I", "-X", "utf8", "-c", "import sys; print(sys.prefix)"];
+    let mut pythons = on_path.chain(spare_python.cloned());
+    pythons.find_map(|python| Invocation::new(python, &host.env, &host.cwd).args(ask).read().ok()).map(Into::into)
 }
 
 #[cfg(test)]
