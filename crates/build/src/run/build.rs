@@ -144,9 +144,12 @@ impl CellWork for RecipeBuild<'_> {
         let (started, mut trace) = (Instant::now(), Trace::default());
         let result = match self.graph.session.options.shard {
             Some(shard) => cell::compile_shard(self.graph, plan, shard, &mut trace).map(|()| None),
-            None => cell::find_or_build(self.graph, plan, &mut trace, on_compile)
-                .and_then(|found| self.make_ready(plan, found, &mut trace))
-                .map(Some),
+            None => std::thread::scope(|scope| {
+                // This waits for a Python, and the build needs it once its folder is set up.
+                scope.spawn(|| self.graph.session.confidential());
+                let found = cell::find_or_build(self.graph, plan, &mut trace, on_compile)?;
+                self.make_ready(plan, found, &mut trace).map(Some)
+            }),
         };
         let withdrawn = trace.refused.iter().try_for_each(|wheel| self.delivery.withdraw(wheel));
         Attempt { result: withdrawn.and(result), trace, time: started.elapsed() }

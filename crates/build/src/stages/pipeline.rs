@@ -41,11 +41,7 @@ pub(super) fn run(
         log.line(&format!("{}: {}", tool.name, tool.description))?;
     }
     let watch = session.toolbox.watch_reads(&cell.toolchain.python);
-    let build_dir = std::thread::scope(|scope| {
-        // This waits for a Python, and is needed next.
-        scope.spawn(|| session.confidential());
-        BuildDir::open(session, &cell.build_inputs(Scope::Whole))
-    })?;
+    let build_dir = BuildDir::open(session, &cell.build_inputs(Scope::Whole))?;
     // Now, because a package that cannot be had should not cost the compile.
     runtime_checks::environment(
         session,
