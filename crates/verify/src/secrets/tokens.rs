@@ -14,7 +14,8 @@ const CREDENTIAL_ENDINGS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE _PASS 
     SECRET_KEY PRIVATE_KEY SIGN_KEY SIGNING_KEY LICENSE_KEY LICENCE_KEY";
 /// Published defaults, which are nobody's secret.
 const PLACEHOLDERS: &str = "password password1 password123 passw0rd changeme changeit postgres minioadmin anonymous \
-    x-oauth-basic __token__ 12345678 akiaiosfodnn7example wjalrxutnfemi/k7mdeng/bpxrficyexamplekey";
+    x-oauth-basic __token__ oauth2accesstoken 12345678 akiaiosfodnn7example \
+    wjalrxutnfemi/k7mdeng/bpxrficyexamplekey";
 /// Values that turn something on or off.
 const SWITCHES: &str = "disabled required optional external interactive automatic undefined";
 /// A name with one of these is that of a key which is no secret.
@@ -137,16 +138,17 @@ pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
     let text = read_small(file).unwrap_or_default();
     let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
     let passwords = lines.flat_map(str::split_whitespace).flat_map(|word| {
-        // A project's file also has links, badges, and the logins of its developers' databases and test servers.
-        let may_be_public = name.ends_with("pyproject.toml") && !is_remote_web_login(word);
+        // A project's file also has badges, and the logins of its developers' databases and test servers.
+        let may_be_public = name.ends_with("pyproject.toml") && !may_give_access(word);
         in_addresses(word).filter(move |text| could_be_secret(text) && (!may_be_public || looks_generated(text)))
     });
     passwords.map(|text| credential(name, text)).collect()
 }
 
-fn is_remote_web_login(word: &str) -> bool {
-    let has = |parts: [&str; 2]| parts.iter().any(|part| word.contains(part));
-    has(["http://", "https://"]) && word.contains('@') && !has(["@localhost", "@127."])
+/// Whether an address is that of another machine's web server, and not of a picture.
+fn may_give_access(word: &str) -> bool {
+    let has = |parts: &[&str]| parts.iter().any(|part| word.contains(part));
+    has(&["http://", "https://"]) && !has(&["@localhost", "@127.", ".svg?", "//img.shields.io/"])
 }
 
 /// A line by which any copy of a PEM key is known. The first lines are alike in all keys, or hold the public half.
@@ -170,10 +172,10 @@ fn is_reference(text: &str) -> bool {
         let is_of = |kind: fn(&u8) -> bool| name.bytes().all(|byte| kind(&byte) || byte == b'_');
         is_of(u8::is_ascii_lowercase) || is_of(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
     };
-    let is_enclosed =
-        [('{', '}'), ('<', '>')].iter().any(|&(open, close)| text.starts_with(open) && text.ends_with(close));
+    let asks_for_one = ["<", "{", "your", "YOUR"].iter().any(|start| text.starts_with(start))
+        && names_credential(text.trim_end_matches(['>', '}']));
     ["${", "$(", "{{", "{env:", "`"].iter().any(|start| text.starts_with(start))
-        || (is_enclosed && !looks_generated(text))
+        || asks_for_one
         || text.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches(['%', ';', '\\'])))
 }
 
@@ -238,14 +240,19 @@ fn in_addresses(text: &str) -> impl Iterator<Item = String> {
         let token = token.filter(|user| address.matches(user).count() == 1);
         let pairs = address.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
         let in_query = pairs.filter(|(name, value)| is_credential(name, value)).map(|(_, value)| value);
-        // conda's channels have theirs in the path. A forum has a topic's title there, and then its number.
-        let mut path = address.split("/t/").nth(1).unwrap_or_default().split('/');
-        let is_number =
-            |part: &str| part.split(['#', '?', ')', '>']).next().is_some_and(|id| id.parse::<u64>().is_ok());
-        let in_path = path.next().filter(|part| looks_generated(part) && !path.next().is_some_and(is_number));
+        // conda's channels have theirs in the path, where forums and chats have the words of a title.
+        let in_path = address.split("/t/").nth(1).and_then(|rest| rest.split('/').next());
+        let in_path = in_path.filter(|text| looks_generated(text) && text.split('-').any(is_no_word));
         in_query.chain(token).chain(in_path).chain([password])
     });
     written.flat_map(|text| [text.to_owned(), percent_decode_str(text).decode_utf8_lossy().into_owned()])
+}
+
+/// Whether one part of a text with dashes is random, as the longer parts of a UUID are.
+fn is_no_word(part: &str) -> bool {
+    // A date has eight digits too.
+    let shortest = if part.bytes().all(|byte| byte.is_ascii_digit()) { 12 } else { 8 };
+    looks_generated(part) || (part.len() >= shortest && part.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// The credentials in a file of INI, TOML, YAML, JSON or netrc, in all of which a value follows its name on one line.
@@ -267,7 +274,7 @@ fn in_settings(text: &str) -> Vec<String> {
         let words = line.split([' ', '\t', '"', '\'', '=', '&', '{']).map(|word| word.trim_end_matches([':', ',']));
         let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
         // A brace may end a value. After a name it ends a reference, as in `${PASSWORD}@host`.
-        let pairs = words.windows(2).map(|pair| (pair[0], pair[1].trim_end_matches('}')));
+        let pairs = words.windows(2).map(|pair| (pair[0], pair[1].split('}').next().unwrap_or_default()));
         found.extend(pairs.filter(|(name, value)| is_credential(name, value)).map(|(_, value)| value.to_owned()));
     }
     // By custom, the password of an anonymous login is a mail address.
@@ -296,13 +303,18 @@ mod tests {
             ("[default]\naws_access_key_id=SOMEBODY1\naws_secret_access_key=made/up+1", "made/up+1"),
             ("[[index]]\nurl = \"https://packages.test/simple?private_token=made-up-1&page=12345678\"", "made-up-1"),
             ("packages: {user: somebody, token: made-up-1}", "made-up-1"),
+            ("packages: [{user: somebody, token: made-up-1}]", "made-up-1"),
+            ("password = <made-up-1>", "<made-up-1>"),
+            ("channels: [https://packages.test/t/51c0ffee51c0ffee/2024]", "51c0ffee51c0ffee"),
+            ("url = https://chat.test/t/zq7community-abc1234/shared_invite/zt-1abcd", ""),
+            ("url = https://oauth2accesstoken:YOUR_TOKEN@packages.test/", ""),
             ("token = 'made-up-1' # for uploads", "made-up-1"),
             (r#"{"auths":{"packages.test":{"auth":"bWFkZTp1cA=="}},"credsStore":"osxkeychain"}"#, "bWFkZTp1cA"),
             ("//packages.test/:_authToken=made-up-1", "made-up-1"),
             ("[global]\nindex-url = https://packages.test/simple\npassword = changeme", ""),
             ("[distutils]", ""),
             ("channels:\n  - https://packages.test/t/ab-51c0ffee-51c0-ffee/me", "ab-51c0ffee-51c0-ffee"),
-            ("url = https://forum.test/t/pep-517-backend-bootstrapping/789", ""),
+            ("url = https://forum.test/t/pep-517-backend-bootstrapping/789.", ""),
             ("url = https://{env:INDEX_USER}:{env:INDEX_PASSWORD}@packages.test/", ""),
             ("url = https://{env:INDEX_USER}:made-up-1@packages.test/", "made-up-1"),
             ("url = https://${INDEX_USER:-somebody}:<your-password>@packages.test/", ""),

@@ -140,6 +140,7 @@ fn the_password_of_an_index_in_a_sources_own_settings_is_known_and_no_other_addr
         ("uv.toml", format!("index-url = 'https://me:{TOKEN}@packages.test/'")),
         ("pip.conf", format!("[global]\nindex-url = https://me:{TOKEN}@packages.test/")),
         ("pyproject.toml", "[[tool.poetry.source]]\nurl = 'https://me:plain-words@packages.test/'".into()),
+        ("pyproject.toml", "[[tool.poetry.source]]\nurl = 'https://packages.test/?token=plain-words'".into()),
         ("pyproject.toml", format!("[dependency-groups]\na = ['a @ git+ssh://me:{TOKEN}@packages.test/a']")),
     ] {
         shop.write(&format!("plain/{file}"), text);
