@@ -21,7 +21,10 @@ pub(crate) fn refuse_in_recipe(session: &Session, recipe: &LoadedRecipe, plan: &
     let documents = documents.chain(&recipe.host_file).chain(&gpu_test);
     let files = documents.map(|file| (file.name.as_str(), file.text.as_bytes()));
     let files = files.chain(patches.iter().map(|patch| (patch.name(), patch.text())));
-    let scan = |(name, bytes)| secrets::in_published_file(session.confidential_at_hand(), name, bytes);
+    // The provenance is searched again before it leaves, but objects go to a shared cache as they are compiled.
+    let is_shared = session.options.shared_cache.is_some();
+    let confidential = if is_shared { session.confidential() } else { session.confidential_at_hand() };
+    let scan = |(name, bytes)| secrets::in_published_file(confidential, name, bytes);
     let found: Vec<String> = files.flat_map(scan).collect();
     let found = if found.is_empty() { secrets::in_variables(plan) } else { found };
     let cure = format!("{SECRETS_CURE}\na build has no network, so fetch what needs a token beforehand");

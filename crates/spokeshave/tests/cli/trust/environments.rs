@@ -140,7 +140,7 @@ Requires-Dist: zq7a (>=1.0.*, <2,)
 Requires-Dist: zq7b>=1.0<2
 Requires-Dist: zq7c!=2.0*; python_version != "2.x"
 Requires-Dist: zq7d<'2'
-Requires-Dist: zq7e>=1.0rc1<2
+Requires-Dist: zq7e>=v1.0-rc1<2
 Requires-Dist: zq7f!=~2.0
 """
 "#;

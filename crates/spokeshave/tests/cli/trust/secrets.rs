@@ -164,6 +164,10 @@ fn the_password_in_the_prefix_of_a_python_behind_a_shim_is_known() {
     let verify_with = |python| shop.write("chosen", python).run(&format!("verify --json {WHEEL}"));
     verify_with("earlier").succeeds();
     assert_caught(&verify_with("hidden"), "secrets", "hidden/pip.conf");
+    let recipe = fs::read_to_string(shop.root.join("recipes/plain.toml")).unwrap();
+    shop.write("recipes/plain.toml", format!("# {TOKEN}\n{recipe}")).write("plain/notes.txt", "");
+    let shard = shop.run("build --recipe plain --shared-cache objects --compile-shard 1/1");
+    assert_refused(&shard, &["hidden/pip.conf"]);
 }
 
 #[test]
