@@ -43,12 +43,15 @@ pub(crate) enum ToolFiles {
 }
 
 impl ToolFiles {
-    /// The installations of these compilers that are apart from the system's.
+    /// The tools beside these compilers, and the installations of both that are apart from the system's.
     pub(crate) fn of_compilers<'a>(compilers: impl Iterator<Item = &'a Utf8PathBuf>) -> impl Iterator<Item = Self> {
-        let programs = compilers.flat_map(|compiler| tool_view::programs_behind(compiler));
-        let prefixes =
-            programs.filter_map(|program| Some(files::canonicalize(program).ok()?.parent()?.parent()?.to_owned()));
-        prefixes.filter(is_apart_from_system).map(Self::Installation)
+        compilers.flat_map(|compiler| {
+            let beside = tool_view::programs_beside(compiler);
+            let programs = tool_view::programs_behind(compiler).into_iter().chain(beside.clone());
+            let prefixes =
+                programs.filter_map(|program| Some(files::canonicalize(program).ok()?.parent()?.parent()?.to_owned()));
+            prefixes.filter(is_apart_from_system).map(Self::Installation).chain(beside.into_iter().map(Self::Folder))
+        })
     }
 
     /// The compilers that a locked sdist finds, whatever the cell's toolchain is.

@@ -125,7 +125,9 @@ impl ProbedToolchain {
     fn own_folders(&self) -> Vec<ToolFiles> {
         let mut folders = Vec::from_iter(self.msvc.iter().flat_map(Msvc::folders));
         folders.extend(self.rocm.iter().map(|rocm| rocm.root.clone()).filter(is_apart_from_system));
-        let compilers = ToolFiles::of_compilers(self.gcc.iter().flat_map(Gcc::programs));
+        let neighbours = Vec::from_iter(self.gcc.iter().flat_map(Gcc::neighbours));
+        folders.extend(neighbours.clone());
+        let compilers = ToolFiles::of_compilers(self.gcc.iter().flat_map(Gcc::programs).chain(&neighbours));
         folders.into_iter().map(ToolFiles::Folder).chain(compilers).collect()
     }
 

@@ -45,17 +45,20 @@ pub fn show_program(enclosure: &mut Enclosure, program: &Utf8Path) {
 
 pub(crate) fn show_compiler(enclosure: &mut Enclosure, compiler: &Utf8Path) {
     show_program(enclosure, compiler);
-    // A link to the system's compiler puts its own folder on PATH too.
-    if compiler.parent().is_some_and(|folder| outside_the_system(enclosure, folder).is_some()) {
-        for name in BESIDE_A_COMPILER {
-            show_program(enclosure, &compiler.with_file_name(name));
-        }
+    for program in programs_beside(compiler) {
+        show_program(enclosure, &program);
     }
     if outside_the_system(enclosure, compiler).is_some() {
         for program in programs_behind(compiler) {
             show_program(enclosure, &program);
         }
     }
+}
+
+/// The tools that come onto PATH with a compiler, even with a link to the system's. They need not exist.
+pub(crate) fn programs_beside(compiler: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let folder = compiler.parent().filter(|folder| real_path_apart_from_system(folder).is_some());
+    folder.into_iter().flat_map(|folder| BESIDE_A_COMPILER.map(|name| folder.join(name))).collect()
 }
 
 /// A compiler, and if it is a script, the one that it starts. That may be anywhere, and only it can say where.
@@ -98,10 +101,13 @@ pub(crate) fn show_sdk(enclosure: &mut Enclosure, root: &Utf8Path) {
 
 /// The real path, unless the view has it anyway: among the system's folders, or for want of a sandbox.
 fn outside_the_system(enclosure: &Enclosure, path: &Utf8Path) -> Option<Utf8PathBuf> {
+    real_path_apart_from_system(path).filter(|_| enclosure.sandbox() != Sandbox::None)
+}
+
+fn real_path_apart_from_system(path: &Utf8Path) -> Option<Utf8PathBuf> {
     let is_of_system =
         |real: &Utf8PathBuf| ["/", "/usr", "/usr/local"].contains(&real.as_str()) || real.starts_with("/usr/bin");
-    let is_hidden = path.is_absolute() && enclosure.sandbox() != Sandbox::None;
-    files::canonicalize(path).ok().filter(|real| is_hidden && !is_of_system(real))
+    files::canonicalize(path).ok().filter(|real| path.is_absolute() && !is_of_system(real))
 }
 
 fn show_targets_of_links(enclosure: &mut Enclosure, folder: &Utf8Path, levels: usize) {

@@ -8,12 +8,32 @@ use std::{
 
 use spokeshave_host::{Host, files};
 
-use super::fixtures::{ADDER, shop_with};
+use super::fixtures::{ADDER, shop_with, text_in};
 use crate::{
     hip::with_sdk,
     support::{PROGRAM, Shop, UV_FOLDER, output, provenance_of, wheel_of},
     trust::package,
 };
+
+#[test]
+fn a_wheel_follows_the_tools_beside_a_link_to_the_systems_compiler() {
+    let (shop, real) = (Shop::new(), output(Command::new("sh").args(["-c", "command -v gcc"])));
+    package(&shop, "a", "nm > out/seen; gcc-99 >> out/seen", "build.toolchain = 'cc'");
+    let folder = shop.top.join("tools/bin");
+    fs::create_dir_all(&folder).unwrap();
+    files::symlink(&real, folder.join("gcc")).unwrap();
+    let path = format!("{folder}:{}:{}", *UV_FOLDER, Host::capture().unwrap().env.get("PATH").unwrap());
+    let shop = shop.env("PATH", path);
+    let install = |name: &str, text: &str| {
+        fs::write(folder.join(name), format!("#!/bin/sh\necho {text}\n")).unwrap();
+        files::make_executable(folder.join(name)).unwrap();
+    };
+    install("gcc-99", "3");
+    for (name, text, expected) in [("nm", "1", "1\n3\n"), ("nm", "22", "22\n3\n"), ("gcc-99", "44", "22\n44\n")] {
+        install(name, text);
+        assert_eq!(text_in(&shop.build("--recipe a")[0], "seen"), expected);
+    }
+}
 
 #[test]
 fn reproduce_finds_the_recorded_compiler_down_path_and_stops_when_it_is_gone() {
