@@ -89,8 +89,8 @@ pub(super) fn check_sdists_requirements(
                 "the sdist of {name} requires `{unmet}`, directly or through another package, with this Python \
                  and system; the lock does not meet that"
             );
-            let cure =
-                "add that requirement to `build.extra-requires`, or run `spokeshave lock --upgrade` on this machine";
+            let cure = "add that requirement to `build.extra-requires`; or, if another system wrote the lock, run \
+                `spokeshave lock --upgrade` on this one";
             return Err(ToolchainError::mismatch(what, cure).into());
         }
     }
