@@ -4,18 +4,32 @@ use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin};
 use spokeshave_source::Fetched;
 use spokeshave_verify::secrets;
-use spokeshave_wheel::{Confidential, SECRETS_CURE, Wheel};
+use spokeshave_wheel::{Confidential, SECRETS_CURE, Secret, Wheel};
 
-use super::BuiltWheel;
-use crate::{
-    catalogue::LoadedRecipe,
-    session::{BuildError, Result, Session},
-};
+use super::{BuiltWheel, RecipeGraph};
+use crate::session::{BuildError, Result, Session};
 
 const MOST_SHOWN: usize = 10;
 
+/// The passwords in a `path` source's settings, and the tokens in its private files.
+pub(crate) fn of_source(origin: &Origin, source: &Fetched) -> Vec<Secret> {
+    let locate = |wanted: &str| source.files().find(|(path, _)| *path == wanted).map(|(_, contents)| contents);
+    let tokens = source.private.iter().flat_map(|path| secrets::in_project_file(path, locate));
+    secrets::of_local_source(origin, source.files()).into_iter().chain(tokens).collect()
+}
+
+/// Adds the secrets of the recipe's source, which a patch's context or a check's output may repeat.
+fn with_source(machines: &Confidential, graph: &RecipeGraph) -> Result<Confidential> {
+    let (mut confidential, origin) = (machines.clone(), &graph.source.origin);
+    if matches!(origin, Origin::Path { .. }) {
+        confidential.add(of_source(origin, graph.source.get()?));
+    }
+    Ok(confidential)
+}
+
 /// Scans the files that the cell's provenance would hold in full.
-pub(crate) fn refuse_in_recipe(session: &Session, recipe: &LoadedRecipe, plan: &CellPlan) -> Result<()> {
+pub(crate) fn refuse_in_recipe(graph: &RecipeGraph, plan: &CellPlan) -> Result<()> {
+    let (session, recipe) = (graph.session, graph.recipe());
     let (gpu_test, patches) = (recipe.gpu_test(plan)?, recipe.patches(plan)?);
     let documents = recipe.recipe.text.files().iter().chain([&recipe.toolchain.file]);
     let documents = documents.chain(&recipe.host_file).chain(&gpu_test);
@@ -23,8 +37,9 @@ pub(crate) fn refuse_in_recipe(session: &Session, recipe: &LoadedRecipe, plan: &
     let files = files.chain(patches.iter().map(|patch| (patch.name(), patch.text())));
     // The provenance is searched again before it leaves, but objects go to a shared cache as they are compiled.
     let is_shared = session.options.shared_cache.is_some();
-    let confidential = if is_shared { session.confidential() } else { session.confidential_at_hand() };
-    let scan = |(name, bytes)| secrets::in_published_file(confidential, name, bytes);
+    let machines = if is_shared { session.confidential() } else { session.confidential_at_hand() };
+    let confidential = with_source(machines, graph)?;
+    let scan = |(name, bytes)| secrets::in_published_file(&confidential, name, bytes);
     let found: Vec<String> = files.flat_map(scan).collect();
     let found = if found.is_empty() { secrets::in_variables(plan) } else { found };
     let cure = format!("{SECRETS_CURE}\na build has no network, so fetch what needs a token beforehand");
@@ -32,10 +47,12 @@ pub(crate) fn refuse_in_recipe(session: &Session, recipe: &LoadedRecipe, plan: &
 }
 
 /// A stored wheel may be older than a token, and its provenance also holds what its checks printed.
-pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement) -> Result<()> {
+pub(crate) fn refuse_in_statement(graph: &RecipeGraph, statement: &Statement) -> Result<()> {
+    let own_graph = graph.of_recipe(&statement.inputs().recipe.name).unwrap_or(graph);
+    let confidential = with_source(graph.session.confidential_at_hand(), own_graph)?;
     let what = format!("the provenance of `{}` would publish a secret", statement.wheel_file());
     let cure = format!("{SECRETS_CURE}\nthen build with `--no-cache`, since the store holds that provenance");
-    refuse(&what, &secrets::in_statement(session.confidential_at_hand(), statement), &cure)
+    refuse(&what, &secrets::in_statement(&confidential, statement), &cure)
 }
 
 /// A stored wheel was searched only for the tokens that were known when it was built.

@@ -95,7 +95,7 @@ impl<'a> Session<'a> {
             let mut confidential = secrets::confidential(self.host, self.options.signing_key.as_ref());
             let folders = BTreeSet::from_iter(self.host.root.iter().chain([&self.host.cwd]));
             for file in folders.into_iter().flat_map(|folder| files_with_secrets(self.host, folder)) {
-                confidential.add(secrets::in_project_file(&file, file.as_str()));
+                confidential.add(secrets::in_project_file(file.as_str(), |path| Some(path.into())));
             }
             for file in index_settings_files(self.host) {
                 confidential.add(secrets::in_index_settings(&file, file.as_str()));

@@ -4,10 +4,10 @@ use std::io::Read;
 
 use spokeshave_recipe::{Layout, Origin};
 use spokeshave_source::Fetched;
-use spokeshave_verify::secrets::{in_project_file, is_path, may_be_upstreams, of_local_source, of_machine, whole_file};
+use spokeshave_verify::secrets::{is_path, may_be_upstreams, of_machine, whole_file};
 use spokeshave_wheel::{Secret, Secrets};
 
-use crate::session::Session;
+use crate::{resolve::secrets::of_source, session::Session};
 
 /// The bytes of a source file that are read at a time.
 const PIECE: u64 = 1 << 20;
@@ -20,8 +20,7 @@ pub(super) fn to_look_for(session: &Session, layout: &Layout, origin: &Origin, f
         (of_machine(&session.host.env, session.confidential()), matches!(origin, Origin::Path { .. }));
     secrets.known.retain(|secret| !layout.inside("").as_str().starts_with(&secret.text));
     let (source, private) = (layout.outside(Layout::SOURCE), &fetched.private);
-    secrets.confidential.tokens.extend(of_local_source(origin, fetched.files()));
-    secrets.confidential.tokens.extend(private.iter().flat_map(|path| in_project_file(&source.join(path), path)));
+    secrets.confidential.tokens.extend(of_source(origin, fetched));
     let mut texts = Vec::from_iter(private.iter().filter_map(|path| whole_file(&source.join(path), path)));
     let lengths =
         secrets.known.iter().chain(&secrets.confidential.tokens).chain(&texts).map(|secret| secret.text.len());

@@ -47,12 +47,13 @@ impl<'a> Delivery<'a> {
         let dist = Dist::lock(self.out, &note)?;
         for wheel in wheels.iter().filter(|wheel| !session.has_built(&wheel.statement.conditions().fingerprint)) {
             let name = wheel.statement.wheel_file();
-            if !(dist.has(name) && self.seen.read(&dist, name).is_some_and(|there| there.describes(&wheel.sha256))) {
+            let there = self.seen.read(&dist, name).filter(|_| dist.has(name));
+            if there.is_none_or(|there| there.to_json() != wheel.statement.to_json()) {
                 secrets::refuse_in_stored_wheel(session, wheel)?;
             }
         }
-        // By now all secrets are at hand, unless the folder has these wheels already.
-        statements.iter().try_for_each(|statement| secrets::refuse_in_statement(session, statement))?;
+        // By now all secrets are at hand, unless the folder has these wheels and their provenance already.
+        statements.iter().try_for_each(|statement| secrets::refuse_in_statement(self.graph, statement))?;
         for (name, successor) in self.superseded(&dist, &wheels, &delivered)? {
             dist.set_aside(&name, &format!("`{successor}` supersedes it"))?;
         }

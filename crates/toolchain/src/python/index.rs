@@ -13,12 +13,14 @@ use crate::error::ToolchainError;
 /// The variable that names a mirror of the vendor's index. It replaces the server's address, and no lock depends on it.
 pub(super) const SDK_MIRROR: &str = "SPOKESHAVE_SDK_INDEX";
 
-/// The files in which pip or uv may find an index and its password. Some need not exist.
+/// The files in which pip, uv or the project's own tool may find an index and its password. Some need not exist.
 pub fn index_settings_files(host: &Host) -> Vec<Utf8PathBuf> {
     let on_path = std::env::split_paths(host.env.get("PATH").unwrap_or_default());
     let on_path = on_path.filter_map(|folder| Utf8PathBuf::from_path_buf(folder).ok());
     let prefixes = on_path.flat_map(|folder| [folder.with_file_name(""), folder]);
-    [pip_settings::files(host, prefixes), uv_settings::files(host)].concat()
+    let folders = host.cwd.ancestors().chain(host.root.as_deref());
+    let of_project = folders.flat_map(|folder| ["uv.toml", "pyproject.toml"].map(|name| folder.join(name))).collect();
+    [pip_settings::files(host, prefixes), uv_settings::files(host), of_project].concat()
 }
 
 /// pip's files for the Python on PATH, which is run to find them. A shim may pick another Python each time.

@@ -1,8 +1,10 @@
 //! This machine's paths, tokens and signing keys, which must be in nothing that leaves it.
 
+mod index_settings;
 pub(crate) mod keys;
 mod outgoing;
 mod tokens;
+mod values;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Env, Host};
@@ -10,9 +12,10 @@ use spokeshave_provenance::PrivateKey;
 use spokeshave_recipe::Origin;
 use spokeshave_wheel::{Confidential, Secret, Secrets};
 
+pub use self::index_settings::in_index_settings;
 pub use self::outgoing::{in_published_file, in_source_file, in_statement, in_variables, in_wheel};
 use self::tokens::{CREDENTIAL_WORDS, could_be_secret, credential, looks_generated};
-pub use self::tokens::{in_index_settings, in_project_file, whole_file};
+pub use self::tokens::{in_project_file, whole_file};
 
 /// All of this machine's tokens and signing keys, with the key that this run signs with.
 pub fn confidential(host: &Host, signing_key: Option<&PrivateKey>) -> Confidential {

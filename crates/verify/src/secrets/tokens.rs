@@ -5,6 +5,8 @@ use percent_encoding::percent_decode_str;
 use spokeshave_host::Env;
 use spokeshave_wheel::Secret;
 
+use super::values;
+
 /// A shorter value would turn up in any large file by chance.
 const SHORTEST: usize = 8;
 /// A variable is named like a credential if its name has one of these.
@@ -109,12 +111,13 @@ pub(super) fn credential(origin: &str, text: String) -> Secret {
 }
 
 /// The tokens in a project's own file, such as `.env`. Plain passwords there are a developer's defaults, which the
-/// project's code has too, and so is whatever was copied from an example beside the file.
-pub fn in_project_file(file: &Utf8Path, name: &str) -> Vec<Secret> {
-    let examples =
-        ["example", "sample", "template", "dist"].map(|end| read_small(Utf8Path::new(&format!("{file}.{end}"))));
+/// project's code has too, and so is whatever was copied from an example beside the file. `locate` says where a
+/// file's bytes are kept.
+pub fn in_project_file(name: &str, locate: impl Fn(&str) -> Option<Utf8PathBuf>) -> Vec<Secret> {
+    let read = |name: &str| read_small(&locate(name)?);
+    let examples = ["example", "sample", "template", "dist"].map(|end| read(&format!("{name}.{end}")));
     let is_example = |text: &str| examples.iter().flatten().any(|example| example.contains(text));
-    let texts = read_small(file).map(|text| in_settings(&text)).unwrap_or_default().into_iter();
+    let texts = read(name).map(|text| in_settings(&text)).unwrap_or_default().into_iter();
     let texts = texts.filter(|text| {
         could_be_secret(text)
             && looks_generated(text)
@@ -131,24 +134,6 @@ pub fn whole_file(file: &Utf8Path, name: &str) -> Option<Secret> {
     let description =
         format!("the text of the untracked `{name}` (have git ignore that file, or add it if it is no secret)");
     (text.len() >= SHORTEST).then_some(Secret { description, text })
-}
-
-/// The passwords in the addresses of a project's or an installer's settings, which are known as `name` and kept in `file`.
-pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
-    let text = read_small(file).unwrap_or_default();
-    let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
-    let passwords = lines.flat_map(str::split_whitespace).flat_map(|word| {
-        // A project's file also has badges, and the logins of its developers' databases and test servers.
-        let may_be_public = name.ends_with("pyproject.toml") && !may_give_access(word);
-        in_addresses(word).filter(move |text| could_be_secret(text) && (!may_be_public || looks_generated(text)))
-    });
-    passwords.map(|text| credential(name, text)).collect()
-}
-
-/// Whether an address is that of another machine's web server, and not of a picture.
-fn may_give_access(word: &str) -> bool {
-    let has = |parts: &[&str]| parts.iter().any(|part| word.contains(part));
-    has(&["http://", "https://"]) && !has(&["@localhost", "@127.", ".svg?", "//img.shields.io/"])
 }
 
 /// A line by which any copy of a PEM key is known. The first lines are alike in all keys, or hold the public half.
@@ -174,8 +159,12 @@ fn is_reference(text: &str) -> bool {
     };
     let asks_for_one = ["<", "{", "your", "YOUR"].iter().any(|start| text.starts_with(start))
         && names_credential(text.trim_end_matches(['>', '}']));
+    let is_blank_to_fill = text.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).is_some_and(|words| {
+        !looks_generated(words) && words.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_ ".contains(&byte))
+    });
     ["${", "$(", "{{", "{env:", "`"].iter().any(|start| text.starts_with(start))
         || asks_for_one
+        || is_blank_to_fill
         || text.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches(['%', ';', '\\'])))
 }
 
@@ -202,7 +191,9 @@ pub(super) fn names_credential(name: &str) -> bool {
 
 pub(super) fn could_be_secret(text: &str) -> bool {
     let mut public = PLACEHOLDERS.split_whitespace().chain(SWITCHES.split_whitespace());
+    let is_masked = ['*', 'x', 'X', '.'].iter().any(|mask| text.chars().all(|letter| letter == *mask));
     text.len() >= SHORTEST
+        && !is_masked
         && !is_reference(text)
         && !public.any(|known| known.eq_ignore_ascii_case(text.trim_end_matches('@')))
 }
@@ -223,7 +214,7 @@ fn places(env: &Env, pattern: &str) -> Vec<Utf8PathBuf> {
 }
 
 /// The passwords and tokens in a text's addresses, both as written and decoded.
-fn in_addresses(text: &str) -> impl Iterator<Item = String> {
+pub(super) fn in_addresses(text: &str) -> impl Iterator<Item = String> {
     let addresses = text.split("://").skip(1).filter_map(|rest| rest.split([' ', '\t', '\r', '\n', '"', '\'']).next());
     let written = addresses.flat_map(|address| {
         let account = address.split('/').next().and_then(|server| server.rsplit_once('@')).map_or("", |(own, _)| own);
@@ -255,16 +246,21 @@ fn is_no_word(part: &str) -> bool {
     looks_generated(part) || (part.len() >= shortest && part.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
-/// The credentials in a file of INI, TOML, YAML, JSON or netrc, in all of which a value follows its name on one line.
+/// The credentials in a file of INI, TOML, YAML, JSON or netrc.
 fn in_settings(text: &str) -> Vec<String> {
     let text = text.trim();
     // A file with nothing but a token.
     if !text.contains(char::is_whitespace) && !text.contains([':', '{']) && !text.trim_end_matches('=').contains('=') {
         return Vec::from_iter((!text.starts_with('[')).then(|| text.to_owned()));
     }
-    let mut found = Vec::new();
+    let mut found = values::of_netrc(text);
+    // A setting that was commented out may still be valid. A plain password there is an example.
+    let comments = text.lines().map(str::trim).filter(|line| line.starts_with(['#', ';']));
+    let uncommented = comments.map(|line| line.trim_start_matches(|c: char| c.is_whitespace() || "#;".contains(c)));
+    let settings = uncommented.filter(|line| line.contains(['=', ':', ' ']));
+    found.extend(settings.flat_map(in_settings).filter(|text| looks_generated(text)));
     for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
-        found.extend(in_addresses(line));
+        found.extend(in_addresses(line).chain(values::quoted(line, is_credential)));
         // The whole rest of the line, for a password with spaces or punctuation.
         let setting = line.split_once(['=', ':']).filter(|(name, value)| is_credential(name.trim(), value.trim()));
         if let Some((_, value)) = setting.filter(|(name, value)| !name.trim().contains(' ') && !value.contains(" #")) {
@@ -309,10 +305,14 @@ mod tests {
             ("url = https://chat.test/t/zq7community-abc1234/shared_invite/zt-1abcd", ""),
             ("url = https://oauth2accesstoken:YOUR_TOKEN@packages.test/", ""),
             ("token = 'made-up-1' # for uploads", "made-up-1"),
-            (r#"{"auths":{"packages.test":{"auth":"bWFkZTp1cA=="}},"credsStore":"osxkeychain"}"#, "bWFkZTp1cA"),
+            (
+                r#"{"auths":{"packages.test":{"auth":"bWFkZTp1cA=="}},"credsStore":"osxkeychain"}"#,
+                "bWFkZTp1cA== bWFkZTp1cA",
+            ),
             ("//packages.test/:_authToken=made-up-1", "made-up-1"),
             ("[global]\nindex-url = https://packages.test/simple\npassword = changeme", ""),
             ("[distutils]", ""),
+            ("[pypi]\n# password = made0up0token0value\n# SomeHeadingOfTheYear2024", "made0up0token0value"),
             ("channels:\n  - https://packages.test/t/ab-51c0ffee-51c0-ffee/me", "ab-51c0ffee-51c0-ffee"),
             ("url = https://forum.test/t/pep-517-backend-bootstrapping/789.", ""),
             ("url = https://{env:INDEX_USER}:{env:INDEX_PASSWORD}@packages.test/", ""),
@@ -329,6 +329,25 @@ mod tests {
             let mut found = Vec::from_iter(in_settings(text).into_iter().filter(|text| could_be_secret(text)));
             found.dedup();
             assert_eq!(found.join(" "), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_password_is_known_whole_whatever_punctuation_it_has() {
+        let bare = ["machine packages.test login me password VALUE", "default login me password\n  VALUE\n"];
+        let quoted = [
+            "# Uploads\nmachine packages.test password \"VALUE\" login me",
+            "password = \"VALUE\" # for uploads",
+            "packages = { user = 'me', password = \"VALUE\" }",
+            r#"{"user":"me","password":"VALUE"}"#,
+        ];
+        for mark in (' '..='~').filter(|mark| !mark.is_ascii_alphanumeric()) {
+            let password = format!("zq7{mark}made{mark}up");
+            let escaped = password.replace('\\', "\\\\").replace('"', "\\\"");
+            let bare = bare.iter().filter(|_| mark != ' ').map(|file| file.replace("VALUE", &password));
+            for text in bare.chain(quoted.iter().map(|file| file.replace("VALUE", &escaped))) {
+                assert!(in_settings(&text).contains(&password), "{text}");
+            }
         }
     }
 

@@ -152,6 +152,18 @@ fn the_password_of_an_index_in_a_sources_own_settings_is_known_and_no_other_addr
 }
 
 #[test]
+fn the_password_of_an_index_reaches_no_provenance() {
+    let (shop, address) = (user(), format!("url = 'https://me:{TOKEN}@packages.test/'"));
+    shop.write("patches/plain/a.patch", adding("notes.md", &address));
+    shop.recipe("plain", &plain_from("path = 'plain'\npatches = 'a.patch'"));
+    for file in ["plain/pyproject.toml", "plain/sampler/pyproject.toml", "pyproject.toml"] {
+        shop.write(file, format!("[[tool.poetry.source]]\n{address}"));
+        assert_refused(&shop.run("build --recipe plain"), &["`a.patch` holds a credential from", "pyproject.toml"]);
+        fs::remove_file(shop.root.join(file)).unwrap();
+    }
+}
+
+#[test]
 fn the_password_in_the_prefix_of_a_python_behind_a_shim_is_known() {
     let (shop, python) = (user(), real_python());
     output(shop.command(python.as_str()).args(["-m", "venv", "--without-pip", "earlier", "hidden"]));
@@ -164,8 +176,13 @@ fn the_password_in_the_prefix_of_a_python_behind_a_shim_is_known() {
     let verify_with = |python| shop.write("chosen", python).run(&format!("verify --json {WHEEL}"));
     verify_with("earlier").succeeds();
     assert_caught(&verify_with("hidden"), "secrets", "hidden/pip.conf");
+    shop.write("plain/notes.txt", "").build("--recipe plain --out clean");
     let recipe = fs::read_to_string(shop.root.join("recipes/plain.toml")).unwrap();
-    shop.write("recipes/plain.toml", format!("# {TOKEN}\n{recipe}")).write("plain/notes.txt", "");
+    shop.write("recipes/plain.toml", format!("# {TOKEN}\n{recipe}"));
+    // The first run leaves the refused provenance in the store, and the folder has the same wheel already.
+    for options in ["--no-cache", ""] {
+        assert_refused(&shop.run(&format!("build --recipe plain --out clean {options}")), &["hidden/pip.conf"]);
+    }
     let shard = shop.run("build --recipe plain --shared-cache objects --compile-shard 1/1");
     assert_refused(&shard, &["hidden/pip.conf"]);
 }

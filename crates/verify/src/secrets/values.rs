@@ -1,0 +1,41 @@
+//! Reads a password whole, whatever punctuation or spaces it has, by the quoting of the file that holds it.
+
+const QUOTES: [char; 2] = ['"', '\''];
+
+/// The values that a line gives as `name = "value"` or `"name": "value"`, if `counts` takes that name and value.
+pub(super) fn quoted(line: &str, counts: fn(&str, &str) -> bool) -> impl Iterator<Item = String> {
+    line.match_indices(['=', ':']).filter_map(move |(at, _)| {
+        let before = line[..at].trim_end().trim_end_matches(QUOTES);
+        let name = before.rsplit(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter)).next()?;
+        unquote(line[at + 1..].trim_start()).filter(|value| counts(name, value))
+    })
+}
+
+/// The passwords of a netrc file, in which only white space ends a word, and a line's end means nothing.
+pub(super) fn of_netrc(text: &str) -> Vec<String> {
+    let text = Vec::from_iter(text.lines().filter(|line| !line.trim_start().starts_with('#'))).join("\n");
+    let words = Vec::from_iter(text.split_whitespace());
+    if !matches!(words[..], ["machine" | "macdef", ..] | ["default", "login" | "password", ..]) {
+        return Vec::new();
+    }
+    let passwords = text.match_indices("password").filter_map(|(at, keyword)| {
+        let is_word = text[..at].ends_with(char::is_whitespace);
+        let rest = text[at + keyword.len()..].strip_prefix(char::is_whitespace).filter(|_| is_word)?.trim_start();
+        unquote(rest).or_else(|| rest.split_whitespace().next().map(str::to_owned))
+    });
+    passwords.collect()
+}
+
+/// The string that `text` starts with, without its quotes and escapes.
+fn unquote(text: &str) -> Option<String> {
+    let mut letters = text.chars();
+    let quote = letters.next().filter(|first| QUOTES.contains(first))?;
+    let mut value = String::new();
+    loop {
+        match letters.next()? {
+            letter if letter == quote => return Some(value),
+            '\\' if quote == '"' => value.push(letters.next()?),
+            letter => value.push(letter),
+        }
+    }
+}
