@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use spokeshave_digest::Sha256;
 use spokeshave_host::{Host, files};
 
-use crate::tree::{Node, Tree};
+use crate::tree::{Destination, Node, Tree};
 use crate::{FileOrder, Patch, Patched, PathSet, SourceError, checkout, lfs, walk};
 
 /// A source in the store. Cheap to clone.
@@ -72,6 +72,16 @@ impl Fetched {
             Node::File { sha256, .. } => Some((path.as_str(), self.objects.join(sha256.as_str()))),
             Node::Link { .. } | Node::Folder => None,
         })
+    }
+
+    /// The same with each link to a file, as a program that opens it would read it.
+    pub fn files_and_links(&self) -> impl Iterator<Item = (&str, Utf8PathBuf)> {
+        let links = self.tree.nodes.iter().filter(|(_, node)| matches!(node, Node::Link { .. }));
+        self.files().chain(links.filter_map(|(path, _)| {
+            let Destination::Inside(target) = self.tree.follow(path) else { return None };
+            let Node::File { sha256, .. } = self.tree.nodes.get(&target)? else { return None };
+            Some((path.as_str(), self.objects.join(sha256.as_str())))
+        }))
     }
 
     /// With these, [`crate::FileChoice::Recorded`] finds the same files in any copy of a `path` source.

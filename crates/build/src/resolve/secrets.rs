@@ -6,30 +6,29 @@ use spokeshave_source::Fetched;
 use spokeshave_verify::secrets;
 use spokeshave_wheel::{Confidential, SECRETS_CURE, Secret, Wheel};
 
-use super::{BuiltWheel, RecipeGraph};
-use crate::session::{BuildError, Result, Session};
+use super::BuiltWheel;
+use crate::{
+    catalogue::LoadedRecipe,
+    session::{BuildError, Result, Session},
+};
 
 const MOST_SHOWN: usize = 10;
 
 /// The passwords in a `path` source's settings, and the tokens in its private files.
 pub(crate) fn of_source(origin: &Origin, source: &Fetched) -> Vec<Secret> {
-    let locate = |wanted: &str| source.files().find(|(path, _)| *path == wanted).map(|(_, contents)| contents);
+    let locate =
+        |wanted: &str| source.files_and_links().find(|(path, _)| *path == wanted).map(|(_, contents)| contents);
     let tokens = source.private.iter().flat_map(|path| secrets::in_project_file(path, locate));
-    secrets::of_local_source(origin, source.files()).into_iter().chain(tokens).collect()
+    secrets::of_local_source(origin, source.files_and_links()).into_iter().chain(tokens).collect()
 }
 
-/// Adds the secrets of the recipe's source, which a patch's context or a check's output may repeat.
-fn with_source(machines: &Confidential, graph: &RecipeGraph) -> Result<Confidential> {
-    let (mut confidential, origin) = (machines.clone(), &graph.source.origin);
-    if matches!(origin, Origin::Path { .. }) {
-        confidential.add(of_source(origin, graph.source.get()?));
-    }
-    Ok(confidential)
-}
-
-/// Scans the files that the cell's provenance would hold in full.
-pub(crate) fn refuse_in_recipe(graph: &RecipeGraph, plan: &CellPlan) -> Result<()> {
-    let (session, recipe) = (graph.session, graph.recipe());
+/// Scans the files that the cell's provenance would hold in full. A patch's context may repeat a secret `of_source`.
+pub(crate) fn refuse_in_recipe(
+    session: &Session,
+    recipe: &LoadedRecipe,
+    plan: &CellPlan,
+    of_source: Vec<Secret>,
+) -> Result<()> {
     let (gpu_test, patches) = (recipe.gpu_test(plan)?, recipe.patches(plan)?);
     let documents = recipe.recipe.text.files().iter().chain([&recipe.toolchain.file]);
     let documents = documents.chain(&recipe.host_file).chain(&gpu_test);
@@ -37,8 +36,8 @@ pub(crate) fn refuse_in_recipe(graph: &RecipeGraph, plan: &CellPlan) -> Result<(
     let files = files.chain(patches.iter().map(|patch| (patch.name(), patch.text())));
     // The provenance is searched again before it leaves, but objects go to a shared cache as they are compiled.
     let is_shared = session.options.shared_cache.is_some();
-    let machines = if is_shared { session.confidential() } else { session.confidential_at_hand() };
-    let confidential = with_source(machines, graph)?;
+    let mut confidential = if is_shared { session.confidential() } else { session.confidential_at_hand() }.clone();
+    confidential.add(of_source);
     let scan = |(name, bytes)| secrets::in_published_file(&confidential, name, bytes);
     let found: Vec<String> = files.flat_map(scan).collect();
     let found = if found.is_empty() { secrets::in_variables(plan) } else { found };
@@ -47,9 +46,9 @@ pub(crate) fn refuse_in_recipe(graph: &RecipeGraph, plan: &CellPlan) -> Result<(
 }
 
 /// A stored wheel may be older than a token, and its provenance also holds what its checks printed.
-pub(crate) fn refuse_in_statement(graph: &RecipeGraph, statement: &Statement) -> Result<()> {
-    let own_graph = graph.of_recipe(&statement.inputs().recipe.name).unwrap_or(graph);
-    let confidential = with_source(graph.session.confidential_at_hand(), own_graph)?;
+pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement, of_source: Vec<Secret>) -> Result<()> {
+    let mut confidential = session.confidential_at_hand().clone();
+    confidential.add(of_source);
     let what = format!("the provenance of `{}` would publish a secret", statement.wheel_file());
     let cure = format!("{SECRETS_CURE}\nthen build with `--no-cache`, since the store holds that provenance");
     refuse(&what, &secrets::in_statement(&confidential, statement), &cure)
@@ -85,7 +84,7 @@ pub(super) fn refuse_keys_in_local(session: &Session, origin: &Origin, source: &
 
 pub(super) fn refuse_in_vendored(session: &Session, origin: &Origin, source: &Fetched) -> Result<()> {
     let mut confidential = beyond_upstreams(session, origin);
-    confidential.tokens.extend(secrets::of_local_source(origin, source.files()));
+    confidential.tokens.extend(secrets::of_local_source(origin, source.files_and_links()));
     let cure = format!("{SECRETS_CURE}\nthen build the wheel again, since its source has changed");
     refuse("the vendored source would hand on a secret", &in_source(&confidential, origin, source)?, &cure)
 }

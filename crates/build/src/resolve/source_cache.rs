@@ -7,6 +7,7 @@ use spokeshave_digest::Sha256;
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin, Problem, PythonVersion, Rules};
 use spokeshave_source::{Fetched, FileChoice, FileOrder, LocalFolder, PathSet, PinnedSource};
+use spokeshave_wheel::Secret;
 
 use super::secrets;
 use crate::{
@@ -105,6 +106,14 @@ impl<'a> SourceCache<'a> {
 
     pub(crate) fn get(&self) -> Result<&Fetched> {
         Ok(self.fetched.get_or_init(|| self.fetch().map_err(BuildError::share)).as_ref()?)
+    }
+
+    /// The passwords and tokens of a `path` source. Other sources are not fetched for this.
+    pub(crate) fn secrets(&self) -> Result<Vec<Secret>> {
+        match self.origin {
+            Origin::Path { .. } => Ok(secrets::of_source(&self.origin, self.get()?)),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// The tree digest of a `path` source, which no recipe pins. Other sources are not fetched for this.

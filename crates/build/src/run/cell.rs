@@ -95,7 +95,7 @@ pub(super) fn resolve_for_build(
     trace: &mut Trace,
 ) -> Result<(ResolvedCell, Vec<StoredWheel>)> {
     graph.session.forget_changed_toolchains();
-    secrets::refuse_in_recipe(graph, plan)?;
+    secrets::refuse_in_recipe(graph.session, graph.recipe(), plan, graph.source.secrets()?)?;
     survey::check(graph, plan)?;
     graph.source.get()?.refuse_lfs_pointers(graph.session.host, &graph.recipe().patches(plan)?)?;
     resolve_surveyed(graph, plan, trace)

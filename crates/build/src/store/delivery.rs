@@ -53,7 +53,10 @@ impl<'a> Delivery<'a> {
             }
         }
         // By now all secrets are at hand, unless the folder has these wheels and their provenance already.
-        statements.iter().try_for_each(|statement| secrets::refuse_in_statement(self.graph, statement))?;
+        for statement in &statements {
+            let graph = self.graph.of_recipe(&statement.inputs().recipe.name).unwrap_or(self.graph);
+            secrets::refuse_in_statement(session, statement, graph.source.secrets()?)?;
+        }
         for (name, successor) in self.superseded(&dist, &wheels, &delivered)? {
             dist.set_aside(&name, &format!("`{successor}` supersedes it"))?;
         }

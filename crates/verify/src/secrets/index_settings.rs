@@ -1,4 +1,4 @@
-//! Collects the passwords of package indexes from the settings of pip and uv, and from a project's `pyproject.toml`.
+//! Collects the passwords of package indexes from the settings of pip and uv, and from a project's own files.
 
 use camino::Utf8Path;
 use spokeshave_wheel::Secret;
@@ -8,9 +8,24 @@ use super::{
     values,
 };
 
-/// A table or a setting with one of these in its name says where packages come from or go to.
-const INDEX_WORDS: [&str; 8] =
-    ["index", "source", "find-links", "channel", "publish", "repositories", "dependenc", "requires"];
+/// The files of a project that may name an index among other things. A requirements file is one too.
+const PROJECT_FILES: [&str; 8] =
+    ["pyproject.toml", "Pipfile", "pdm.toml", "poetry.toml", "pixi.toml", "setup.cfg", "tox.ini", "environment.yml"];
+const INSTALLER_FILES: [&str; 4] = ["uv.toml", "pip.conf", "pip.ini", ".condarc"];
+/// A table with one of these in its name describes an index.
+const INDEX_TABLES: [&str; 4] = ["index", ".source]", "repositor", "pypi"];
+/// A table or a setting with one of these in its name holds links for people.
+const LINKS: [&str; 3] = ["urls", "homepage", "documentation"];
+
+pub(super) fn may_name_an_index(path: &str) -> bool {
+    is_project_file(path) || Utf8Path::new(path).file_name().is_some_and(|name| INSTALLER_FILES.contains(&name))
+}
+
+fn is_project_file(path: &str) -> bool {
+    let is_requirements = ["requirements", "constraints"].iter().any(|word| path.contains(word))
+        && [".txt", ".in"].iter().any(|ending| path.ends_with(ending));
+    is_requirements || Utf8Path::new(path).file_name().is_some_and(|name| PROJECT_FILES.contains(&name))
+}
 
 /// The passwords in a project's or an installer's settings, which are known as `name` and kept in `file`.
 pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
@@ -20,25 +35,23 @@ pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
 
 /// A project's file also has links, badges, and the logins of its developers' databases and test servers, and a comment
 /// has examples. So a plain password counts only where it would open an index or another machine's web server.
-fn passwords(text: &str, file_name: &str) -> Vec<String> {
-    let (mut table, mut setting, mut found) = ("", "", Vec::new());
+fn passwords(text: &str, path: &str) -> Vec<String> {
+    let (is_installers, mut table, mut found) = (!is_project_file(path), "", Vec::new());
     for line in text.lines().map(str::trim) {
         let is_comment = line.starts_with(['#', ';']);
         if line.starts_with('[') {
-            (table, setting) = (line, "");
-        } else if let Some((name, _)) = line.split_once('=').filter(|_| line.starts_with(char::is_alphabetic)) {
-            setting = name;
+            table = line;
         }
-        let place = format!("{table}{setting}").to_ascii_lowercase();
-        let is_of_index = !file_name.ends_with("pyproject.toml")
-            || (INDEX_WORDS.iter().any(|word| place.contains(word)) && !table.contains("urls"));
-        let in_use = is_of_index && !is_comment;
+        let is_of_index = is_installers || INDEX_TABLES.iter().any(|word| table.contains(word));
         let stated = values::quoted(line, |name, _| name == "password");
-        found.extend(stated.filter(|text| in_use || looks_generated(text)));
+        found.extend(stated.filter(|text| (is_of_index && !is_comment) || looks_generated(text)));
+
+        let setting = line.split(['=', ':']).next().unwrap_or_default();
+        let is_link = LINKS.iter().any(|word| table.contains(word) || setting.trim() == *word);
         for word in line.split_whitespace() {
-            let gives_access = in_use || (!is_comment && is_remote_web_server(word));
+            let gives_access = !is_comment && (is_installers || is_remote_web_server(word));
             // Forums and chats have a title where conda's channels have their token.
-            let is_title = |text: &str| !is_of_index && word.contains(&format!("/t/{text}"));
+            let is_title = |text: &str| is_link && word.contains(&format!("/t/{text}"));
             found.extend(in_addresses(word).filter(|text| (gives_access || looks_generated(text)) && !is_title(text)));
         }
     }
@@ -46,12 +59,11 @@ fn passwords(text: &str, file_name: &str) -> Vec<String> {
     found
 }
 
-/// Whether an address is that of another machine's web server, and not of a picture.
+/// Whether an address is that of another machine's web server, and not of a picture. Django calls its own `testserver`.
 fn is_remote_web_server(word: &str) -> bool {
-    let Some((_, address)) = word.split_once("http://").or(word.split_once("https://")) else { return false };
-    let server = address.split('/').next().and_then(|server| server.rsplit('@').next()).unwrap_or_default();
-    let is_picture = [".svg?", ".png?", "img.shields.io/"].iter().any(|part| address.contains(part));
-    server.contains('.') && !server.starts_with("127.") && !is_picture
+    let has = |parts: &[&str]| parts.iter().any(|part| word.contains(part));
+    has(&["http://", "https://"])
+        && !has(&["@localhost", "@127.", "@testserver", ".svg?", ".png?", "//img.shields.io/"])
 }
 
 #[cfg(test)]
@@ -67,6 +79,10 @@ mod tests {
             ("[tool.other]\nurl = 'https://me:plain-words@packages.test/'", "plain-words"),
             ("[tool.other]\n# url = 'https://me:made0up0token0value@packages.test/'", "made0up0token0value"),
             ("[tool.other]\npassword = 'made0up0token0value'", "made0up0token0value"),
+            ("[tool.cibuildwheel]\nbefore-all = 'pip install -i http://me:plain-words@nexus:8081/'", "plain-words"),
+            ("[tool.pixi.tasks]\nget = 'conda install -c https://a.test/t/51c0ffee51c0ffee/me'", "51c0ffee51c0ffee"),
+            ("[tool.other]\nDATASOURCE_URL = 'postgres://me:development@localhost/'", ""),
+            ("[[tool.poetry.source]]\nurl = 'http://me:development@localhost/'", ""),
             ("[tool.other]\npassword = 'development'", ""),
             ("[tool.other]\nurl = 'http://testuser:testpassword@testserver/'", ""),
             ("[[tool.uv.index]]\n# url = 'https://me:some-password@packages.test/'", ""),

@@ -11,8 +11,8 @@ use super::tokens::read_small;
 
 /// More than a key file from `keygen` has.
 const LARGEST_KEY: u64 = 512;
-/// A path with one of these words, or one that starts with `test`, holds keys that are meant to be public.
-const TEST_WORDS: [&str; 7] = ["fixture", "example", "sample", "demo", "dummy", "mock", "vector"];
+/// A path with one of these holds keys that are meant to be public.
+const TEST_WORDS: [&str; 8] = ["test", "fixture", "example", "sample", "demo", "dummy", "mock", "vector"];
 
 /// One file for each key, named by its id, that holds the key's path.
 fn list(host: &Host) -> Utf8PathBuf {
@@ -54,7 +54,5 @@ pub(super) fn is_bare_key(path: &str, contents: &Utf8Path) -> bool {
 
 pub(super) fn is_for_tests(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
-    // `testdata` is for tests, and `sampler` and `demosaic` are not.
-    let mut words = path.split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| word.starts_with("test") || TEST_WORDS.contains(&word.trim_end_matches('s')))
+    path.split(|c: char| !c.is_ascii_alphabetic()).any(|word| TEST_WORDS.iter().any(|start| word.starts_with(start)))
 }

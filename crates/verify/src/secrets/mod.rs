@@ -33,10 +33,12 @@ pub fn of_local_source<'a>(origin: &Origin, files: impl Iterator<Item = (&'a str
     if !matches!(origin, Origin::Path { .. }) {
         return Vec::new();
     }
-    let is_settings = |name| ["uv.toml", "pyproject.toml", "pip.conf", "pip.ini"].contains(&name);
-    let settings =
-        files.filter(|(path, _)| path.rsplit('/').next().is_some_and(is_settings) && !keys::is_for_tests(path));
-    settings.flat_map(|(path, file)| in_index_settings(&file, path)).collect()
+    let of_file = |(path, file): (&str, Utf8PathBuf)| {
+        // Tests and examples have plain passwords for servers of their own.
+        let is_real = move |token: &Secret| !keys::is_for_tests(path) || looks_generated(&token.text);
+        Vec::from_iter(in_index_settings(&file, path).into_iter().filter(is_real))
+    };
+    files.filter(|(path, _)| index_settings::may_name_an_index(path)).flat_map(of_file).collect()
 }
 
 /// Whether a token is public anyway if such a source holds it. A repository or an archive may be private, so there it

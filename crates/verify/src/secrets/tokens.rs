@@ -191,7 +191,7 @@ pub(super) fn names_credential(name: &str) -> bool {
 
 pub(super) fn could_be_secret(text: &str) -> bool {
     let mut public = PLACEHOLDERS.split_whitespace().chain(SWITCHES.split_whitespace());
-    let is_masked = ['*', 'x', 'X', '.'].iter().any(|mask| text.chars().all(|letter| letter == *mask));
+    let is_masked = ["*", "x", "X", "."].iter().any(|mask| text.contains(&mask.repeat(SHORTEST)));
     text.len() >= SHORTEST
         && !is_masked
         && !is_reference(text)
@@ -254,11 +254,8 @@ fn in_settings(text: &str) -> Vec<String> {
         return Vec::from_iter((!text.starts_with('[')).then(|| text.to_owned()));
     }
     let mut found = values::of_netrc(text);
-    // A setting that was commented out may still be valid. A plain password there is an example.
     let comments = text.lines().map(str::trim).filter(|line| line.starts_with(['#', ';']));
-    let uncommented = comments.map(|line| line.trim_start_matches(|c: char| c.is_whitespace() || "#;".contains(c)));
-    let settings = uncommented.filter(|line| line.contains(['=', ':', ' ']));
-    found.extend(settings.flat_map(in_settings).filter(|text| looks_generated(text)));
+    found.extend(comments.flat_map(in_comment));
     for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
         found.extend(in_addresses(line).chain(values::quoted(line, is_credential)));
         // The whole rest of the line, for a password with spaces or punctuation.
@@ -280,6 +277,14 @@ fn in_settings(text: &str) -> Vec<String> {
         }
     }
     found
+}
+
+/// A setting that was commented out may still be valid. Prose gives nothing, and a plain password there is an example.
+fn in_comment(line: &str) -> Vec<String> {
+    let line = line.trim_start_matches(|c: char| c.is_whitespace() || "#;".contains(c)).trim_start_matches("export ");
+    let is_setting = line.split_once(['=', ':']).is_some_and(|(name, _)| !name.trim().contains([' ', '#', ';']));
+    let found = if is_setting { in_settings(line) } else { in_addresses(line).chain(values::of_netrc(line)).collect() };
+    found.into_iter().filter(|text| looks_generated(text)).collect()
 }
 
 #[cfg(test)]
@@ -312,6 +317,7 @@ mod tests {
             ("//packages.test/:_authToken=made-up-1", "made-up-1"),
             ("[global]\nindex-url = https://packages.test/simple\npassword = changeme", ""),
             ("[distutils]", ""),
+            ("A=1\n# Without a key all-MiniLM-L6-v2 is used\n# HF_TOKEN=hf_XXXXXXXXXXXXXXXXXXXXXXXX", ""),
             ("[pypi]\n# password = made0up0token0value\n# SomeHeadingOfTheYear2024", "made0up0token0value"),
             ("channels:\n  - https://packages.test/t/ab-51c0ffee-51c0-ffee/me", "ab-51c0ffee-51c0-ffee"),
             ("url = https://forum.test/t/pep-517-backend-bootstrapping/789.", ""),

@@ -156,9 +156,12 @@ fn the_password_of_an_index_reaches_no_provenance() {
     let (shop, address) = (user(), format!("url = 'https://me:{TOKEN}@packages.test/'"));
     shop.write("patches/plain/a.patch", adding("notes.md", &address));
     shop.recipe("plain", &plain_from("path = 'plain'\npatches = 'a.patch'"));
-    for file in ["plain/pyproject.toml", "plain/sampler/pyproject.toml", "pyproject.toml"] {
+    for file in ["plain/pyproject.toml", "plain/sampler/pyproject.toml", "pyproject.toml", "plain/Pipfile"] {
         shop.write(file, format!("[[tool.poetry.source]]\n{address}"));
-        assert_refused(&shop.run("build --recipe plain"), &["`a.patch` holds a credential from", "pyproject.toml"]);
+        assert_refused(
+            &shop.run("build --recipe plain"),
+            &["`a.patch` holds a credential from", file.trim_start_matches("plain/")],
+        );
         fs::remove_file(shop.root.join(file)).unwrap();
     }
 }
@@ -212,6 +215,14 @@ fn an_untracked_env_file_reaches_no_wheel_unless_an_sdist_came_with_it() {
     assert_refused(&shop.run("vendor --recipe plain"), &["plain/prod.env`"]);
     shop.write("plain/PKG-INFO", "Name: plain").build("--recipe plain");
     shop.run("vendor --recipe plain").succeeds();
+}
+
+#[test]
+fn an_env_file_that_is_a_link_gives_its_tokens() {
+    let shop = user();
+    shop.write("plain/settings/dev", format!("API_TOKEN={TOKEN}")).write("plain/notes.txt", TOKEN);
+    files::symlink("settings/dev", shop.root.join("plain/.env")).unwrap();
+    assert_refused(&shop.run("build --recipe plain"), &["notes.txt` holds a credential from `.env`"]);
 }
 
 #[test]
