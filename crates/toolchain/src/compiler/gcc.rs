@@ -80,10 +80,11 @@ impl Gcc {
         [&self.c].into_iter().chain(&self.cxx)
     }
 
-    /// The compilers in the folder that this one adds to a build's PATH.
+    /// The other compilers in the folder that this one adds to a build's PATH.
     pub(crate) fn neighbours(&self) -> Vec<Utf8PathBuf> {
         let entries = own_folder(&self.c).into_iter().flat_map(Utf8Path::read_dir_utf8).flatten().flatten();
-        entries.filter(|entry| driver_in(entry.file_name()).is_some()).map(camino::Utf8DirEntry::into_path).collect()
+        let drivers = entries.filter(|entry| driver_in(entry.file_name()).is_some());
+        drivers.map(camino::Utf8DirEntry::into_path).filter(|path| self.programs().all(|own| own != path)).collect()
     }
 
     /// Without a compiler the shim still takes these names, so that the system's is never used by accident.
