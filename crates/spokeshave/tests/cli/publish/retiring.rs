@@ -85,10 +85,12 @@ fn a_publisher_uploads_again_what_another_deleted_while_it_waited() {
     let shop = with_revisions(&[1, 2]);
     statuses(&shop, "dist --to index");
     keep(&shop, "--keep 1");
-    // The first is stopped after its upload, while it waits for the index's lock.
+    // The first is stopped after its upload, while it waits for the index's lock. A signal takes effect later than
+    // `kill` returns, so the lock is held until every thread has stopped.
     let race = "exec 9<> index/.lock; flock 9; \"$0\" publish dist/1 --to index 9>&- > said 2>&1 & waiting=$!
         until grep -qs uploading said; do sleep .05; done; sleep 1
-        kill -STOP $waiting; exec 9>&-; \"$0\" publish --to index --keep 1 | grep deleted; kill -CONT $waiting; wait $waiting";
+        kill -STOP $waiting; while grep -q '^State:.[^T]' /proc/$waiting/task/*/status; do sleep .05; done
+        exec 9>&-; \"$0\" publish --to index --keep 1 | grep deleted; kill -CONT $waiting; wait $waiting";
     assert!(output(shop.command("timeout").args(["120", "bash", "-c", race, PROGRAM])).contains("deleted"));
     assert_eq!(audit(&shop, &format!("file://{}/index", shop.root)), "2 listed, 0 signed");
 }
