@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use spokeshave_recipe::{Document, Problem};
 
 /// A file in full: as text where it is UTF-8, so that people can read it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct File {
     pub name: String,
     #[serde(flatten)]
     content: Content,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Content {
     Text(String),

@@ -9,7 +9,7 @@ use spokeshave_recipe::{
 
 /// Both entries are spelt as in the inputs digest. They stay JSON until they are needed, so that a later release's
 /// statement still opens, and can be refused for its rules.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RecordedPlan {
     plan: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -88,7 +88,7 @@ fn target_sets(plan: &mut CellPlan) -> impl Iterator<Item = &mut TargetSet> {
 }
 
 /// A [`Resolution`] in a statement.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct RecordedResolution {
     #[serde(flatten)]

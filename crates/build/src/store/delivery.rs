@@ -48,7 +48,7 @@ impl<'a> Delivery<'a> {
         for wheel in wheels.iter().filter(|wheel| !session.has_built(&wheel.statement.conditions().fingerprint)) {
             let name = wheel.statement.wheel_file();
             let there = self.seen.read(&dist, name).filter(|_| dist.has(name));
-            if there.is_none_or(|there| there.to_json() != wheel.statement.to_json()) {
+            if there.is_none_or(|there| *there != wheel.statement) {
                 secrets::refuse_in_stored_wheel(session, wheel)?;
             }
         }
