@@ -22,12 +22,13 @@ pub(crate) fn of_source(origin: &Origin, source: &Fetched) -> Vec<Secret> {
     secrets::of_local_source(origin, source.files_and_links()).into_iter().chain(tokens).collect()
 }
 
-/// Scans the files that the cell's provenance would hold in full. A patch's context may repeat a secret `of_source`.
+/// Scans the files that the cell's provenance would hold in full. The source's own secrets are looked for too,
+/// because a patch's context lines may repeat one.
 pub(crate) fn refuse_in_recipe(
     session: &Session,
     recipe: &LoadedRecipe,
     plan: &CellPlan,
-    of_source: Vec<Secret>,
+    of_source: &[Secret],
 ) -> Result<()> {
     let (gpu_test, patches) = (recipe.gpu_test(plan)?, recipe.patches(plan)?);
     let documents = recipe.recipe.text.files().iter().chain([&recipe.toolchain.file]);
@@ -37,7 +38,7 @@ pub(crate) fn refuse_in_recipe(
     // The provenance is searched again before it leaves, but objects go to a shared cache as they are compiled.
     let is_shared = session.options.shared_cache.is_some();
     let mut confidential = if is_shared { session.confidential() } else { session.confidential_at_hand() }.clone();
-    confidential.add(of_source);
+    confidential.add(of_source.iter().cloned());
     let scan = |(name, bytes)| secrets::in_published_file(&confidential, name, bytes);
     let found: Vec<String> = files.flat_map(scan).collect();
     let found = if found.is_empty() { secrets::in_variables(plan) } else { found };
@@ -46,9 +47,9 @@ pub(crate) fn refuse_in_recipe(
 }
 
 /// A stored wheel may be older than a token, and its provenance also holds what its checks printed.
-pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement, of_source: Vec<Secret>) -> Result<()> {
+pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement, of_source: &[Secret]) -> Result<()> {
     let mut confidential = session.confidential_at_hand().clone();
-    confidential.add(of_source);
+    confidential.add(of_source.iter().cloned());
     let what = format!("the provenance of `{}` would publish a secret", statement.wheel_file());
     let cure = format!("{SECRETS_CURE}\nthen build with `--no-cache`, since the store holds that provenance");
     refuse(&what, &secrets::in_statement(&confidential, statement), &cure)

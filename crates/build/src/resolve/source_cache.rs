@@ -30,6 +30,7 @@ pub(crate) struct SourceCache<'a> {
     recorded_tree: Option<Sha256>,
     recorded_order: Option<FileOrder>,
     fetched: OnceLock<Result<Fetched, SharedError>>,
+    secrets: OnceLock<Vec<Secret>>,
     tree_under_rules_2: OnceLock<Option<Sha256>>,
 }
 
@@ -69,6 +70,7 @@ impl<'a> SourceCache<'a> {
             recorded_tree: statement.map(|statement| statement.inputs().source.tree_sha256.clone()),
             recorded_order: statement.and_then(Statement::source_order).map(FileOrder::parse),
             fetched: OnceLock::new(),
+            secrets: OnceLock::new(),
             tree_under_rules_2: OnceLock::new(),
         }
     }
@@ -100,6 +102,7 @@ impl<'a> SourceCache<'a> {
             recorded_tree: Some(statement.inputs().source.tree_sha256.clone()),
             recorded_order: statement.source_order().map(FileOrder::parse),
             fetched: OnceLock::new(),
+            secrets: OnceLock::new(),
             tree_under_rules_2: OnceLock::new(),
         })
     }
@@ -109,11 +112,10 @@ impl<'a> SourceCache<'a> {
     }
 
     /// The passwords and tokens of a `path` source. Other sources are not fetched for this.
-    pub(crate) fn secrets(&self) -> Result<Vec<Secret>> {
-        match self.origin {
-            Origin::Path { .. } => Ok(secrets::of_source(&self.origin, self.get()?)),
-            _ => Ok(Vec::new()),
-        }
+    pub(crate) fn secrets(&self) -> Result<&[Secret]> {
+        let Origin::Path { .. } = self.origin else { return Ok(&[]) };
+        let source = self.get()?;
+        Ok(self.secrets.get_or_init(|| secrets::of_source(&self.origin, source)))
     }
 
     /// The tree digest of a `path` source, which no recipe pins. Other sources are not fetched for this.
