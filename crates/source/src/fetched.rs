@@ -74,7 +74,7 @@ impl Fetched {
         })
     }
 
-    /// The same with each link to a file, as a program that opens it would read it.
+    /// [`Self::files`], and also each link to a file in the source, with the contents of the file that it points to.
     pub fn files_and_links(&self) -> impl Iterator<Item = (&str, Utf8PathBuf)> {
         let links = self.tree.nodes.iter().filter(|(_, node)| matches!(node, Node::Link { .. }));
         self.files().chain(links.filter_map(|(path, _)| {

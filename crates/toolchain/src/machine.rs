@@ -43,7 +43,7 @@ pub(crate) enum ToolFiles {
 }
 
 impl ToolFiles {
-    /// The tools beside these compilers, and the installations of both that are apart from the system's.
+    /// The tools beside these compilers, and the installation of each compiler or tool that is not part of the system.
     pub(crate) fn of_compilers<'a>(compilers: impl Iterator<Item = &'a Utf8PathBuf>) -> impl Iterator<Item = Self> {
         compilers.flat_map(|compiler| {
             let beside = tool_view::programs_beside(compiler);

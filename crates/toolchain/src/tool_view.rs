@@ -55,7 +55,8 @@ pub(crate) fn show_compiler(enclosure: &mut Enclosure, compiler: &Utf8Path) {
     }
 }
 
-/// The tools that come onto PATH with a compiler, even with a link to the system's. They need not exist.
+/// The tools in a compiler's folder, which come onto PATH with it even if the compiler is only a link to the system's.
+/// The files need not exist.
 pub(crate) fn programs_beside(compiler: &Utf8Path) -> Vec<Utf8PathBuf> {
     let folder = compiler.parent().filter(|folder| real_path_apart_from_system(folder).is_some());
     folder.into_iter().flat_map(|folder| BESIDE_A_COMPILER.map(|name| folder.join(name))).collect()

@@ -59,7 +59,8 @@ fn passwords(text: &str, path: &str) -> Vec<String> {
     found
 }
 
-/// Whether an address is that of another machine's web server, and not of a picture. Django calls its own `testserver`.
+/// Whether an address is that of another machine's web server, and not of a picture. `testserver` is the host name of
+/// Django's test client.
 fn is_remote_web_server(word: &str) -> bool {
     let has = |parts: &[&str]| parts.iter().any(|part| word.contains(part));
     has(&["http://", "https://"])

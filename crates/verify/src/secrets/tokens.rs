@@ -279,7 +279,8 @@ fn in_settings(text: &str) -> Vec<String> {
     found
 }
 
-/// A setting that was commented out may still be valid. Prose gives nothing, and a plain password there is an example.
+/// A setting that was commented out may still be valid. Only a random-looking value counts, because a plain
+/// password in a comment is usually an example.
 fn in_comment(line: &str) -> Vec<String> {
     let line = line.trim_start_matches(|c: char| c.is_whitespace() || "#;".contains(c)).trim_start_matches("export ");
     let is_setting = line.split_once(['=', ':']).is_some_and(|(name, _)| !name.trim().contains([' ', '#', ';']));
