@@ -1,5 +1,8 @@
 """Writes wheels, tarballs, and index pages that have no digests, as AMD's have none."""
 
+import base64
+import csv
+import hashlib
 import io
 import os
 import re
@@ -22,14 +25,25 @@ def as_bytes(contents):
 
 
 def pack(path, members, info):
-    record = f"{info}/RECORD"
+    """Writes a wheel. Its RECORD has digests, since spokeshave unpacks each file that has none a second time."""
+    record = io.StringIO()
+    rows = csv.writer(record, lineterminator="\n")
     path.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(path, "w") as archive:
-        for name, contents in {**members, record: "".join(f"{name},,\n" for name in [*members, record])}.items():
-            entry = zipfile.ZipInfo(name)
-            entry.external_attr = (0o100755 if "/bin/" in name else 0o100644) << 16
-            archive.writestr(entry, as_bytes(contents))
+        for name, contents in members.items():
+            data = as_bytes(contents)
+            add_member(archive, name, data)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+            rows.writerow([name, f"sha256={digest}", len(data)])
+        rows.writerow([f"{info}/RECORD", "", ""])
+        add_member(archive, f"{info}/RECORD", record.getvalue())
     return path
+
+
+def add_member(archive, name, data):
+    entry = zipfile.ZipInfo(name)
+    entry.external_attr = (0o100755 if "/bin/" in name else 0o100644) << 16
+    archive.writestr(entry, data)
 
 
 def wheel(folder, name, version, files=None, platform="any"):

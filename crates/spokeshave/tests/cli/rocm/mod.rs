@@ -28,9 +28,14 @@ static INDEX: LazyLock<Server> = LazyLock::new(|| {
 /// One store for all tests, because torch's packages take gigabytes. It starts with nothing built.
 static STORE: LazyLock<Utf8PathBuf> = LazyLock::new(|| {
     let store = SHARED.join("rocm-store");
-    for built in ["wheels", "compiled", "objects", "history", "latest", "addresses"] {
-        files::remove_tree(store.join(built)).unwrap();
+    for earlier in ["wheels", "compiled", "objects", "history", "latest", "addresses", "uv-cache"] {
+        files::remove_tree(store.join(earlier)).unwrap();
     }
+    // An environment with the SDK's sdist is filled from the store's own uv cache, whatever `UV_CACHE_DIR` says.
+    // Without this link, NVIDIA's libraries would be downloaded and unpacked again.
+    let shared_cache = SHARED.join("uv-cache");
+    fs::create_dir_all(&shared_cache).and_then(|()| fs::create_dir_all(&store)).unwrap();
+    files::symlink(shared_cache, store.join("uv-cache")).unwrap();
     store
 });
 
