@@ -7,6 +7,7 @@ use spokeshave_provenance::{File, Resolution, Statement};
 use spokeshave_recipe::{CellLock, CellPlan, TorchPin, Verify};
 use spokeshave_source::Fetched;
 use spokeshave_toolchain::ProbedToolchain;
+use spokeshave_wheel::Secret;
 
 use super::{
     fingerprint::{ExtraChecks, Fingerprint},
@@ -22,6 +23,8 @@ pub(crate) struct ResolvedCell {
     /// See [`Statement::earlier_digests`].
     pub(crate) earlier_digests: Vec<Sha256>,
     pub(crate) source: Fetched,
+    /// The passwords and tokens of a `path` source.
+    pub(crate) source_secrets: Vec<Secret>,
     pub(crate) toolchain: ProbedToolchain,
     /// The wheels of `build.wheels`.
     pub(crate) wheels: Vec<BuiltWheel>,

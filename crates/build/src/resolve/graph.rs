@@ -212,6 +212,7 @@ impl<'a> RecipeGraph<'a> {
             resolution: Resolution::new(rules, plan.clone(), Some(&pinned.lock))?,
             toolchain: tools,
             source: self.source.get()?.clone(),
+            source_secrets: self.source.secrets()?.to_vec(),
             original_checks: None,
             pinned,
             earlier_digests,

@@ -5,6 +5,7 @@ use spokeshave_provenance::{PlatformTag, Resolution, SourceRecord, Statement};
 use spokeshave_recipe::{Origin, Problem, Source};
 use spokeshave_source::{Fetched, FileOrder, Patch};
 use spokeshave_toolchain::ProbedToolchain;
+use spokeshave_wheel::Secret;
 
 use super::{
     cell::{BuiltWheel, RecipeFiles, ResolvedCell},
@@ -22,6 +23,7 @@ pub(crate) struct RecordedCell<'a> {
     resolution: Resolution,
     pinned: PinnedInputs,
     source: Fetched,
+    source_secrets: Vec<Secret>,
     toolchain: ProbedToolchain,
 }
 
@@ -31,7 +33,8 @@ impl<'a> RecordedCell<'a> {
         let mut resolution = statement.resolution()?;
         let plan = &resolution.plan;
         let pinned = pinned_inputs(statement, &resolution)?;
-        let source = SourceCache::of_statement(session, catalogue, statement, plan, None)?.get()?.clone();
+        let cache = SourceCache::of_statement(session, catalogue, statement, plan, None)?;
+        let (source, source_secrets) = (cache.get()?.clone(), cache.secrets()?.to_vec());
         let recorded_tools = &statement.conditions().tools;
         let toolchain = session.toolchain(resolution.rules, plan, &pinned.lock, recorded_tools)?;
         match toolchain.lacks(recorded_tools) {
@@ -43,11 +46,11 @@ impl<'a> RecordedCell<'a> {
             Some(lack) => return Err(lack.into()),
             None => {}
         }
-        Ok(Self { statement, resolution, pinned, source, toolchain })
+        Ok(Self { statement, resolution, pinned, source, source_secrets, toolchain })
     }
 
     pub(crate) fn with_wheels(self, wheels: Vec<BuiltWheel>) -> ResolvedCell {
-        let Self { statement, resolution, pinned, source, toolchain } = self;
+        let Self { statement, resolution, pinned, source, source_secrets, toolchain } = self;
         let inputs = statement.inputs().clone();
         let (recipe, extended, host_toolchain) =
             (inputs.recipe, statement.extended_files().to_vec(), inputs.host_toolchain);
@@ -58,6 +61,7 @@ impl<'a> RecordedCell<'a> {
             resolution,
             pinned,
             source,
+            source_secrets,
             toolchain,
             wheels,
             wheels_at_any_depth: Vec::new(),

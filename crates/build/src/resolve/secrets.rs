@@ -1,8 +1,14 @@
 //! Refuses inputs that would take a token or a signing key off this machine.
 
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use camino::Utf8Path;
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin};
-use spokeshave_source::Fetched;
+use spokeshave_source::{Fetched, is_for_secrets};
 use spokeshave_verify::secrets;
 use spokeshave_wheel::{Confidential, SECRETS_CURE, Secret, Wheel};
 
@@ -14,12 +20,23 @@ use crate::{
 
 const MOST_SHOWN: usize = 10;
 
-/// The passwords in a `path` source's settings, and the tokens in its private files.
-pub(crate) fn of_source(origin: &Origin, source: &Fetched) -> Vec<Secret> {
-    let locate =
-        |wanted: &str| source.files_and_links().find(|(path, _)| *path == wanted).map(|(_, contents)| contents);
-    let tokens = source.private.iter().flat_map(|path| secrets::in_project_file(path, locate));
-    secrets::of_local_source(origin, source.files_and_links()).into_iter().chain(tokens).collect()
+/// The passwords in a `path` source's settings, and the tokens in its private files. People keep real ones in files that
+/// git ignores, so those at the top of `folder` and of its `subdir` count too.
+pub(super) fn of_local_source(source: &Fetched, folder: &Utf8Path, subdir: &str) -> Vec<Secret> {
+    let mut files = BTreeMap::from_iter(source.files_and_links().map(|(path, file)| (Cow::from(path), file)));
+    let mut private = source.private.clone();
+    for top in BTreeSet::from(["", subdir]) {
+        for entry in folder.join(top).read_dir_utf8().into_iter().flatten().flatten() {
+            let path = format!("{top}/{}", entry.file_name()).trim_start_matches('/').to_owned();
+            if !files.contains_key(path.as_str()) {
+                private.extend(is_for_secrets(entry.file_name()).then(|| path.clone()));
+                files.insert(path.into(), entry.into_path());
+            }
+        }
+    }
+    let tokens = private.iter().flat_map(|path| secrets::in_project_file(path, |path| files.get(path).cloned()));
+    let settings = files.iter().map(|(path, file)| (path.as_ref(), file.clone()));
+    secrets::in_source_settings(settings, subdir).into_iter().chain(tokens).collect()
 }
 
 /// Scans the files that the cell's provenance would hold in full. The source's own secrets are looked for too,
@@ -56,15 +73,17 @@ pub(crate) fn refuse_in_statement(session: &Session, statement: &Statement, of_s
 }
 
 /// A stored wheel was searched only for the tokens that were known when it was built.
-pub(crate) fn refuse_in_stored_wheel(session: &Session, BuiltWheel { path, statement, .. }: &BuiltWheel) -> Result<()> {
-    let confidential = beyond_upstreams(session, &statement.resolution()?.plan.source.origin);
+pub(crate) fn refuse_in_stored_wheel(session: &Session, wheel: &BuiltWheel, of_source: &[Secret]) -> Result<()> {
+    let BuiltWheel { path, statement, .. } = wheel;
+    let confidential = beyond_upstreams(session, &statement.resolution()?.plan.source.origin, of_source);
     let what = format!("the stored `{}` would publish a secret", statement.wheel_file());
     refuse(&what, &secrets::in_wheel(&confidential, &Wheel::open(path)?)?, SECRETS_CURE)
 }
 
-fn beyond_upstreams(session: &Session, origin: &Origin) -> Confidential {
+fn beyond_upstreams(session: &Session, origin: &Origin, of_source: &[Secret]) -> Confidential {
     let mut confidential = session.confidential().clone();
     confidential.tokens.retain(|token| !secrets::may_be_upstreams(token, origin));
+    confidential.add(of_source.iter().cloned());
     confidential
 }
 
@@ -83,9 +102,13 @@ pub(super) fn refuse_keys_in_local(session: &Session, origin: &Origin, source: &
     refuse(&format!("the source `{path}` would show a key to its build"), &in_source(&keys, origin, source)?, cure)
 }
 
-pub(super) fn refuse_in_vendored(session: &Session, origin: &Origin, source: &Fetched) -> Result<()> {
-    let mut confidential = beyond_upstreams(session, origin);
-    confidential.tokens.extend(secrets::of_local_source(origin, source.files_and_links()));
+pub(super) fn refuse_in_vendored(
+    session: &Session,
+    origin: &Origin,
+    source: &Fetched,
+    of_source: &[Secret],
+) -> Result<()> {
+    let confidential = beyond_upstreams(session, origin, of_source);
     let cure = format!("{SECRETS_CURE}\nthen build the wheel again, since its source has changed");
     refuse("the vendored source would hand on a secret", &in_source(&confidential, origin, source)?, &cure)
 }

@@ -114,8 +114,8 @@ impl<'a> SourceCache<'a> {
     /// The passwords and tokens of a `path` source. Other sources are not fetched for this.
     pub(crate) fn secrets(&self) -> Result<&[Secret]> {
         let Origin::Path { .. } = self.origin else { return Ok(&[]) };
-        let source = self.get()?;
-        Ok(self.secrets.get_or_init(|| secrets::of_source(&self.origin, source)))
+        let (source, subdir) = (self.get()?, self.subdir.as_deref().unwrap_or_default());
+        Ok(self.secrets.get_or_init(|| secrets::of_local_source(source, &self.folder.dir, subdir)))
     }
 
     /// The tree digest of a `path` source, which no recipe pins. Other sources are not fetched for this.

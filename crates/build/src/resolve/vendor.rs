@@ -113,7 +113,7 @@ impl Collection<'_> {
     fn add_source(&mut self, source: &SourceCache) -> Result<()> {
         let fetched = source.get()?;
         if self.scanned.insert(fetched.tree_digest().clone()) {
-            secrets::refuse_in_vendored(self.session, &source.origin, fetched)?;
+            secrets::refuse_in_vendored(self.session, &source.origin, fetched, source.secrets()?)?;
         }
         // An archive is kept as it came, because the recipe pins that file's digest.
         if let Some(archive) = source.archive()? {

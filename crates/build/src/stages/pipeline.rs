@@ -50,7 +50,7 @@ pub(super) fn run(
         &cell.pinned.lock,
         &cell.toolchain.python,
     )?;
-    let secrets = secrets::to_look_for(session, &build_dir.layout, &cell.plan().source.origin, &cell.source);
+    let secrets = secrets::to_look_for(session, &build_dir.layout, cell);
     let may_resume = !session.options.no_cache || cell.original_checks.is_some();
     let earlier = checkpoint.filter(|_| may_resume).and_then(|checkpoint| Some((checkpoint, checkpoint.read()?)));
     let (resumed, compiled) = match earlier {

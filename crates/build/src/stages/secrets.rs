@@ -3,11 +3,10 @@
 use std::io::Read;
 
 use spokeshave_recipe::{Layout, Origin};
-use spokeshave_source::Fetched;
 use spokeshave_verify::secrets::{is_path, may_be_upstreams, of_machine, whole_file};
 use spokeshave_wheel::{Secret, Secrets};
 
-use crate::{resolve::secrets::of_source, session::Session};
+use crate::{resolve::ResolvedCell, session::Session};
 
 /// The bytes of a source file that are read at a time.
 const PIECE: u64 = 1 << 20;
@@ -15,12 +14,13 @@ const PIECE: u64 = 1 << 20;
 /// This machine's secrets, less those that the build path or the source holds anyway, such as `/root/` in a README or
 /// the password `postgres`. A credential in a `path` source still counts, because it may be the user's real one.
 /// So does the text of each of its private files, unless another file has the same.
-pub(super) fn to_look_for(session: &Session, layout: &Layout, origin: &Origin, fetched: &Fetched) -> Secrets {
+pub(super) fn to_look_for(session: &Session, layout: &Layout, cell: &ResolvedCell) -> Secrets {
+    let origin = &cell.plan().source.origin;
     let (mut secrets, is_local) =
         (of_machine(&session.host.env, session.confidential()), matches!(origin, Origin::Path { .. }));
     secrets.known.retain(|secret| !layout.inside("").as_str().starts_with(&secret.text));
-    let (source, private) = (layout.outside(Layout::SOURCE), &fetched.private);
-    secrets.confidential.tokens.extend(of_source(origin, fetched));
+    let (source, private) = (layout.outside(Layout::SOURCE), &cell.source.private);
+    secrets.confidential.tokens.extend(cell.source_secrets.iter().cloned());
     let mut texts = Vec::from_iter(private.iter().filter_map(|path| whole_file(&source.join(path), path)));
     let lengths =
         secrets.known.iter().chain(&secrets.confidential.tokens).chain(&texts).map(|secret| secret.text.len());

@@ -7,7 +7,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_provenance::Statement;
-use spokeshave_wheel::WheelName;
+use spokeshave_wheel::{Secret, WheelName};
 
 use super::{
     dist::{Dist, StatementCache},
@@ -47,15 +47,14 @@ impl<'a> Delivery<'a> {
         let dist = Dist::lock(self.out, &note)?;
         for wheel in wheels.iter().filter(|wheel| !session.has_built(&wheel.statement.conditions().fingerprint)) {
             let name = wheel.statement.wheel_file();
-            let there = self.seen.read(&dist, name).filter(|_| dist.has(name));
+            let there = self.seen.read(&dist, name).filter(|_| dist.holds(wheel));
             if there.is_none_or(|there| *there != wheel.statement) {
-                secrets::refuse_in_stored_wheel(session, wheel)?;
+                secrets::refuse_in_stored_wheel(session, wheel, self.secrets_of_source(&wheel.statement)?)?;
             }
         }
         // By now all secrets are at hand, unless the folder has these wheels and their provenance already.
         for statement in &statements {
-            let graph = self.graph.of_recipe(&statement.inputs().recipe.name).unwrap_or(self.graph);
-            secrets::refuse_in_statement(session, statement, graph.source.secrets()?)?;
+            secrets::refuse_in_statement(session, statement, self.secrets_of_source(statement)?)?;
         }
         for (name, successor) in self.superseded(&dist, &wheels, &delivered)? {
             dist.set_aside(&name, &format!("`{successor}` supersedes it"))?;
@@ -67,12 +66,16 @@ impl<'a> Delivery<'a> {
         Ok(self.out.join(stored.wheel.statement.wheel_file()))
     }
 
+    fn secrets_of_source(&self, statement: &Statement) -> Result<&[Secret]> {
+        self.graph.of_recipe(&statement.inputs().recipe.name).unwrap_or(self.graph).source.secrets()
+    }
+
     /// Takes back a wheel that was delivered before a check could show it to be wrong.
     pub(crate) fn withdraw(&self, wheel: &BuiltWheel) -> Result<()> {
         let (name, note) = (wheel.statement.wheel_file(), |text: &str| self.graph.session.note(text));
         if self.out.join(name).exists() {
             let dist = Dist::lock(self.out, &note)?;
-            if dist.digest(name).as_ref() == Some(&wheel.sha256) {
+            if dist.holds(wheel) {
                 dist.set_aside(name, "it has now failed a check")?;
             }
         }

@@ -3,6 +3,7 @@
 //! A wheel is put in place last and taken away first, so a kill leaves at most a provenance that has no wheel.
 
 use std::{
+    cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, PoisonError},
     time::SystemTime,
@@ -27,12 +28,14 @@ pub(crate) struct Dist<'a> {
     folder: &'a Utf8Path,
     /// Tells the user of each file of theirs that is moved or removed.
     note: &'a dyn Fn(&str),
+    /// The digests of the wheels that were read, until they are moved. A large wheel takes seconds to read.
+    digests: RefCell<BTreeMap<String, Option<Sha256>>>,
     _lock: FolderLock,
 }
 
 impl<'a> Dist<'a> {
     pub(crate) fn lock(folder: &'a Utf8Path, note: &'a dyn Fn(&str)) -> Result<Self> {
-        Ok(Self { folder, note, _lock: FolderLock::exclusive(folder)? })
+        Ok(Self { folder, note, digests: RefCell::default(), _lock: FolderLock::exclusive(folder)? })
     }
 
     /// The names of the wheels that are there, sorted. One that a kill left only the provenance of counts too.
@@ -56,8 +59,14 @@ impl<'a> Dist<'a> {
         Statement::parse(&self.document(&statement_name(name))?).ok().filter(|found| found.wheel_file() == name)
     }
 
-    pub(crate) fn digest(&self, name: &str) -> Option<Sha256> {
-        files::digest_file(self.folder.join(name)).ok()
+    /// Whether this very wheel is there.
+    pub(crate) fn holds(&self, built: &BuiltWheel) -> bool {
+        self.digest(built.statement.wheel_file()).as_ref() == Some(&built.sha256)
+    }
+
+    fn digest(&self, name: &str) -> Option<Sha256> {
+        let read = || files::digest_file(self.folder.join(name)).ok();
+        self.digests.borrow_mut().entry(name.to_owned()).or_insert_with(read).clone()
     }
 
     fn document(&self, name: &str) -> Option<Document> {
@@ -100,6 +109,7 @@ impl<'a> Dist<'a> {
             }
         }
         if !is_in_place {
+            self.digests.borrow_mut().remove(name);
             files::copy_atomic(&built.path, &wheel)?;
         }
         Ok(wheel)
@@ -129,6 +139,7 @@ impl<'a> Dist<'a> {
         fs_err::create_dir_all(&folder)?;
         // The digest keeps earlier wheels of the same name from being overwritten.
         let digest = self.digest(name);
+        self.digests.borrow_mut().remove(name);
         let mark = digest.as_ref().map_or("alone", |digest| digest.short(12));
         let [wheel, beside, bundle] = self.paths(name);
         if self.has(name) {

@@ -11,7 +11,8 @@ use crate::gitignore::Ignores;
 /// Copying a folder gives its files times that lie this far apart at most.
 const TIME_TO_COPY: Duration = Duration::from_secs(60);
 
-pub(super) fn is_for_secrets(name: &str) -> bool {
+/// Whether people keep secrets in a file of this name, such as `.env`.
+pub fn is_for_secrets(name: &str) -> bool {
     let is_example = name.split(['.', '-', '_']).any(|word| ["example", "sample", "template", "dist"].contains(&word));
     [".envrc", ".netrc", ".pypirc", ".git-credentials"].contains(&name)
         || ((name.starts_with(".env.") || name.rsplit_once('.').is_some_and(|(_, end)| end == "env")) && !is_example)

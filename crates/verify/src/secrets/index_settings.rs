@@ -1,75 +1,148 @@
 //! Collects the passwords of package indexes from the settings of pip and uv, and from a project's own files.
 
-use camino::Utf8Path;
+use std::collections::BTreeSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_wheel::Secret;
 
 use super::{
-    tokens::{could_be_secret, credential, in_addresses, looks_generated, read_small},
+    addresses::{self, in_addresses},
+    heuristics::{could_be_secret, is_words, looks_generated},
+    keys::is_in_folder_of_tests,
+    tokens::{credential, read_small},
     values,
 };
 
-/// The files of a project that may name an index among other things. A requirements file is one too.
-const PROJECT_FILES: [&str; 8] =
-    ["pyproject.toml", "Pipfile", "pdm.toml", "poetry.toml", "pixi.toml", "setup.cfg", "tox.ini", "environment.yml"];
+/// A project's file may name an index if its name starts with one of these words and has one of these endings, as
+/// `Pipfile.lock` and `environment-dev.yaml` do. So may `setup.py` and a requirements file.
+const TOOLS: [&str; 10] =
+    ["pyproject", "Pipfile", "pdm", "poetry", "pixi", "setup", "tox", "environment", "conda", "uv"];
+const ENDINGS: [&str; 7] = ["", "toml", "lock", "cfg", "ini", "yml", "yaml"];
 const INSTALLER_FILES: [&str; 4] = ["uv.toml", "pip.conf", "pip.ini", ".condarc"];
+/// pip's options that read another requirements file.
+const INCLUDES: [&str; 4] = ["--requirement", "--constraint", "-r", "-c"];
 /// A table with one of these in its name describes an index.
-const INDEX_TABLES: [&str; 4] = ["index", ".source]", "repositor", "pypi"];
+const INDEX_TABLES: [&str; 6] = ["index", ".source]", "repositor", "pypi", "http-basic", "[upload]"];
 /// A table or a setting with one of these in its name holds links for people.
 const LINKS: [&str; 3] = ["urls", "homepage", "documentation"];
 
-pub(super) fn may_name_an_index(path: &str) -> bool {
-    is_project_file(path) || Utf8Path::new(path).file_name().is_some_and(|name| INSTALLER_FILES.contains(&name))
+fn file_name(path: &str) -> &str {
+    Utf8Path::new(path).file_name().unwrap_or_default()
+}
+
+fn is_installers_file(path: &str) -> bool {
+    INSTALLER_FILES.contains(&file_name(path))
 }
 
 fn is_project_file(path: &str) -> bool {
-    let is_requirements = ["requirements", "constraints"].iter().any(|word| path.contains(word))
-        && [".txt", ".in"].iter().any(|ending| path.ends_with(ending));
-    is_requirements || Utf8Path::new(path).file_name().is_some_and(|name| PROJECT_FILES.contains(&name))
+    let (name, ending) = (file_name(path), Utf8Path::new(path).extension().unwrap_or_default());
+    let is_requirements =
+        ["txt", "in"].contains(&ending) && ["requirements", "constraints"].iter().any(|word| path.contains(word));
+    let first_word = name.split(['.', '-', '_']).next().unwrap_or_default();
+    is_requirements || (TOOLS.contains(&first_word) && ENDINGS.contains(&ending)) || name == "setup.py"
 }
 
 /// The passwords in a project's or an installer's settings, which are known as `name` and kept in `file`.
 pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
-    let passwords = passwords(&read_small(file).unwrap_or_default(), name);
-    passwords.into_iter().map(|text| credential(name, text)).collect()
+    let text = read_small(file).unwrap_or_default();
+    // A variable such as `PIP_CONFIG_FILE` may give an installer's settings any name.
+    let found = if file_name(name) == "pyproject.toml" { of_project(&text) } else { of_installer(&text) };
+    found.into_iter().map(|text| credential(name, text)).collect()
 }
 
-/// A project's file also has links, badges, and the logins of its developers' databases and test servers, and a comment
-/// has examples. So a plain password counts only where it would open an index or another machine's web server.
-fn passwords(text: &str, path: &str) -> Vec<String> {
-    let (is_installers, mut table, mut found) = (!is_project_file(path), "", Vec::new());
-    for line in text.lines().map(str::trim) {
-        let is_comment = line.starts_with(['#', ';']);
-        if line.starts_with('[') {
-            table = line;
+/// The passwords in a source's settings files, and in the files that those include. Each of its `files` comes with
+/// where its bytes are kept. `subdir` is the folder of the project that is built.
+pub fn in_source_settings<'a>(files: impl Iterator<Item = (&'a str, Utf8PathBuf)>, subdir: &str) -> Vec<Secret> {
+    let (mut unread, mut others): (Vec<_>, Vec<_>) =
+        files.partition(|(path, _)| is_project_file(path) || is_installers_file(path));
+    let mut secrets = Vec::new();
+    while let Some((path, file)) = unread.pop() {
+        let text = read_small(&file).unwrap_or_default();
+        let mut found = if is_installers_file(path) { of_installer(&text) } else { of_project(&text) };
+        // Tests and examples have plain passwords for servers of their own.
+        if is_in_folder_of_tests(Utf8Path::new(path).strip_prefix(subdir).map_or(path, Utf8Path::as_str)) {
+            found.retain(|text| looks_generated(text));
         }
-        let is_of_index = is_installers || INDEX_TABLES.iter().any(|word| table.contains(word));
-        let stated = values::quoted(line, |name, _| name == "password");
-        found.extend(stated.filter(|text| (is_of_index && !is_comment) || looks_generated(text)));
+        secrets.extend(found.into_iter().map(|text| credential(path, text)));
+        let included = included_names(&text);
+        if !included.is_empty() {
+            unread.extend(others.extract_if(.., |(path, _)| included.contains(file_name(path))));
+        }
+    }
+    secrets
+}
 
-        let setting = line.split(['=', ':']).next().unwrap_or_default();
-        let is_link = LINKS.iter().any(|word| table.contains(word) || setting.trim() == *word);
-        for word in line.split_whitespace() {
-            let gives_access = !is_comment && (is_installers || is_remote_web_server(word));
-            // Forums and chats have a title where conda's channels have their token.
-            let is_title = |text: &str| is_link && word.contains(&format!("/t/{text}"));
-            found.extend(in_addresses(word).filter(|text| (gives_access || looks_generated(text)) && !is_title(text)));
+/// The names of the files that a requirements file includes.
+fn included_names(text: &str) -> BTreeSet<&str> {
+    let values = text.lines().filter_map(|line| INCLUDES.iter().find_map(|option| line.trim().strip_prefix(option)));
+    values.map(|value| file_name(values::before_comment(value).trim_matches([' ', '\t', '=', '"', '\'']))).collect()
+}
+
+/// All of an installer's settings are about indexes, so every password outside a comment counts.
+fn of_installer(text: &str) -> Vec<String> {
+    let of_line = |line| {
+        let setting = values::before_comment(line);
+        stated_passwords(setting).chain(in_addresses(setting)).chain(random_looking(line, ""))
+    };
+    text.lines().map(str::trim).flat_map(of_line).filter(|text| could_be_secret(text)).collect()
+}
+
+/// A project's file also has links, badges, and the logins of its developers' databases and test servers. So a plain
+/// password counts only where it would open an index or another machine's web server.
+fn of_project(text: &str) -> Vec<String> {
+    let (mut table, mut found) = ("", Vec::new());
+    for line in text.lines().map(str::trim) {
+        let setting = values::before_comment(line);
+        if setting.starts_with('[') {
+            table = setting;
         }
+        if INDEX_TABLES.iter().any(|word| table.contains(word)) {
+            found.extend(stated_passwords(setting));
+        }
+        let name = line.split(['=', ':']).next().unwrap_or_default().trim();
+        let is_link = LINKS.iter().any(|word| table.contains(word) || name == *word);
+        let all = addresses::web_passwords(setting).chain(random_looking(line, table));
+        found.extend(all.filter(|text| !(is_link && addresses::is_title(line, text))));
     }
     found.retain(|text| could_be_secret(text));
     found
 }
 
-/// Whether an address is that of another machine's web server, and not of a picture. `testserver` is the host name of
-/// Django's test client.
-fn is_remote_web_server(word: &str) -> bool {
-    let has = |parts: &[&str]| parts.iter().any(|part| word.contains(part));
-    has(&["http://", "https://"])
-        && !has(&["@localhost", "@127.", "@testserver", ".svg?", ".png?", "//img.shields.io/"])
+fn stated_passwords(setting: &str) -> impl Iterator<Item = String> {
+    let is_password = |name: &str, _: &str| name == "password";
+    values::quoted(setting, is_password).chain(values::unquoted(setting, is_password))
+}
+
+/// The credentials that count anywhere, also in a comment, because no example or default has such a value.
+fn random_looking(line: &str, table: &str) -> Vec<String> {
+    let is_login = |name: &str, value: &str| (names_login(name) || names_login(table)) && is_token(value);
+    let named = values::quoted(line, is_login).chain(values::unquoted(line, is_login));
+    let found = values::quoted(line, |name, _| name == "password").chain(named).chain(in_addresses(line));
+    found.filter(|text| looks_generated(text)).collect()
+}
+
+/// Other credentials, such as `SECRET_KEY`, are settings of the project's own program, which its code may have too.
+fn names_login(name: &str) -> bool {
+    let name = name.trim_matches(['[', ']', ' ']).to_ascii_lowercase();
+    name.ends_with("password") || name.rsplit(['-', '_', '.']).next() == Some("token")
+}
+
+/// A version range or an entry point may have such a name too.
+fn is_token(value: &str) -> bool {
+    let is_of_token = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.+/".contains(&byte);
+    value.trim_end_matches('=').bytes().all(is_of_token) && !is_words(value)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_projects_settings_are_known_by_their_tool_and_format() {
+        let settings = "Pipfile Pipfile.lock a/poetry.lock environment-dev.yaml setup.py requirements/base.in";
+        assert!(settings.split(' ').all(is_project_file));
+        assert!(!"environment.py setup_utils.py Cargo.lock toxic.ini CMakeLists.txt".split(' ').any(is_project_file));
+    }
 
     #[test]
     fn a_projects_file_gives_its_passwords_and_no_link_or_placeholder() {
@@ -82,6 +155,21 @@ mod tests {
             ("[tool.other]\npassword = 'made0up0token0value'", "made0up0token0value"),
             ("[tool.cibuildwheel]\nbefore-all = 'pip install -i http://me:plain-words@nexus:8081/'", "plain-words"),
             ("[tool.pixi.tasks]\nget = 'conda install -c https://a.test/t/51c0ffee51c0ffee/me'", "51c0ffee51c0ffee"),
+            ("[http-basic.corp]\npassword = 'plain #words'", "plain #words"),
+            ("[upload]\npassword = plain words  # for uploads", "plain words"),
+            ("[pypi-token]\ncorp = 'made0up0token0value'", "made0up0token0value"),
+            ("[testenv]\nsetenv = A=1 UV_INDEX_CORP_PASSWORD=made0up0token0value", "made0up0token0value"),
+            ("a  # -i https://me:made0up0token0value@packages.test/", "made0up0token0value"),
+            ("a  # -i https://me:some-password@packages.test/", ""),
+            ("[[tool.uv.index]]\nurl = 'https://packages.test/' # password = 'some-password'", ""),
+            ("git+https://oauth2:GITHUB_TOKEN@packages.test/a.git", ""),
+            ("index_url = https://%(user)s:%(password)s@packages.test/", ""),
+            ("url = f'https://{name}:{self.login}@packages.test/'", ""),
+            ("[testenv]\nsetenv = A=http://me:development@0.0.0.0:9200 B=http://me:development@[::1]:80", ""),
+            ("[testenv]\nsetenv = A=http://me:development@host.docker.internal/", ""),
+            ("url = 'https://me:plain-words@localhost.packages.test/'", "plain-words"),
+            ("[options.entry_points]\nreset-password = package.version2.commandline:reset", ""),
+            ("- py-token=0.7.0=py311h51c0ffee51c0_0", ""),
             ("[tool.other]\nDATASOURCE_URL = 'postgres://me:development@localhost/'", ""),
             ("[[tool.poetry.source]]\nurl = 'http://me:development@localhost/'", ""),
             ("[tool.other]\npassword = 'development'", ""),
@@ -96,7 +184,7 @@ mod tests {
             ("[project.urls]\nCoverage = 'https://badges.test/badge.png?token=MADEUP1234'", ""),
         ];
         for (text, expected) in cases {
-            let mut found = passwords(text, "pyproject.toml");
+            let mut found = of_project(text);
             found.dedup();
             assert_eq!(found.join(" "), expected, "{text}");
         }

@@ -11,7 +11,7 @@ use super::tokens::read_small;
 
 /// More than a key file from `keygen` has.
 const LARGEST_KEY: u64 = 512;
-/// A path with one of these holds keys that are meant to be public.
+/// A file or a folder that is named so holds keys and passwords that are meant to be public.
 const TEST_WORDS: [&str; 8] = ["test", "fixture", "example", "sample", "demo", "dummy", "mock", "vector"];
 
 /// One file for each key, named by its id, that holds the key's path.
@@ -52,7 +52,17 @@ pub(super) fn is_bare_key(path: &str, contents: &Utf8Path) -> bool {
         && read_small(contents).is_some_and(is_key)
 }
 
-pub(super) fn is_for_tests(path: &str) -> bool {
-    let path = path.to_ascii_lowercase();
-    path.split(|c: char| !c.is_ascii_alphabetic()).any(|word| TEST_WORDS.iter().any(|start| word.starts_with(start)))
+fn is_for_tests(path: &str) -> bool {
+    let name = Utf8Path::new(path).file_name().unwrap_or_default();
+    is_in_folder_of_tests(path) || words(name).any(|word| TEST_WORDS.iter().any(|start| word.starts_with(start)))
+}
+
+/// A package may be named `sampler` or `vectordb`, so only `test` counts as the start of a word, as in `testdata`.
+pub(super) fn is_in_folder_of_tests(path: &str) -> bool {
+    let folder = Utf8Path::new(path).parent().map_or("", Utf8Path::as_str);
+    words(folder).any(|word| word.starts_with("test") || TEST_WORDS.contains(&word.trim_end_matches('s')))
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|letter: char| !letter.is_ascii_alphabetic()).map(str::to_ascii_lowercase)
 }

@@ -1,21 +1,26 @@
 //! This machine's paths, tokens and signing keys, which must be in nothing that leaves it.
 
+mod addresses;
+mod heuristics;
 mod index_settings;
 pub(crate) mod keys;
 mod outgoing;
 mod tokens;
 mod values;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use spokeshave_host::{Env, Host};
 use spokeshave_provenance::PrivateKey;
 use spokeshave_recipe::Origin;
 use spokeshave_wheel::{Confidential, Secret, Secrets};
 
-pub use self::index_settings::in_index_settings;
+pub use self::index_settings::{in_index_settings, in_source_settings};
 pub use self::outgoing::{in_published_file, in_source_file, in_statement, in_variables, in_wheel};
-use self::tokens::{CREDENTIAL_WORDS, could_be_secret, credential, looks_generated};
 pub use self::tokens::{in_project_file, whole_file};
+use self::{
+    heuristics::{CREDENTIAL_WORDS, could_be_secret, looks_generated},
+    tokens::credential,
+};
 
 /// All of this machine's tokens and signing keys, with the key that this run signs with.
 pub fn confidential(host: &Host, signing_key: Option<&PrivateKey>) -> Confidential {
@@ -26,19 +31,6 @@ pub fn confidential(host: &Host, signing_key: Option<&PrivateKey>) -> Confidenti
     let mut confidential = Confidential { tokens: Vec::new(), keys };
     confidential.add(tokens::of_machine(&host.env));
     confidential
-}
-
-/// The passwords in the settings files of a `path` source. Each of its `files` comes with where its bytes are kept.
-pub fn of_local_source<'a>(origin: &Origin, files: impl Iterator<Item = (&'a str, Utf8PathBuf)>) -> Vec<Secret> {
-    if !matches!(origin, Origin::Path { .. }) {
-        return Vec::new();
-    }
-    let of_file = |(path, file): (&str, Utf8PathBuf)| {
-        // Tests and examples have plain passwords for servers of their own.
-        let is_real = move |token: &Secret| !keys::is_for_tests(path) || looks_generated(&token.text);
-        Vec::from_iter(in_index_settings(&file, path).into_iter().filter(is_real))
-    };
-    files.filter(|(path, _)| index_settings::may_name_an_index(path)).flat_map(of_file).collect()
 }
 
 /// Whether a token is public anyway if such a source holds it. A repository or an archive may be private, so there it

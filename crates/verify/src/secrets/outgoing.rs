@@ -5,7 +5,7 @@ use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin};
 use spokeshave_wheel::{Confidential, Wheel, has_token_prefix};
 
-use super::{keys, tokens};
+use super::{addresses, heuristics, keys};
 use crate::error::Result;
 
 /// More tokens by their prefix, and the least length of the rest. The check `leaks` cannot learn them, since old wheels must pass it.
@@ -36,8 +36,10 @@ pub fn in_published_file(confidential: &Confidential, name: &str, bytes: &[u8]) 
         let text = String::from_utf8_lossy(bytes);
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
         // Examples in patches are one letter over and over.
-        let varied = words.filter(|word| tokens::looks_generated(word) && !word.contains("xxxx"));
+        let varied = words.filter(|word| heuristics::looks_generated(word) && !word.contains("xxxx"));
         found.extend(varied.filter_map(pasted_token).map(str::to_owned));
+        let line = addresses::first_line_with_password(&text);
+        found.extend(line.map(|line| format!("a password in the address on line {line}")));
     }
     found.iter().map(|secret| format!("`{name}` holds {secret}")).collect()
 }
@@ -65,12 +67,13 @@ fn is_pasted_credential(name: &str, value: &str) -> bool {
     let is_literal = !value.contains('{') && !value.starts_with(['/', '.']) && !value.contains("://");
     // `KEY` also names what picks a build, such as a commit, a digest or a few words.
     let is_digest = [40, 64].contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_words = value.split(['-', '_', '.', '/']).all(|part| part.len() < 12);
-    let is_key =
-        tokens::is_credential(&name.replace('.', "_"), value) && !is_digest && !is_words && !value.contains(':');
-    (tokens::names_credential(name) || is_key)
-        && tokens::looks_generated(value)
-        && tokens::could_be_secret(value)
+    let is_key = heuristics::is_credential(&name.replace('.', "_"), value)
+        && !is_digest
+        && !heuristics::is_words(value)
+        && !value.contains(':');
+    (heuristics::names_credential(name) || is_key)
+        && heuristics::looks_generated(value)
+        && heuristics::could_be_secret(value)
         && is_literal
 }
 

@@ -1,27 +1,15 @@
 //! Collects the machine's tokens and passwords, from its variables and from the files that tools keep them in.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use percent_encoding::percent_decode_str;
 use spokeshave_host::Env;
 use spokeshave_wheel::Secret;
 
-use super::values;
+use super::{
+    addresses::in_addresses,
+    heuristics::{CREDENTIAL_WORDS, SHORTEST, could_be_secret, is_credential, looks_generated, names_credential},
+    values,
+};
 
-/// A shorter value would turn up in any large file by chance.
-const SHORTEST: usize = 8;
-/// A variable is named like a credential if its name has one of these.
-pub(super) const CREDENTIAL_WORDS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "API_KEY", "ACCESS_KEY"];
-/// A variable or a setting is a credential if its name ends so.
-const CREDENTIAL_ENDINGS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE _PASS _PAT _AUTH APIKEY API_KEY ACCESS_KEY \
-    SECRET_KEY PRIVATE_KEY SIGN_KEY SIGNING_KEY LICENSE_KEY LICENCE_KEY";
-/// Published defaults, which are nobody's secret.
-const PLACEHOLDERS: &str = "password password1 password123 passw0rd changeme changeit postgres minioadmin anonymous \
-    x-oauth-basic __token__ oauth2accesstoken 12345678 akiaiosfodnn7example \
-    wjalrxutnfemi/k7mdeng/bpxrficyexamplekey";
-/// Values that turn something on or off.
-const SWITCHES: &str = "disabled required optional external interactive automatic undefined";
-/// A name with one of these is that of a key which is no secret.
-const PUBLIC_KEYS: [&str; 5] = ["PUB", "GPG", "PGP", "CACHE", "HOST_KEY"];
 /// Each starts with the variable that names its folder. `~` is the home folder.
 const FILES: [&str; 39] = [
     "$HF_TOKEN_PATH",
@@ -143,59 +131,10 @@ fn line_of_private_key(text: &str) -> Option<String> {
     lines.get(lines.len() * 3 / 5).map(|line| (*line).to_owned())
 }
 
-/// `KEY` and `AUTH` also name plain settings, so there the value decides.
-pub(super) fn is_credential(name: &str, value: &str) -> bool {
-    let upper = format!("_{}", name.to_ascii_uppercase().replace('-', "_"));
-    let is_word = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte));
-    let is_key = upper.ends_with("_KEY") && !PUBLIC_KEYS.iter().any(|word| upper.contains(word));
-    (names_credential(name) && !(upper.ends_with("_AUTH") && is_word)) || (is_key && looks_generated(value))
-}
-
-/// Whether the text says where a secret is, as `$GITHUB_TOKEN`, `$(pass show x)` and `<password>` do.
-fn is_reference(text: &str) -> bool {
-    let is_name = |name: &str| {
-        let is_of = |kind: fn(&u8) -> bool| name.bytes().all(|byte| kind(&byte) || byte == b'_');
-        is_of(u8::is_ascii_lowercase) || is_of(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
-    };
-    let asks_for_one = ["<", "{", "your", "YOUR"].iter().any(|start| text.starts_with(start))
-        && names_credential(text.trim_end_matches(['>', '}']));
-    let is_blank_to_fill = text.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).is_some_and(|words| {
-        !looks_generated(words) && words.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_ ".contains(&byte))
-    });
-    ["${", "$(", "{{", "{env:", "`"].iter().any(|start| text.starts_with(start))
-        || asks_for_one
-        || is_blank_to_fill
-        || text.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches(['%', ';', '\\'])))
-}
-
 /// `None` for all but a small regular file, since reading a pipe would block or use it up.
 pub(super) fn read_small(file: &Utf8Path) -> Option<String> {
     file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST_FILE)?;
-    Some(String::from_utf8_lossy(&fs_err::read(file).ok()?).trim_start_matches('\u{feff}').to_owned())
-}
-
-/// Whether a program made the value up, so that no other text has it by chance or as an example.
-pub(super) fn looks_generated(value: &str) -> bool {
-    let has = |kind: fn(&u8) -> bool| value.as_bytes().iter().any(kind);
-    let has_both_cases = value.len() >= 24 && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
-    value.len() >= 16
-        && !has(u8::is_ascii_whitespace)
-        && has(u8::is_ascii_alphabetic)
-        && (has(u8::is_ascii_digit) || has_both_cases)
-}
-
-pub(super) fn names_credential(name: &str) -> bool {
-    let name = format!("_{}", name.to_ascii_uppercase().replace('-', "_"));
-    CREDENTIAL_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
-}
-
-pub(super) fn could_be_secret(text: &str) -> bool {
-    let mut public = PLACEHOLDERS.split_whitespace().chain(SWITCHES.split_whitespace());
-    let is_masked = ["*", "x", "X", "."].iter().any(|mask| text.contains(&mask.repeat(SHORTEST)));
-    text.len() >= SHORTEST
-        && !is_masked
-        && !is_reference(text)
-        && !public.any(|known| known.eq_ignore_ascii_case(text.trim_end_matches('@')))
+    Some(encoding_rs::UTF_8.decode(&fs_err::read(file).ok()?).0.into_owned())
 }
 
 /// Every path that a pattern of [`FILES`] may stand for.
@@ -213,39 +152,6 @@ fn places(env: &Env, pattern: &str) -> Vec<Utf8PathBuf> {
     folders.into_iter().map(|folder| if rest.is_empty() { folder } else { folder.join(rest) }).collect()
 }
 
-/// The passwords and tokens in a text's addresses, both as written and decoded.
-pub(super) fn in_addresses(text: &str) -> impl Iterator<Item = String> {
-    let addresses = text.split("://").skip(1).filter_map(|rest| rest.split([' ', '\t', '\r', '\n', '"', '\'']).next());
-    let written = addresses.flat_map(|address| {
-        let account = address.split('/').next().and_then(|server| server.rsplit_once('@')).map_or("", |(own, _)| own);
-        // A reference such as `{env:USER}` has a colon of its own.
-        let mut is_in_braces = false;
-        let ends_user = |letter| {
-            is_in_braces = letter == '{' || (is_in_braces && letter != '}');
-            letter == ':' && !is_in_braces
-        };
-        let (user, password) = account.split_once(ends_user).unwrap_or((account, ""));
-        // GitHub and others take a token in the place of the user's name.
-        let token = Some(user).filter(|user| !could_be_secret(password) && looks_generated(user));
-        // An account's name is often in the path too.
-        let token = token.filter(|user| address.matches(user).count() == 1);
-        let pairs = address.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
-        let in_query = pairs.filter(|(name, value)| is_credential(name, value)).map(|(_, value)| value);
-        // conda's channels have theirs in the path, where forums and chats have the words of a title.
-        let in_path = address.split("/t/").nth(1).and_then(|rest| rest.split('/').next());
-        let in_path = in_path.filter(|text| looks_generated(text) && text.split('-').any(is_no_word));
-        in_query.chain(token).chain(in_path).chain([password])
-    });
-    written.flat_map(|text| [text.to_owned(), percent_decode_str(text).decode_utf8_lossy().into_owned()])
-}
-
-/// Whether one part of a text with dashes is random, as the longer parts of a UUID are.
-fn is_no_word(part: &str) -> bool {
-    // A date has eight digits too.
-    let shortest = if part.bytes().all(|byte| byte.is_ascii_digit()) { 12 } else { 8 };
-    looks_generated(part) || (part.len() >= shortest && part.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
 /// The credentials in a file of INI, TOML, YAML, JSON or netrc.
 fn in_settings(text: &str) -> Vec<String> {
     let text = text.trim();
@@ -256,8 +162,14 @@ fn in_settings(text: &str) -> Vec<String> {
     let mut found = values::of_netrc(text);
     let comments = text.lines().map(str::trim).filter(|line| line.starts_with(['#', ';']));
     found.extend(comments.flat_map(in_comment));
+    // Poetry has a table `pypi-token`, whose settings are named after the indexes.
+    let mut is_table_of_credentials = false;
     for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
-        found.extend(in_addresses(line).chain(values::quoted(line, is_credential)));
+        if line.starts_with('[') {
+            is_table_of_credentials = line == "[pypi-token]";
+        }
+        let counts = |name: &str, value: &str| is_table_of_credentials || is_credential(name, value);
+        found.extend(in_addresses(line).chain(values::quoted(line, counts)));
         // The whole rest of the line, for a password with spaces or punctuation.
         let setting = line.split_once(['=', ':']).filter(|(name, value)| is_credential(name.trim(), value.trim()));
         if let Some((_, value)) = setting.filter(|(name, value)| !name.trim().contains(' ') && !value.contains(" #")) {
@@ -318,6 +230,7 @@ mod tests {
             ("//packages.test/:_authToken=made-up-1", "made-up-1"),
             ("[global]\nindex-url = https://packages.test/simple\npassword = changeme", ""),
             ("[distutils]", ""),
+            ("[pypi-token]\ncorp = 'made-up-1'\n[repositories]\nname = 'corporate'", "made-up-1"),
             ("A=1\n# Without a key all-MiniLM-L6-v2 is used\n# HF_TOKEN=hf_XXXXXXXXXXXXXXXXXXXXXXXX", ""),
             ("[pypi]\n# password = made0up0token0value\n# SomeHeadingOfTheYear2024", "made0up0token0value"),
             ("channels:\n  - https://packages.test/t/ab-51c0ffee-51c0-ffee/me", "ab-51c0ffee-51c0-ffee"),

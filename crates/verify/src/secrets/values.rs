@@ -3,12 +3,43 @@
 const QUOTES: [char; 2] = ['"', '\''];
 
 /// The values that a line gives as `name = "value"` or `"name": "value"`, if `counts` takes that name and value.
-pub(super) fn quoted(line: &str, counts: fn(&str, &str) -> bool) -> impl Iterator<Item = String> {
+pub(super) fn quoted(line: &str, counts: impl Fn(&str, &str) -> bool) -> impl Iterator<Item = String> {
+    assignments(line).filter_map(move |(name, rest)| unquote(rest).filter(|value| counts(name, value)))
+}
+
+/// The values that a line gives as `name = value`, if `counts` takes that name and value. A value is the rest of a line
+/// that starts with its name, and else one word.
+pub(super) fn unquoted(line: &str, counts: impl Fn(&str, &str) -> bool) -> impl Iterator<Item = String> {
+    let plain = assignments(line).filter(|(_, rest)| !rest.starts_with(['"', '\'', '[', '{']));
+    plain.filter_map(move |(name, rest)| {
+        let value =
+            if line.starts_with(name) { before_comment(rest) } else { rest.split([' ', '\t', '"', '\'']).next()? };
+        counts(name, value).then(|| value.to_owned())
+    })
+}
+
+/// Each name that is followed by `=` or `:`, with the rest of the line.
+fn assignments(line: &str) -> impl Iterator<Item = (&str, &str)> {
     line.match_indices(['=', ':']).filter_map(move |(at, _)| {
         let before = line[..at].trim_end().trim_end_matches(QUOTES);
         let name = before.rsplit(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter)).next()?;
-        unquote(line[at + 1..].trim_start()).filter(|value| counts(name, value))
+        Some((name, line[at + 1..].trim_start()))
     })
+}
+
+/// What comes before a line's comment. A `#` in quotes or inside a word starts none.
+pub(super) fn before_comment(line: &str) -> &str {
+    let mut open_quote = None;
+    let start = line.char_indices().find(|&(at, letter)| {
+        match open_quote {
+            None if QUOTES.contains(&letter) => open_quote = Some(letter),
+            Some(quote) if quote == letter => open_quote = None,
+            _ => {}
+        }
+        let follows_space = at == 0 || line[..at].ends_with(char::is_whitespace);
+        (letter == ';' && at == 0) || (letter == '#' && follows_space && open_quote.is_none())
+    });
+    start.map_or(line, |(at, _)| &line[..at]).trim_end()
 }
 
 /// The passwords of a netrc file, in which only white space ends a word, and a line's end means nothing.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use encoding_rs::Encoding;
 use memchr::memmem;
 use spokeshave_digest::Sha256;
 use spokeshave_recipe::Check;
@@ -88,6 +89,16 @@ impl Confidential {
 
     /// A description of each secret in these bytes.
     pub fn search(&self, bytes: &[u8]) -> BTreeSet<String> {
+        &self.search_as_is(bytes) | &self.search_decoded(bytes)
+    }
+
+    /// Searches the text of a file that starts with a byte-order mark, as the UTF-16 of Windows PowerShell does.
+    pub(super) fn search_decoded(&self, bytes: &[u8]) -> BTreeSet<String> {
+        let text = Encoding::for_bom(bytes).map(|(encoding, _)| encoding.decode(bytes).0);
+        text.map(|text| self.search_as_is(text.as_bytes())).unwrap_or_default()
+    }
+
+    pub(super) fn search_as_is(&self, bytes: &[u8]) -> BTreeSet<String> {
         let tokens = self.tokens.iter().filter(|token| memmem::find(bytes, token.text.as_bytes()).is_some());
         let as_pem = memmem::find_iter(bytes, KEY_START).filter_map(|at| {
             let near = &bytes[at..bytes.len().min(at + LABEL_REACH)];

@@ -35,6 +35,11 @@ fn adding(file: &str, text: &str) -> String {
     format!("--- /dev/null\n+++ b/{file}\n@@ -0,0 +1,{} @@\n{lines}", text.lines().count())
 }
 
+/// The text as Windows PowerShell saves it.
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 /// Makes the recipe's source an archive of the project as it is now.
 fn pin_as_archive(shop: &Shop) {
     let archive = archive_of(shop, "plain", "plain-1.0");
@@ -142,6 +147,9 @@ fn the_password_of_an_index_in_a_sources_own_settings_is_known_and_no_other_addr
         ("pyproject.toml", "[[tool.poetry.source]]\nurl = 'https://me:plain-words@packages.test/'".into()),
         ("pyproject.toml", "[[tool.poetry.source]]\nurl = 'https://packages.test/?token=plain-words'".into()),
         ("pyproject.toml", format!("[dependency-groups]\na = ['a @ git+ssh://me:{TOKEN}@packages.test/a']")),
+        ("environment-dev.yaml", format!("- pip:\n  - -i https://me:{TOKEN}@packages.test/")),
+        ("Pipfile.lock", format!(r#"{{"url": "https://me:{TOKEN}@packages.test/"}}"#)),
+        ("requirements-test.txt", "-i https://me:plain-words@packages.test/".into()),
     ] {
         shop.write(&format!("plain/{file}"), text);
         for command in ["build --recipe plain", "vendor --recipe plain"] {
@@ -152,10 +160,63 @@ fn the_password_of_an_index_in_a_sources_own_settings_is_known_and_no_other_addr
 }
 
 #[test]
+fn a_sources_password_is_known_from_an_included_an_ignored_or_a_utf16_file() {
+    let (shop, setting) = (user(), format!("-i https://me:{TOKEN}@packages.test/"));
+    shop.write("plain/notes.txt", TOKEN).write("plain/requirements.txt", "-r more/base.pip");
+    shop.write("plain/more/base.pip", "--constraint=../indexes.pip").write("plain/.gitignore", "pip.conf\n.env");
+    shop.build("--recipe plain");
+    for (file, bytes) in [
+        ("indexes.pip", setting.clone().into_bytes()),
+        ("pip.conf", setting.clone().into_bytes()),
+        (".env", format!("API_TOKEN={TOKEN}").into_bytes()),
+        ("constraints.txt", utf16(&setting)),
+    ] {
+        shop.write(&format!("plain/{file}"), bytes);
+        for command in ["build --recipe plain --out again", "build --recipe plain --no-cache", "vendor --recipe plain"]
+        {
+            assert_refused(&shop.run(command), &[&format!("notes.txt` holds a credential from `{file}`")]);
+        }
+        fs::remove_file(shop.root.join("plain").join(file)).unwrap();
+    }
+}
+
+#[test]
+fn a_token_is_found_in_a_utf16_file() {
+    let shop = user().env("HF_TOKEN", TOKEN);
+    shop.write("plain/notes.txt", utf16(TOKEN));
+    for command in ["build --recipe plain", "vendor --recipe plain"] {
+        assert_refused(&shop.run(command), &["notes.txt` holds a credential from `HF_TOKEN`"]);
+    }
+}
+
+#[test]
+fn a_plain_password_counts_unless_it_is_in_the_tests_of_the_project_that_is_built() {
+    let (shop, setting) = (user(), "-i https://me:plain-words@packages.test/");
+    shop.write("plain/notes.txt", "plain-words").write("plain/examples/requirements.txt", setting);
+    shop.build("--recipe plain");
+    shop.write("plain/sampler/requirements.txt", setting);
+    assert_refused(&shop.run("build --recipe plain"), &["a credential from `sampler/requirements.txt`"]);
+
+    sh(&shop, "rm -r plain/sampler; mv plain/examples/requirements.txt plain; mkdir all; mv plain all/demo");
+    shop.recipe("plain", &plain_from("path = 'all'\nsubdir = './demo/'"));
+    assert_refused(&shop.run("build --recipe plain"), &["a credential from `demo/requirements.txt`"]);
+}
+
+#[test]
+fn a_stored_wheel_is_searched_before_it_replaces_a_damaged_one() {
+    let shop = user();
+    shop.write("plain/notes.txt", TOKEN).build("--recipe plain");
+    let shop = shop.env("HF_TOKEN", TOKEN);
+    assert_refused(&shop.write(WHEEL, "").run("build --recipe plain"), &["notes.txt` holds a credential from"]);
+    assert_eq!(read(&shop, WHEEL), "");
+}
+
+#[test]
 fn the_password_of_an_index_reaches_no_provenance() {
     let (shop, address) = (user(), format!("url = 'https://me:{TOKEN}@packages.test/'"));
     shop.write("patches/plain/a.patch", adding("notes.md", &address));
     shop.recipe("plain", &plain_from("path = 'plain'\npatches = 'a.patch'"));
+    assert_refused(&shop.run("build --recipe plain"), &["`a.patch` holds a password in the address on line 4"]);
     for file in ["plain/pyproject.toml", "plain/sampler/pyproject.toml", "pyproject.toml", "plain/Pipfile"] {
         shop.write(file, format!("[[tool.poetry.source]]\n{address}"));
         assert_refused(
