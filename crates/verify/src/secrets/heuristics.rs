@@ -15,6 +15,8 @@ const PLACEHOLDERS: &str = "password password1 password123 passw0rd changeme cha
 const SWITCHES: &str = "disabled required optional external interactive automatic undefined";
 /// A name with one of these is that of a key which is no secret.
 const PUBLIC_KEYS: [&str; 5] = ["PUB", "GPG", "PGP", "CACHE", "HOST_KEY"];
+/// A path with one of these holds keys and passwords that are meant to be public.
+pub(super) const TEST_WORDS: [&str; 8] = ["test", "fixture", "example", "sample", "demo", "dummy", "mock", "vector"];
 
 /// `KEY` and `AUTH` also name plain settings, so there the value decides.
 pub(super) fn is_credential(name: &str, value: &str) -> bool {
@@ -68,4 +70,16 @@ pub(super) fn could_be_secret(text: &str) -> bool {
         && !is_masked
         && !is_reference(text)
         && !public.any(|known| known.eq_ignore_ascii_case(text.trim_end_matches('@')))
+}
+
+/// Whether a file's plain passwords are made up. A package may be named `sampler` or `vectordb`, and a
+/// `requirements-test.txt` names real indexes.
+pub(super) fn is_example(path: &str) -> bool {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    words(folder).any(|word| word.starts_with("test") || TEST_WORDS.contains(&word.trim_end_matches('s')))
+        || words(name).any(|word| ["example", "sample", "template"].contains(&word.as_str()))
+}
+
+pub(super) fn words(path: &str) -> impl Iterator<Item = String> {
+    path.split(|letter: char| !letter.is_ascii_alphabetic()).map(str::to_ascii_lowercase)
 }

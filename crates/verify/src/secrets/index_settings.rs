@@ -6,10 +6,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_wheel::Secret;
 
 use super::{
-    addresses::{self, in_addresses},
-    heuristics::{could_be_secret, is_words, looks_generated},
-    keys::is_in_folder_of_tests,
-    tokens::{credential, read_small},
+    addresses::{Login, Place, in_addresses, logins},
+    heuristics::{could_be_secret, is_example, is_words, looks_generated},
+    tokens::{credential, read_small, read_up_to},
     values,
 };
 
@@ -25,6 +24,12 @@ const INCLUDES: [&str; 4] = ["--requirement", "--constraint", "-r", "-c"];
 const INDEX_TABLES: [&str; 6] = ["index", ".source]", "repositor", "pypi", "http-basic", "[upload]"];
 /// A table or a setting with one of these in its name holds links for people.
 const LINKS: [&str; 3] = ["urls", "homepage", "documentation"];
+/// In bytes. A lock may have several megabytes.
+const LARGEST_OF_SOURCE: u64 = 16 << 20;
+
+pub(super) fn is_settings_file(path: &str) -> bool {
+    is_project_file(path) || is_installers_file(path)
+}
 
 fn file_name(path: &str) -> &str {
     Utf8Path::new(path).file_name().unwrap_or_default()
@@ -53,14 +58,13 @@ pub fn in_index_settings(file: &Utf8Path, name: &str) -> Vec<Secret> {
 /// The passwords in a source's settings files, and in the files that those include. Each of its `files` comes with
 /// where its bytes are kept. `subdir` is the folder of the project that is built.
 pub fn in_source_settings<'a>(files: impl Iterator<Item = (&'a str, Utf8PathBuf)>, subdir: &str) -> Vec<Secret> {
-    let (mut unread, mut others): (Vec<_>, Vec<_>) =
-        files.partition(|(path, _)| is_project_file(path) || is_installers_file(path));
+    let (mut unread, mut others): (Vec<_>, Vec<_>) = files.partition(|(path, _)| is_settings_file(path));
     let mut secrets = Vec::new();
     while let Some((path, file)) = unread.pop() {
-        let text = read_small(&file).unwrap_or_default();
+        let text = read_up_to(&file, LARGEST_OF_SOURCE).unwrap_or_default();
         let mut found = if is_installers_file(path) { of_installer(&text) } else { of_project(&text) };
         // Tests and examples have plain passwords for servers of their own.
-        if is_in_folder_of_tests(Utf8Path::new(path).strip_prefix(subdir).map_or(path, Utf8Path::as_str)) {
+        if is_example(Utf8Path::new(path).strip_prefix(subdir).map_or(path, Utf8Path::as_str)) {
             found.retain(|text| looks_generated(text));
         }
         secrets.extend(found.into_iter().map(|text| credential(path, text)));
@@ -82,7 +86,8 @@ fn included_names(text: &str) -> BTreeSet<&str> {
 fn of_installer(text: &str) -> Vec<String> {
     let of_line = |line| {
         let setting = values::before_comment(line);
-        stated_passwords(setting).chain(in_addresses(setting)).chain(random_looking(line, ""))
+        let in_comment = in_addresses(line).filter(|text| looks_generated(text));
+        stated_passwords(setting).chain(in_addresses(setting)).chain(in_comment).chain(stated_tokens(line, ""))
     };
     text.lines().map(str::trim).flat_map(of_line).filter(|text| could_be_secret(text)).collect()
 }
@@ -96,16 +101,28 @@ fn of_project(text: &str) -> Vec<String> {
         if setting.starts_with('[') {
             table = setting;
         }
+        // A lock has thousands of addresses, and it is read on every run.
+        if !names_login(table) && !may_hold_credential(line) {
+            continue;
+        }
         if INDEX_TABLES.iter().any(|word| table.contains(word)) {
             found.extend(stated_passwords(setting));
         }
         let name = line.split(['=', ':']).next().unwrap_or_default().trim();
         let is_link = LINKS.iter().any(|word| table.contains(word) || name == *word);
-        let all = addresses::web_passwords(setting).chain(random_looking(line, table));
-        found.extend(all.filter(|text| !(is_link && addresses::is_title(line, text))));
+        let plain = logins(setting).filter(Login::opens_remote_web_server);
+        let all = plain.chain(logins(line).filter(Login::looks_generated));
+        let real = all.filter(|login| !(login.is_badge_or_blank() || is_link && login.place == Place::Path));
+        found.extend(real.flat_map(|login| login.spellings()).chain(stated_tokens(line, table)));
     }
     found.retain(|text| could_be_secret(text));
     found
+}
+
+/// Whether the line has a name or a part of an address that the rules below look for.
+fn may_hold_credential(line: &str) -> bool {
+    let line = line.to_ascii_lowercase();
+    ["@", "?", "&", "/t/", "password", "token"].iter().any(|mark| line.contains(mark))
 }
 
 fn stated_passwords(setting: &str) -> impl Iterator<Item = String> {
@@ -113,11 +130,11 @@ fn stated_passwords(setting: &str) -> impl Iterator<Item = String> {
     values::quoted(setting, is_password).chain(values::unquoted(setting, is_password))
 }
 
-/// The credentials that count anywhere, also in a comment, because no example or default has such a value.
-fn random_looking(line: &str, table: &str) -> Vec<String> {
+/// The settings that count anywhere, also in a comment, because no example or default has such a value.
+fn stated_tokens(line: &str, table: &str) -> Vec<String> {
     let is_login = |name: &str, value: &str| (names_login(name) || names_login(table)) && is_token(value);
     let named = values::quoted(line, is_login).chain(values::unquoted(line, is_login));
-    let found = values::quoted(line, |name, _| name == "password").chain(named).chain(in_addresses(line));
+    let found = values::quoted(line, |name, _| name == "password").chain(named);
     found.filter(|text| looks_generated(text)).collect()
 }
 
@@ -160,6 +177,8 @@ mod tests {
             ("[pypi-token]\ncorp = 'made0up0token0value'", "made0up0token0value"),
             ("[testenv]\nsetenv = A=1 UV_INDEX_CORP_PASSWORD=made0up0token0value", "made0up0token0value"),
             ("a  # -i https://me:made0up0token0value@packages.test/", "made0up0token0value"),
+            ("urls = ['https://me:plain-words@packages.test/','http://localhost/']", "plain-words"),
+            ("badge = 'https://badges.test/a.svg?token=51c0ffee51c0ffee'", ""),
             ("a  # -i https://me:some-password@packages.test/", ""),
             ("[[tool.uv.index]]\nurl = 'https://packages.test/' # password = 'some-password'", ""),
             ("git+https://oauth2:GITHUB_TOKEN@packages.test/a.git", ""),

@@ -7,12 +7,13 @@ use spokeshave_host::{Host, files};
 use spokeshave_provenance::PrivateKey;
 use spokeshave_wheel::KeyId;
 
-use super::tokens::read_small;
+use super::{
+    heuristics::{TEST_WORDS, words},
+    tokens::read_small,
+};
 
 /// More than a key file from `keygen` has.
 const LARGEST_KEY: u64 = 512;
-/// A file or a folder that is named so holds keys and passwords that are meant to be public.
-const TEST_WORDS: [&str; 8] = ["test", "fixture", "example", "sample", "demo", "dummy", "mock", "vector"];
 
 /// One file for each key, named by its id, that holds the key's path.
 fn list(host: &Host) -> Utf8PathBuf {
@@ -52,17 +53,7 @@ pub(super) fn is_bare_key(path: &str, contents: &Utf8Path) -> bool {
         && read_small(contents).is_some_and(is_key)
 }
 
+/// Test keys lie in folders with joined names, such as `demoCA` and `mockserver`.
 fn is_for_tests(path: &str) -> bool {
-    let name = Utf8Path::new(path).file_name().unwrap_or_default();
-    is_in_folder_of_tests(path) || words(name).any(|word| TEST_WORDS.iter().any(|start| word.starts_with(start)))
-}
-
-/// A package may be named `sampler` or `vectordb`, so only `test` counts as the start of a word, as in `testdata`.
-pub(super) fn is_in_folder_of_tests(path: &str) -> bool {
-    let folder = Utf8Path::new(path).parent().map_or("", Utf8Path::as_str);
-    words(folder).any(|word| word.starts_with("test") || TEST_WORDS.contains(&word.trim_end_matches('s')))
-}
-
-fn words(text: &str) -> impl Iterator<Item = String> {
-    text.split(|letter: char| !letter.is_ascii_alphabetic()).map(str::to_ascii_lowercase)
+    words(path).any(|word| TEST_WORDS.iter().any(|start| word.starts_with(start)))
 }

@@ -5,6 +5,7 @@ mod heuristics;
 mod index_settings;
 pub(crate) mod keys;
 mod outgoing;
+mod pasted_addresses;
 mod tokens;
 mod values;
 

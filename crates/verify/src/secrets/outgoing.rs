@@ -5,7 +5,7 @@ use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin};
 use spokeshave_wheel::{Confidential, Wheel, has_token_prefix};
 
-use super::{addresses, heuristics, keys};
+use super::{heuristics, keys, pasted_addresses};
 use crate::error::Result;
 
 /// More tokens by their prefix, and the least length of the rest. The check `leaks` cannot learn them, since old wheels must pass it.
@@ -38,7 +38,7 @@ pub fn in_published_file(confidential: &Confidential, name: &str, bytes: &[u8]) 
         // Examples in patches are one letter over and over.
         let varied = words.filter(|word| heuristics::looks_generated(word) && !word.contains("xxxx"));
         found.extend(varied.filter_map(pasted_token).map(str::to_owned));
-        let line = addresses::first_line_with_password(&text);
+        let line = pasted_addresses::first_line_with_password(&text);
         found.extend(line.map(|line| format!("a password in the address on line {line}")));
     }
     found.iter().map(|secret| format!("`{name}` holds {secret}")).collect()

@@ -18,12 +18,13 @@ pub(super) fn unquoted(line: &str, counts: impl Fn(&str, &str) -> bool) -> impl 
     })
 }
 
-/// Each name that is followed by `=` or `:`, with the rest of the line.
+/// Each name that is followed by `=` or `:`, with the rest of the line. The query of an address has none.
 fn assignments(line: &str) -> impl Iterator<Item = (&str, &str)> {
     line.match_indices(['=', ':']).filter_map(move |(at, _)| {
         let before = line[..at].trim_end().trim_end_matches(QUOTES);
         let name = before.rsplit(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter)).next()?;
-        Some((name, line[at + 1..].trim_start()))
+        let is_in_query = before.strip_suffix(name)?.ends_with(['?', '&']);
+        (!is_in_query).then(|| (name, line[at + 1..].trim_start()))
     })
 }
 

@@ -6,7 +6,6 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use encoding_rs::Encoding;
 use memchr::memmem;
 use spokeshave_digest::Sha256;
 use spokeshave_recipe::Check;
@@ -72,6 +71,15 @@ impl Confidential {
         }
     }
 
+    /// These secrets, for a search beside one that reports `known` in UTF-8 already.
+    pub(super) fn beyond(&self, known: &[Secret]) -> Self {
+        let mut rest = self.clone();
+        for token in rest.tokens.iter_mut().filter(|token| known.iter().any(|known| known.text == token.text)) {
+            token.text = as_utf16(&token.text);
+        }
+        rest
+    }
+
     /// A description of each secret that the reader holds.
     pub fn find_in(&self, mut reader: impl Read) -> io::Result<BTreeSet<String>> {
         let (mut window, mut found) = (Vec::new(), BTreeSet::new());
@@ -84,24 +92,18 @@ impl Confidential {
 
     /// How much of one window the next must repeat, so that nothing is missed across their border.
     pub(super) fn overlap(&self) -> usize {
-        self.tokens.iter().map(|token| token.text.len()).fold(LABEL_REACH, usize::max)
+        2 * self.tokens.iter().map(|token| token.text.len()).fold(LABEL_REACH, usize::max)
     }
 
-    /// A description of each secret in these bytes.
+    /// A description of each secret in these bytes, as UTF-8 or UTF-16.
     pub fn search(&self, bytes: &[u8]) -> BTreeSet<String> {
-        &self.search_as_is(bytes) | &self.search_decoded(bytes)
-    }
-
-    /// Searches the text of a file that starts with a byte-order mark, as the UTF-16 of Windows PowerShell does.
-    pub(super) fn search_decoded(&self, bytes: &[u8]) -> BTreeSet<String> {
-        let text = Encoding::for_bom(bytes).map(|(encoding, _)| encoding.decode(bytes).0);
-        text.map(|text| self.search_as_is(text.as_bytes())).unwrap_or_default()
-    }
-
-    pub(super) fn search_as_is(&self, bytes: &[u8]) -> BTreeSet<String> {
-        let tokens = self.tokens.iter().filter(|token| memmem::find(bytes, token.text.as_bytes()).is_some());
-        let as_pem = memmem::find_iter(bytes, KEY_START).filter_map(|at| {
-            let near = &bytes[at..bytes.len().min(at + LABEL_REACH)];
+        let has = |text: &str| memmem::find(bytes, text.as_bytes()).is_some();
+        let tokens = self.tokens.iter().filter(|token| has(&token.text) || has(&as_utf16(&token.text)));
+        let wide_start = as_utf16(KEY_START);
+        let starts = [(KEY_START, 1), (wide_start.as_str(), 2)].into_iter();
+        let starts = starts.flat_map(|(start, width)| memmem::find_iter(bytes, start).map(move |at| (at, width)));
+        let as_pem = starts.filter_map(|(at, width)| {
+            let near = &Vec::from_iter(bytes[at..].iter().copied().step_by(width).take(LABEL_REACH));
             let id = KeyId::of_line(near.get(..PEM_LINE)?);
             let labelled =
                 || memmem::find(near, id.label().as_bytes()).map(|_| "a private key from `keygen`".to_owned());
@@ -115,6 +117,11 @@ impl Confidential {
         });
         tokens.map(|token| token.description.clone()).chain(as_pem).chain(as_der).collect()
     }
+}
+
+/// ASCII as Windows PowerShell saves it. Without a NUL at either end, it matches both byte orders.
+fn as_utf16(text: &str) -> String {
+    text.chars().flat_map(|letter| ['\0', letter]).skip(1).collect()
 }
 
 pub(super) fn judge<'a>(by_member: impl Iterator<Item = (&'a str, &'a BTreeSet<String>)>) -> Check {

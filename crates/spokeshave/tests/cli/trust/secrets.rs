@@ -170,6 +170,7 @@ fn a_sources_password_is_known_from_an_included_an_ignored_or_a_utf16_file() {
         ("pip.conf", setting.clone().into_bytes()),
         (".env", format!("API_TOKEN={TOKEN}").into_bytes()),
         ("constraints.txt", utf16(&setting)),
+        ("poetry.lock", ("#\n".repeat(1 << 20) + &setting).into_bytes()),
     ] {
         shop.write(&format!("plain/{file}"), bytes);
         for command in ["build --recipe plain --out again", "build --recipe plain --no-cache", "vendor --recipe plain"]
@@ -181,18 +182,22 @@ fn a_sources_password_is_known_from_an_included_an_ignored_or_a_utf16_file() {
 }
 
 #[test]
-fn a_token_is_found_in_a_utf16_file() {
+fn a_token_and_a_key_are_found_anywhere_in_a_utf16_file() {
     let shop = user().env("HF_TOKEN", TOKEN);
-    shop.write("plain/notes.txt", utf16(TOKEN));
+    shop.write("plain/notes.txt", utf16(&(" ".repeat(1 << 20) + TOKEN)));
     for command in ["build --recipe plain", "vendor --recipe plain"] {
         assert_refused(&shop.run(command), &["notes.txt` holds a credential from `HF_TOKEN`"]);
     }
+    shop.run("keygen --out ../acme").succeeds();
+    shop.write("plain/notes.txt", utf16(&read(&shop, "../acme.key")));
+    assert_refused(&shop.run("build --recipe plain"), &["notes.txt` holds the private key"]);
 }
 
 #[test]
 fn a_plain_password_counts_unless_it_is_in_the_tests_of_the_project_that_is_built() {
     let (shop, setting) = (user(), "-i https://me:plain-words@packages.test/");
     shop.write("plain/notes.txt", "plain-words").write("plain/examples/requirements.txt", setting);
+    shop.write("plain/environment.example.yml", setting);
     shop.build("--recipe plain");
     shop.write("plain/sampler/requirements.txt", setting);
     assert_refused(&shop.run("build --recipe plain"), &["a credential from `sampler/requirements.txt`"]);
@@ -366,6 +371,7 @@ fn a_signing_key_leaves_through_no_patch_and_no_pinned_source() {
 fn test_keys_and_example_passwords_build_and_publish() {
     let shop = user().env("POSTGRES_PASSWORD", "postgres");
     shop.write("plain/tests/key.txt", unlabelled_key()).write("plain/database.txt", "postgres");
+    shop.write("plain/demoCA/key.pem", unlabelled_key());
     shop.build("--recipe plain");
 
     shop.write("home/.netrc", "machine localhost password opensesame");
