@@ -31,7 +31,7 @@ pub use fetch::Fetch;
 pub use fetched::Fetched;
 pub use file_order::FileOrder;
 pub use intake::{MAX_BYTES, MAX_ENTRIES};
-pub use local::{FileChoice, LocalFolder, files_with_secrets, is_for_secrets};
+pub use local::{FileChoice, LocalFolder, files_with_secrets, is_users_secret_file};
 pub use patch::{Patch, Patched};
 pub use path_set::PathSet;
 pub use paths::MAX_PATH_BYTES;

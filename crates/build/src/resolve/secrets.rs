@@ -8,7 +8,7 @@ use std::{
 use camino::Utf8Path;
 use spokeshave_provenance::Statement;
 use spokeshave_recipe::{CellPlan, Origin};
-use spokeshave_source::{Fetched, is_for_secrets};
+use spokeshave_source::{Fetched, is_users_secret_file};
 use spokeshave_verify::secrets;
 use spokeshave_wheel::{Confidential, SECRETS_CURE, Secret, Wheel};
 
@@ -26,10 +26,11 @@ pub(super) fn of_local_source(source: &Fetched, folder: &Utf8Path, subdir: &str)
     let mut files = BTreeMap::from_iter(source.files_and_links().map(|(path, file)| (Cow::from(path), file)));
     let mut private = source.private.clone();
     for top in BTreeSet::from(["", subdir]) {
-        for entry in folder.join(top).read_dir_utf8().into_iter().flatten().flatten() {
+        let dir = folder.join(top);
+        for entry in dir.read_dir_utf8().into_iter().flatten().flatten() {
             let path = format!("{top}/{}", entry.file_name()).trim_start_matches('/').to_owned();
             if !files.contains_key(path.as_str()) {
-                private.extend(is_for_secrets(entry.file_name()).then(|| path.clone()));
+                private.extend(is_users_secret_file(&dir, entry.file_name()).then(|| path.clone()));
                 files.insert(path.into(), entry.into_path());
             }
         }

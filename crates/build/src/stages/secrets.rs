@@ -24,7 +24,7 @@ pub(super) fn to_look_for(session: &Session, layout: &Layout, cell: &ResolvedCel
     let mut texts = Vec::from_iter(private.iter().filter_map(|path| whole_file(&source.join(path), path)));
     let lengths =
         secrets.known.iter().chain(&secrets.confidential.tokens).chain(&texts).map(|secret| secret.text.len());
-    let (mut piece, longest) = (Vec::new(), lengths.max().unwrap_or(0));
+    let (mut piece, longest) = (Vec::new(), 2 * lengths.max().unwrap_or(0));
     let entries = walkdir::WalkDir::new(&source).into_iter().flatten();
     for entry in entries.filter(|entry| entry.file_type().is_file()) {
         let Ok(mut file) = fs_err::File::open(entry.path()) else { continue };
@@ -33,9 +33,9 @@ pub(super) fn to_look_for(session: &Session, layout: &Layout, cell: &ResolvedCel
         while (&mut file).take(PIECE).read_to_end(&mut piece).is_ok_and(|length| length > 0) {
             let is_absent = |secret: &Secret| memchr::memmem::find(&piece, secret.text.as_bytes()).is_none();
             secrets.known.retain(|secret| (is_local && !is_path(secret)) || is_absent(secret));
-            secrets.confidential.tokens.retain(|token| !may_be_upstreams(token, origin) || is_absent(token));
-            texts.retain(|text| is_private || is_absent(text));
-            // A secret may lie across two pieces.
+            secrets.confidential.tokens.retain(|token| !(may_be_upstreams(token, origin) && token.is_in(&piece)));
+            texts.retain(|text| is_private || !text.is_in(&piece));
+            // A secret may lie across two pieces, and is twice as long in UTF-16.
             piece.drain(..piece.len().saturating_sub(longest));
         }
     }

@@ -12,7 +12,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use spokeshave_host::{Host, HostError, files};
 
 use self::listing::Listing;
-pub use self::private::{files_with_secrets, is_for_secrets};
+pub use self::private::{files_with_secrets, is_users_secret_file};
 use crate::gitignore::Ignores;
 use crate::tree::{Destination, Node, Tree};
 use crate::{FileOrder, MAX_ENTRIES, PathSet, SourceError, paths, walk};

@@ -11,11 +11,15 @@ use crate::gitignore::Ignores;
 /// Copying a folder gives its files times that lie this far apart at most.
 const TIME_TO_COPY: Duration = Duration::from_secs(60);
 
-/// Whether people keep secrets in a file of this name, such as `.env`.
-pub fn is_for_secrets(name: &str) -> bool {
+pub(super) fn is_for_secrets(name: &str) -> bool {
     let is_example = name.split(['.', '-', '_']).any(|word| ["example", "sample", "template", "dist"].contains(&word));
     [".envrc", ".netrc", ".pypirc", ".git-credentials"].contains(&name)
         || ((name.starts_with(".env.") || name.rsplit_once('.').is_some_and(|(_, end)| end == "env")) && !is_example)
+}
+
+/// Whether a file of `dir` that git does not track is one that its user keeps secrets in, such as `.env`.
+pub fn is_users_secret_file(dir: &Utf8Path, name: &str) -> bool {
+    is_for_secrets(name) && !came_with_sdist(dir, name)
 }
 
 /// Whether `dir` is an unpacked sdist, and the file was not written after that was made.
@@ -37,9 +41,8 @@ pub fn files_with_secrets(host: &Host, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
         // Without its rules, no file of the folder is taken for public.
         let _ = rules.load(dir, "");
         let is_private = |name: &str| {
-            is_for_secrets(name)
+            is_users_secret_file(dir, name)
                 && !rules.includes_by_name(name)
-                && !came_with_sdist(dir, name)
                 && answer(dir, &["--literal-pathspecs", "ls-files", "--", name]).is_empty()
         };
         let entries = dir.read_dir_utf8().into_iter().flatten().flatten();

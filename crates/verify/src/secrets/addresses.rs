@@ -4,16 +4,17 @@ use std::net::IpAddr;
 
 use percent_encoding::percent_decode_str;
 
-use super::heuristics::{could_be_secret, is_credential, looks_generated, names_credential};
+use super::heuristics::{could_be_secret, is_blank, is_credential, looks_generated};
 
 /// `testserver` is the host name of Django's test client.
 const LOCAL_HOSTS: [&str; 3] = ["localhost", "host.docker.internal", "testserver"];
-const BADGES: [&str; 3] = [".svg?", ".png?", "img.shields.io/"];
+const BADGES: [&str; 2] = ["badge", "img.shields.io/"];
+const PICTURES: [&str; 2] = [".svg?", ".png?"];
 
 /// A value in an address that may give access.
 pub(super) struct Login<'a> {
     pub(super) place: Place,
-    pub(super) scheme: &'a str,
+    scheme: &'a str,
     /// The address after its scheme.
     address: &'a str,
     written: &'a str,
@@ -36,28 +37,31 @@ impl Login<'_> {
     }
 
     pub(super) fn looks_generated(&self) -> bool {
-        looks_generated(&decoded(self.written))
+        self.spellings().iter().any(|text| looks_generated(text))
     }
 
     /// Whether it is for another machine's web server. There even a password that a person has chosen is a real one.
     pub(super) fn opens_remote_web_server(&self) -> bool {
+        self.scheme.trim_end_matches('s').ends_with("http") && !self.is_for_local_server()
+    }
+
+    pub(super) fn is_for_local_server(&self) -> bool {
         let server = self.address.split('/').next().and_then(|server| server.rsplit('@').next()).unwrap_or_default();
         let host = match server.strip_prefix('[') {
             Some(ipv6) => ipv6.split(']').next(),
             None => server.split(|letter: char| !letter.is_ascii_alphanumeric() && !".-_".contains(letter)).next(),
         };
         let is_this_machine = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
-        let is_local = host.is_some_and(|host| LOCAL_HOSTS.contains(&host) || host.parse().is_ok_and(is_this_machine));
-        self.scheme.trim_end_matches('s').ends_with("http") && !is_local
+        host.is_some_and(|host| LOCAL_HOSTS.contains(&host) || host.parse().is_ok_and(is_this_machine))
     }
 
-    /// A badge's token is meant to be public. A program or the reader fills in a blank such as `%(password)s` or
-    /// `GITHUB_TOKEN`.
-    pub(super) fn is_badge_or_blank(&self) -> bool {
-        let text = self.written;
-        let is_variable = text.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_') && names_credential(text);
-        let is_badge = self.place == Place::Query && BADGES.iter().any(|part| self.address.contains(part));
-        is_variable || is_badge || ["{", "<", "%("].iter().any(|start| text.starts_with(start))
+    /// A badge's token is meant to be public, and so is the key in Sentry's `https://KEY@host/123`. The token of another
+    /// picture may open a private repository.
+    pub(super) fn is_public_or_blank(&self) -> bool {
+        let has = |parts: &[&str]| self.place == Place::Query && parts.iter().any(|part| self.address.contains(part));
+        let is_sentrys = self.place == Place::User
+            && self.address.split_once('/').is_some_and(|(_, path)| path.parse::<u64>().is_ok());
+        is_sentrys || has(&BADGES) || (has(&PICTURES) && !self.looks_generated()) || is_blank(self.written)
     }
 }
 
@@ -92,13 +96,19 @@ fn values_in(address: &str) -> impl Iterator<Item = (Place, &str)> {
     let in_query = in_query.filter(|(name, value)| is_credential(name, value)).map(|(_, value)| (Place::Query, value));
     let in_path = address.split("/t/").nth(1).and_then(|rest| rest.split('/').next()).map(before_punctuation);
     let in_path = in_path.filter(|text| looks_generated(text) && text.split('-').any(is_no_word));
-    let others = [(Place::User, token), (Place::Path, in_path), (Place::Password, Some(password))];
+    // By custom, the password of an anonymous login is a mail address.
+    let password = Some(password).filter(|text| !(["anonymous", "ftp"].contains(&user) && decoded(text).contains('@')));
+    let others = [(Place::User, token), (Place::Path, in_path), (Place::Password, password)];
     in_query.chain(others.into_iter().filter_map(|(place, text)| Some((place, text?))))
 }
 
 /// A value at the end of an address runs on into the prose, Markdown or code around it.
 fn before_punctuation(value: &str) -> &str {
-    value.split(['`', ')', ']', '#', ',']).next().unwrap_or_default().trim_end_matches('.')
+    let closes_outer = |at: usize, letter: char| {
+        [('(', ')'), ('[', ']')].iter().any(|&(open, close)| letter == close && !value[..at].contains(open))
+    };
+    let end = value.char_indices().find(|&(at, letter)| "`#|".contains(letter) || closes_outer(at, letter));
+    end.map_or(value, |(at, _)| &value[..at]).trim_end_matches(['.', ','])
 }
 
 fn decoded(text: &str) -> String {

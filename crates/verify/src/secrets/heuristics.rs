@@ -43,6 +43,18 @@ fn is_reference(text: &str) -> bool {
         || text.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches(['%', ';', '\\'])))
 }
 
+/// Whether a program or the reader is to put a password in this text's place, as for `%(password)s` or `GITHUB_TOKEN`.
+/// This is for a project's files. The machine's own have no templates, so there only a plain reference is passed over.
+pub(super) fn is_blank(text: &str) -> bool {
+    let brackets = [("{", "}"), ("<", ">"), ("[", "]"), ("@", "@"), ("%(", ")s")];
+    let is_enclosed = brackets.iter().any(|(start, end)| text.starts_with(start) && text.ends_with(end));
+    let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_:".contains(&byte));
+    let is_bare_variable = is_name(text) && text.contains('_') && text == text.to_uppercase() && names_credential(text);
+    let is_pattern = text.contains("[^");
+    (is_enclosed || is_bare_variable || is_pattern || text.strip_prefix('$').is_some_and(is_name))
+        && !text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(looks_generated)
+}
+
 /// Whether a program made the value up, so that no other text has it by chance or as an example.
 pub(super) fn looks_generated(value: &str) -> bool {
     let has = |kind: fn(&u8) -> bool| value.as_bytes().iter().any(kind);

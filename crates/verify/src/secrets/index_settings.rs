@@ -7,7 +7,7 @@ use spokeshave_wheel::Secret;
 
 use super::{
     addresses::{Login, Place, in_addresses, logins},
-    heuristics::{could_be_secret, is_example, is_words, looks_generated},
+    heuristics::{could_be_secret, is_blank, is_example, is_words, looks_generated},
     tokens::{credential, read_small, read_up_to},
     values,
 };
@@ -106,13 +106,13 @@ fn of_project(text: &str) -> Vec<String> {
             continue;
         }
         if INDEX_TABLES.iter().any(|word| table.contains(word)) {
-            found.extend(stated_passwords(setting));
+            found.extend(stated_passwords(setting).filter(|text| !is_blank(text)));
         }
         let name = line.split(['=', ':']).next().unwrap_or_default().trim();
         let is_link = LINKS.iter().any(|word| table.contains(word) || name == *word);
         let plain = logins(setting).filter(Login::opens_remote_web_server);
         let all = plain.chain(logins(line).filter(Login::looks_generated));
-        let real = all.filter(|login| !(login.is_badge_or_blank() || is_link && login.place == Place::Path));
+        let real = all.filter(|login| !(login.is_public_or_blank() || is_link && login.place == Place::Path));
         found.extend(real.flat_map(|login| login.spellings()).chain(stated_tokens(line, table)));
     }
     found.retain(|text| could_be_secret(text));
@@ -178,6 +178,15 @@ mod tests {
             ("[testenv]\nsetenv = A=1 UV_INDEX_CORP_PASSWORD=made0up0token0value", "made0up0token0value"),
             ("a  # -i https://me:made0up0token0value@packages.test/", "made0up0token0value"),
             ("urls = ['https://me:plain-words@packages.test/','http://localhost/']", "plain-words"),
+            ("url = 'https://me:<made0up0token0value>@packages.test/'", "<made0up0token0value>"),
+            ("url = 'https://me:TOPSECRET@packages.test/'", "TOPSECRET"),
+            ("url = 'https://packages.test/?password=plain,words'", "plain,words"),
+            ("url = 'git+ssh://me:made%24up%21value1@packages.test/'", "made%24up%21value1 made$up!value1"),
+            ("logo = 'https://files.test/logo.png?token=51c0ffee51c0ffee'", "51c0ffee51c0ffee"),
+            ("[pypi]\npassword = %(upload_password)s", ""),
+            ("a = 'https://me:$env:UPLOAD_TOKEN@packages.test/?token=$accessToken|tar'", ""),
+            ("a = 'https://me:@INDEX_PASSWORD@@packages.test/ https://([^:]+):([^@]+)@'", ""),
+            ("a = 'ftp://anonymous:build2026%40mail.test@files.test/'", ""),
             ("badge = 'https://badges.test/a.svg?token=51c0ffee51c0ffee'", ""),
             ("a  # -i https://me:some-password@packages.test/", ""),
             ("[[tool.uv.index]]\nurl = 'https://packages.test/' # password = 'some-password'", ""),

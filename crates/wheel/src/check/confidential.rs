@@ -33,6 +33,17 @@ pub struct Secret {
     pub text: String,
 }
 
+impl Secret {
+    /// Whether the bytes hold this text, as UTF-8 or UTF-16.
+    pub fn is_in(&self, bytes: &[u8]) -> bool {
+        memmem::find(bytes, self.text.as_bytes()).is_some() || self.is_in_utf16(bytes)
+    }
+
+    fn is_in_utf16(&self, bytes: &[u8]) -> bool {
+        memmem::find(bytes, &as_utf16(&self.text)).is_some()
+    }
+}
+
 /// What must not leave this machine.
 #[derive(Debug, Clone, Default)]
 pub struct Confidential {
@@ -71,15 +82,6 @@ impl Confidential {
         }
     }
 
-    /// These secrets, for a search beside one that reports `known` in UTF-8 already.
-    pub(super) fn beyond(&self, known: &[Secret]) -> Self {
-        let mut rest = self.clone();
-        for token in rest.tokens.iter_mut().filter(|token| known.iter().any(|known| known.text == token.text)) {
-            token.text = as_utf16(&token.text);
-        }
-        rest
-    }
-
     /// A description of each secret that the reader holds.
     pub fn find_in(&self, mut reader: impl Read) -> io::Result<BTreeSet<String>> {
         let (mut window, mut found) = (Vec::new(), BTreeSet::new());
@@ -97,10 +99,15 @@ impl Confidential {
 
     /// A description of each secret in these bytes, as UTF-8 or UTF-16.
     pub fn search(&self, bytes: &[u8]) -> BTreeSet<String> {
-        let has = |text: &str| memmem::find(bytes, text.as_bytes()).is_some();
-        let tokens = self.tokens.iter().filter(|token| has(&token.text) || has(&as_utf16(&token.text)));
-        let wide_start = as_utf16(KEY_START);
-        let starts = [(KEY_START, 1), (wide_start.as_str(), 2)].into_iter();
+        self.search_beyond(bytes, &[])
+    }
+
+    /// [`Self::search`], beside another search that finds `known` in UTF-8 already.
+    pub(super) fn search_beyond(&self, bytes: &[u8], known: &[Secret]) -> BTreeSet<String> {
+        let is_known = |token: &Secret| known.iter().any(|known| known.text == token.text);
+        let is_new = |token: &&Secret| if is_known(token) { token.is_in_utf16(bytes) } else { token.is_in(bytes) };
+        let (tokens, wide_start) = (self.tokens.iter().filter(is_new), as_utf16(KEY_START));
+        let starts = [(KEY_START.as_bytes(), 1), (wide_start.as_slice(), 2)].into_iter();
         let starts = starts.flat_map(|(start, width)| memmem::find_iter(bytes, start).map(move |at| (at, width)));
         let as_pem = starts.filter_map(|(at, width)| {
             let near = &Vec::from_iter(bytes[at..].iter().copied().step_by(width).take(LABEL_REACH));
@@ -119,9 +126,11 @@ impl Confidential {
     }
 }
 
-/// ASCII as Windows PowerShell saves it. Without a NUL at either end, it matches both byte orders.
-fn as_utf16(text: &str) -> String {
-    text.chars().flat_map(|letter| ['\0', letter]).skip(1).collect()
+/// The text as Windows PowerShell saves it. Without its last NUL, ASCII matches in both byte orders.
+fn as_utf16(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    bytes.pop_if(|last| *last == 0);
+    bytes
 }
 
 pub(super) fn judge<'a>(by_member: impl Iterator<Item = (&'a str, &'a BTreeSet<String>)>) -> Check {

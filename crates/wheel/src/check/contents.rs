@@ -35,7 +35,7 @@ pub(super) fn scan<'a>(
 ) -> Result<Vec<Scan<'a>>, WheelError> {
     let native: BTreeSet<&str> = inspection.modules.iter().map(|module| module.path.as_str()).collect();
     let scanner = Scanner::new(secrets);
-    let confidential = secrets.confidential.beyond(&secrets.known);
+    let confidential = &secrets.confidential;
     let results = wheel.for_each_member(|member| {
         let (mut reader, mut hasher) = (wheel.reader(member)?, Sha256::new());
         // The scanner looks at the byte before each match, so a NUL goes before the member's first byte.
@@ -54,7 +54,7 @@ pub(super) fn scan<'a>(
                 Err(error) => return Ok((Err(error.to_string()), leaks, found)),
             }
             scanner.search(&window, native.contains(member.name.as_str()), &mut leaks);
-            found.extend(confidential.search(&window));
+            found.extend(confidential.search_beyond(&window, &secrets.known));
             window.drain(..window.len().saturating_sub(scanner.overlap().max(confidential.overlap())));
         }
     })?;

@@ -279,6 +279,9 @@ fn an_untracked_env_file_reaches_no_wheel_unless_an_sdist_came_with_it() {
     shop.write("plain/setup.py", packing);
     assert_refused(&shop.run("build --recipe plain"), &["the untracked `prod.env`"]);
     assert_refused(&shop.run("vendor --recipe plain"), &["plain/prod.env`"]);
+    shop.write("plain/.env", format!("API_TOKEN={TOKEN}"))
+        .write("plain/.gitignore", ".env")
+        .write("plain/a.txt", TOKEN);
     shop.write("plain/PKG-INFO", "Name: plain").build("--recipe plain");
     shop.run("vendor --recipe plain").succeeds();
 }
@@ -375,6 +378,8 @@ fn test_keys_and_example_passwords_build_and_publish() {
     shop.build("--recipe plain");
 
     shop.write("home/.netrc", "machine localhost password opensesame");
+    shop.write("home/.pypirc", "[pypi]\npassword = Grüße-im-Winter").write("plain/wide.txt", utf16("Grüße-im-Winter"));
+    assert_refused(&shop.run("build --recipe plain"), &["wide.txt` holds a credential from", ".pypirc"]);
     shop.write("plain/example.txt", "opensesame").write("plain/key.txt", unlabelled_key());
     pin_as_archive(&shop);
     shop.build("--recipe plain");
