@@ -14,6 +14,9 @@ pub(super) fn first_line_with_password(text: &str) -> Option<usize> {
     let mut path = is_patch.then_some("");
     let position = text.lines().position(|line| {
         path = line.strip_prefix("+++ ").and_then(|rest| rest.split('\t').next()).or(path);
+        if !line.contains("://") {
+            return false;
+        }
         let is_of_source = is_patch && line.starts_with([' ', '-']);
         let counts = |login: &Login, is_in_comment: bool| {
             let is_of_tests = path.is_some_and(|path| is_example(path) || path.contains("/test_"));

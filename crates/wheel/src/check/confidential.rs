@@ -40,7 +40,7 @@ impl Secret {
     }
 
     fn is_in_utf16(&self, bytes: &[u8]) -> bool {
-        memmem::find(bytes, &as_utf16(&self.text)).is_some()
+        may_hold_utf16(bytes) && memmem::find(bytes, &as_utf16(&self.text)).is_some()
     }
 }
 
@@ -106,8 +106,9 @@ impl Confidential {
     pub(super) fn search_beyond(&self, bytes: &[u8], known: &[Secret]) -> BTreeSet<String> {
         let is_known = |token: &Secret| known.iter().any(|known| known.text == token.text);
         let is_new = |token: &&Secret| if is_known(token) { token.is_in_utf16(bytes) } else { token.is_in(bytes) };
-        let (tokens, wide_start) = (self.tokens.iter().filter(is_new), as_utf16(KEY_START));
-        let starts = [(KEY_START.as_bytes(), 1), (wide_start.as_slice(), 2)].into_iter();
+        let (tokens, wide_start) =
+            (self.tokens.iter().filter(is_new), may_hold_utf16(bytes).then(|| as_utf16(KEY_START)));
+        let starts = [(KEY_START.as_bytes(), 1)].into_iter().chain(wide_start.as_deref().map(|start| (start, 2)));
         let starts = starts.flat_map(|(start, width)| memmem::find_iter(bytes, start).map(move |at| (at, width)));
         let as_pem = starts.filter_map(|(at, width)| {
             let near = &Vec::from_iter(bytes[at..].iter().copied().step_by(width).take(LABEL_REACH));
@@ -124,6 +125,11 @@ impl Confidential {
         });
         tokens.map(|token| token.description.clone()).chain(as_pem).chain(as_der).collect()
     }
+}
+
+/// Each cell's recipe and provenance are searched on every run, and they have no NUL.
+fn may_hold_utf16(bytes: &[u8]) -> bool {
+    memchr::memchr(0, bytes).is_some()
 }
 
 /// The text as Windows PowerShell saves it. Without its last NUL, ASCII matches in both byte orders.
