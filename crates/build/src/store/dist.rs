@@ -77,11 +77,14 @@ impl<'a> Dist<'a> {
     pub(crate) fn place(&self, built: &BuiltWheel, key: Option<&PrivateKey>) -> Result<Utf8PathBuf> {
         let name = built.statement.wheel_file();
         let [wheel, beside, bundle] = self.paths(name);
-        let found = self.digest(name);
-        let is_in_place = found.as_ref() == Some(&built.sha256);
+        let is_in_place = self.holds(built);
         if !is_in_place && self.has(name) {
             self.set_aside_rebuilt(name)?;
-            match self.statement(name).zip(found).is_some_and(|(statement, found)| statement.describes(&found)) {
+            match self
+                .statement(name)
+                .zip(self.digest(name))
+                .is_some_and(|(statement, found)| statement.describes(&found))
+            {
                 true => fs_err::remove_file(&wheel)?,
                 false => self.set_aside(name, "no provenance describes it, and the new wheel has its name")?,
             }

@@ -40,7 +40,7 @@ impl Login<'_> {
         self.spellings().iter().any(|text| looks_generated(text))
     }
 
-    /// Whether it is for another machine's web server. There even a password that a person has chosen is a real one.
+    /// Whether the address is another machine's web server, for which even a plain password is likely to be real.
     pub(super) fn opens_remote_web_server(&self) -> bool {
         self.scheme.trim_end_matches('s').ends_with("http") && !self.is_for_local_server()
     }
@@ -72,8 +72,7 @@ pub(super) fn in_addresses(text: &str) -> impl Iterator<Item = String> {
 
 pub(super) fn logins(text: &str) -> impl Iterator<Item = Login<'_>> {
     text.split("://").zip(text.split("://").skip(1)).flat_map(|(before, after)| {
-        let scheme = before.rsplit(|letter: char| !letter.is_ascii_alphabetic() && letter != '+').next();
-        let scheme = scheme.unwrap_or_default().trim_start_matches('+');
+        let scheme = before.rsplit(|letter: char| !letter.is_ascii_alphabetic()).next().unwrap_or_default();
         let address = after.split([' ', '\t', '\r', '\n', '"', '\'']).next().unwrap_or_default();
         values_in(address).map(move |(place, written)| Login { place, scheme, address, written })
     })
@@ -102,7 +101,7 @@ fn values_in(address: &str) -> impl Iterator<Item = (Place, &str)> {
     in_query.chain(others.into_iter().filter_map(|(place, text)| Some((place, text?))))
 }
 
-/// A value at the end of an address runs on into the prose, Markdown or code around it.
+/// Cuts off the prose, Markdown or code that follows a value at the end of an address.
 fn before_punctuation(value: &str) -> &str {
     let closes_outer = |at: usize, letter: char| {
         [('(', ')'), ('[', ']')].iter().any(|&(open, close)| letter == close && !value[..at].contains(open))

@@ -8,7 +8,7 @@ use spokeshave_wheel::Secret;
 use super::{
     addresses::{Login, Place, in_addresses, logins},
     heuristics::{could_be_secret, is_blank, is_example, is_words, looks_generated},
-    tokens::{credential, read_small, read_up_to},
+    tokens::{credential, read_small, read_text},
     values,
 };
 
@@ -61,7 +61,7 @@ pub fn in_source_settings<'a>(files: impl Iterator<Item = (&'a str, Utf8PathBuf)
     let (mut unread, mut others): (Vec<_>, Vec<_>) = files.partition(|(path, _)| is_settings_file(path));
     let mut secrets = Vec::new();
     while let Some((path, file)) = unread.pop() {
-        let text = read_up_to(&file, LARGEST_OF_SOURCE).unwrap_or_default();
+        let text = read_text(&file, LARGEST_OF_SOURCE).unwrap_or_default();
         let mut found = if is_installers_file(path) { of_installer(&text) } else { of_project(&text) };
         // Tests and examples have plain passwords for servers of their own.
         if is_example(Utf8Path::new(path).strip_prefix(subdir).map_or(path, Utf8Path::as_str)) {
@@ -126,25 +126,24 @@ fn may_hold_credential(line: &str) -> bool {
 }
 
 fn stated_passwords(setting: &str) -> impl Iterator<Item = String> {
-    let is_password = |name: &str, _: &str| name == "password";
-    values::quoted(setting, is_password).chain(values::unquoted(setting, is_password))
+    values::assigned(setting, |name, _| name == "password")
 }
 
 /// The settings that count anywhere, also in a comment, because no example or default has such a value.
 fn stated_tokens(line: &str, table: &str) -> Vec<String> {
     let is_login = |name: &str, value: &str| (names_login(name) || names_login(table)) && is_token(value);
-    let named = values::quoted(line, is_login).chain(values::unquoted(line, is_login));
-    let found = values::quoted(line, |name, _| name == "password").chain(named);
+    let found = values::quoted(line, |name, _| name == "password").chain(values::assigned(line, is_login));
     found.filter(|text| looks_generated(text)).collect()
 }
 
-/// Other credentials, such as `SECRET_KEY`, are settings of the project's own program, which its code may have too.
+/// Whether a setting or a table is named like a password or a token. Other credentials, such as `SECRET_KEY`, belong to
+/// the project's own program, whose code may hold the same value.
 fn names_login(name: &str) -> bool {
     let name = name.trim_matches(['[', ']', ' ']).to_ascii_lowercase();
     name.ends_with("password") || name.rsplit(['-', '_', '.']).next() == Some("token")
 }
 
-/// A version range or an entry point may have such a name too.
+/// Whether the value has a token's form. A version range or an entry point may also be named like a login.
 fn is_token(value: &str) -> bool {
     let is_of_token = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.+/".contains(&byte);
     value.trim_end_matches('=').bytes().all(is_of_token) && !is_words(value)

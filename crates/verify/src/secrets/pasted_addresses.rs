@@ -7,7 +7,7 @@ use super::{
     values,
 };
 
-/// The number of the first line that has one.
+/// The number of the first line that has a password or a token in an address.
 pub(super) fn first_line_with_password(text: &str) -> Option<usize> {
     let is_patch = text.lines().any(|line| line.starts_with("@@ "));
     // The text above a patch's first file only describes it.
@@ -39,7 +39,7 @@ pub(super) fn first_line_with_password(text: &str) -> Option<usize> {
     position.map(|index| index + 1)
 }
 
-/// Elsewhere in a patch, a plain password is an example in a document or a comment.
+/// Outside build scripts and settings files, a plain password is an example in a document or a comment.
 fn is_build_script(path: &str) -> bool {
     let endings = ["CMakeLists.txt", "Makefile", "Dockerfile", ".cmake", ".sh", ".bat", ".ps1"];
     endings.iter().any(|ending| path.ends_with(ending))

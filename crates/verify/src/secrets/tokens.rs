@@ -133,10 +133,11 @@ fn line_of_private_key(text: &str) -> Option<String> {
 
 /// `None` for all but a small regular file, since reading a pipe would block or use it up.
 pub(super) fn read_small(file: &Utf8Path) -> Option<String> {
-    read_up_to(file, LARGEST_FILE)
+    read_text(file, LARGEST_FILE)
 }
 
-pub(super) fn read_up_to(file: &Utf8Path, most_bytes: u64) -> Option<String> {
+/// The text of a regular file in UTF-8 or UTF-16, or `None` if the file has more bytes than this.
+pub(super) fn read_text(file: &Utf8Path, most_bytes: u64) -> Option<String> {
     file.metadata().ok().filter(|found| found.is_file() && found.len() <= most_bytes)?;
     Some(encoding_rs::UTF_8.decode(&fs_err::read(file).ok()?).0.into_owned())
 }

@@ -7,9 +7,13 @@ pub(super) fn quoted(line: &str, counts: impl Fn(&str, &str) -> bool) -> impl It
     assignments(line).filter_map(move |(name, rest)| unquote(rest).filter(|value| counts(name, value)))
 }
 
-/// The values that a line gives as `name = value`, if `counts` takes that name and value. A value is the rest of a line
-/// that starts with its name, and else one word.
-pub(super) fn unquoted(line: &str, counts: impl Fn(&str, &str) -> bool) -> impl Iterator<Item = String> {
+/// The values that a line gives to a name, with or without quotes, if `counts` takes that name and value.
+pub(super) fn assigned(line: &str, counts: impl Fn(&str, &str) -> bool + Copy) -> impl Iterator<Item = String> {
+    quoted(line, counts).chain(unquoted(line, counts))
+}
+
+/// A value without quotes is the rest of a line that starts with its name, and else one word.
+fn unquoted(line: &str, counts: impl Fn(&str, &str) -> bool) -> impl Iterator<Item = String> {
     let plain = assignments(line).filter(|(_, rest)| !rest.starts_with(['"', '\'', '[', '{']));
     plain.filter_map(move |(name, rest)| {
         let value =
@@ -18,7 +22,7 @@ pub(super) fn unquoted(line: &str, counts: impl Fn(&str, &str) -> bool) -> impl 
     })
 }
 
-/// Each name that is followed by `=` or `:`, with the rest of the line. The query of an address has none.
+/// Each name that is followed by `=` or `:`, with the rest of the line. Names in an address's query are left out.
 fn assignments(line: &str) -> impl Iterator<Item = (&str, &str)> {
     line.match_indices(['=', ':']).filter_map(move |(at, _)| {
         let before = line[..at].trim_end().trim_end_matches(QUOTES);

@@ -92,7 +92,8 @@ impl Confidential {
         Ok(found)
     }
 
-    /// How much of one window the next must repeat, so that nothing is missed across their border.
+    /// How much of one window the next must repeat, so that nothing is missed across their border. A secret is
+    /// twice as long in UTF-16.
     pub(super) fn overlap(&self) -> usize {
         2 * self.tokens.iter().map(|token| token.text.len()).fold(LABEL_REACH, usize::max)
     }
@@ -127,7 +128,7 @@ impl Confidential {
     }
 }
 
-/// Each cell's recipe and provenance are searched on every run, and they have no NUL.
+/// ASCII in UTF-16 always has NULs. This test spares a second search of the recipes and provenance on every run.
 fn may_hold_utf16(bytes: &[u8]) -> bool {
     memchr::memchr(0, bytes).is_some()
 }
